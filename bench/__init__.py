@@ -1,0 +1,1 @@
+"""Benchmarks of ridgecore beside its peers. Run ``python -m bench --help`` in the checkout."""

@@ -1,0 +1,122 @@
+"""The interfaces for other packages: numba, the scikit-learn estimators, and the import."""
+
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+
+import ridgecore as rc
+
+from . import data, ours, peers
+from .harness import Contender, Row, contender, faster, measure, within
+from .report import seconds
+
+N = 10**6
+CALLS = 1000  # Fits in one compiled loop, so that entering it from Python does not count.
+IMPORTS = 5
+ALPHA = 1e-2
+ALPHAS = np.geomspace(1e-4, 1e-1, 20)
+PARAMETERS = {
+    "Ridge": {"alpha": ALPHA},
+    "RidgeCV": {"alphas": 1e4 * ALPHAS},
+    "Lasso": {"alpha": ALPHA},
+    "LassoCV": {"alphas": ALPHAS, "cv": 5},
+    "ElasticNet": {"alpha": ALPHA, "l1_ratio": 0.5},
+    "PolynomialRidge": {"alpha": ALPHA, "degree": 3},
+}
+IMPORT_SCRIPT = """
+import time, scipy.linalg
+start = time.perf_counter()
+import ridgecore
+print(time.perf_counter() - start)
+"""
+
+
+@contender("ridgecore", scale=1 / CALLS)
+def compiled_loop(x, y, degree):
+    import numba
+
+    from ridgecore import numba as backend
+
+    @numba.njit
+    def loop(x, y, degree):
+        total = np.zeros(degree + 1)
+        for _ in range(CALLS):
+            total += backend.fit_polynomial(x, y, degree)[0]
+        return total / CALLS
+
+    loop(x, y, degree)
+    yield lambda: peers.fitted(loop(x, y, degree), x)
+
+
+def from_numba(bench):
+    x, y = data.curve(100)
+    us = measure(compiled_loop(x, y, 3))
+    yield faster(us, measure(peers.numpy_polyfit(x, y, 3), us.answer), 8)
+
+
+def fitting(name, model, X, y):
+    def call():
+        model.fit(X, y)
+        getattr(model, "coef_", None)  # A pipeline has none.
+        return lambda: model.predict(X[: peers.PROBE])
+
+    return Contender(name, [call])
+
+
+def our_estimator(name, X, y):
+    import ridgecore.sklearn
+
+    return fitting("ridgecore", getattr(ridgecore.sklearn, name)(**PARAMETERS[name]), X, y)
+
+
+def our_function(name, X, y):
+    """The call of `ridgecore` that does the estimator's work."""
+    n = len(y)
+    if name == "PolynomialRidge":
+        return ours.polynomial(X[:, 0], y, **PARAMETERS[name])
+    options = {
+        "Ridge": {"alpha": ALPHA},
+        "RidgeCV": {"alpha": rc.Grid(PARAMETERS["RidgeCV"]["alphas"]), "cv": "loo"},
+        "Lasso": {"alpha": n * ALPHA, "penalty": "lasso"},
+        "LassoCV": {"alpha": rc.Grid(n * ALPHAS), "penalty": "lasso", "cv": np.arange(n) * 5 // n},
+        "ElasticNet": {"alpha": n * ALPHA, "penalty": rc.Penalty(l1_ratio=0.5)},
+    }[name]
+    return Contender("ridgecore", [lambda: ours.fitted(rc.fit_linear(X, y, **options), X)])
+
+
+def sklearn_estimator(name, X, y):
+    from sklearn import linear_model
+
+    if name == "PolynomialRidge":
+        return peers.sklearn_polynomial(X, y, **PARAMETERS[name])
+    settings = {} if name.startswith("Ridge") else {"tol": 1e-8}
+    model = getattr(linear_model, name)(**PARAMETERS[name], **settings)
+    return fitting(f"scikit-learn {name}", model, X, y)
+
+
+def large(name, bench):
+    X, y = data.table(10 * N, 1) if name == "PolynomialRidge" else data.table(N, 16)
+    us = measure(our_estimator(name, X, y))
+    function = measure(our_function(name, X, y), us.answer)
+    yield within(us, function._replace(name="our function"), 1.2)
+
+
+def small(name, bench):
+    X, y = data.table(100, 1 if name == "PolynomialRidge" else 5)
+    yield from bench.faster(measure(our_estimator(name, X, y)), 1, sklearn_estimator(name, X, y))
+
+
+def import_time(bench):
+    command = [sys.executable, "-c", IMPORT_SCRIPT]
+    best = min(float(subprocess.check_output(command)) for _ in range(IMPORTS))
+    yield Row(seconds(best), target="< 30 ms", met=best < 0.03)
+
+
+CASES = {
+    "from numba, 100 points, degree 3": from_numba,
+    **{f"`{name}`, large": partial(large, name) for name in PARAMETERS},
+    **{f"`{name}`, 100 rows": partial(small, name) for name in PARAMETERS},
+    "`import ridgecore` after `scipy.linalg`": import_time,
+}

@@ -1,0 +1,79 @@
+"""Format measurements as Markdown, and keep the benchmarks page up to date."""
+
+import math
+import os
+import platform
+import re
+from importlib import metadata
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+MB = 10**6
+COLUMNS = ("work", "ridgecore", "beside", "its time", "ratio", "target", "result")
+PACKAGES = [
+    "ridgecore",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "polars",
+    "polars-ds",
+    "numba",
+    "xarray",
+    "dask",
+]
+
+
+def number(value):
+    """Three significant digits, with no exponent for large values."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def seconds(value):
+    if value < 1e-3:
+        return f"{number(value * 1e6)} µs"
+    return f"{number(value * 1e3)} ms" if value < 1 else f"{number(value)} s"
+
+
+def megabytes(size):
+    if math.isnan(size):
+        return "not measured"
+    return f"{size / MB:,.{0 if size >= 10 * MB else 1}f} MB"
+
+
+def line(*cells):
+    """A table row, in which True and False are the verdict on a target."""
+    verdicts = {True: "met", False: "**missed**", None: ""}
+    return "| " + " | ".join(verdicts.get(cell, cell) for cell in cells) + " |"
+
+
+def header(*names):
+    return line(*names) + "\n" + "|---" * len(names) + "|"
+
+
+def processor():
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    model = re.search(r"model name\s*: (.*)", text)
+    vectors = "AVX-512" if " avx512f" in text else "AVX2" if " avx2" in text else platform.machine()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"{model[1] if model else platform.processor()} ({vectors}), {cores} cores"
+
+
+def machine():
+    """The hardware and the versions, in one line."""
+    versions = [f"Python {platform.python_version()}"]
+    for name in PACKAGES:
+        versions += [f"{name} {found.version}" for found in metadata.distributions(name=name)][:1]
+    return f"{processor()}, {platform.system()}. {', '.join(versions)}."
+
+
+def save(suite, text):
+    """Replace what stands between the suite's markers."""
+    page = DOCS / "benchmarks.md"
+    start, end = f"<!-- suite:{suite} -->", "<!-- /suite -->"
+    before, opened, rest = page.read_text(encoding="utf-8").partition(start)
+    _, closed, after = rest.partition(end)
+    if not (opened and closed):
+        raise ValueError(f"{page} needs the markers {start} and {end}.")
+    page.write_text(f"{before}{start}\n\n{text}\n\n{end}{after}", encoding="utf-8")
