@@ -1,0 +1,162 @@
+"""Describe the caller's arrays to the kernels, without copying them. Samples are on axis 0."""
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+
+from ridgecore._kernels.types cimport Dtype
+
+cdef extern from "Python.h":
+    bint PY_LITTLE_ENDIAN
+
+
+cdef void* address(object array) except? NULL:
+    """The memory of a C-contiguous array that the caller keeps alive; NULL for None."""
+    cdef Py_buffer buffer
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
+    cdef void* start = buffer.buf
+    PyBuffer_Release(&buffer)
+    return start
+
+
+cdef int describe(const Py_buffer* buffer, Column* column) except -1:
+    cdef const char* code = buffer.format
+    cdef int width = (buffer.itemsize > 1) + (buffer.itemsize > 2) + (buffer.itemsize > 4)
+    cdef char foreign = c'>' if PY_LITTLE_ENDIAN else c'<'
+    column.swapped_bytes = buffer.itemsize if code[0] == foreign else 0
+    code += code[0] in b"<>=@^"
+    if code[0] in b"bhilq":
+        column.dtype = <Dtype>(<int>Dtype.INT8 + width)
+    elif code[0] in b"BHILQ":
+        column.dtype = <Dtype>(<int>Dtype.UINT8 + width)
+    elif code[0] == c'd':
+        column.dtype = Dtype.FLOAT64
+    elif code[0] == c'f':
+        column.dtype = Dtype.FLOAT32
+    elif code[0] == c'e':
+        column.dtype = Dtype.FLOAT16
+    elif code[0] == c'g':
+        column.dtype = Dtype.LONG_DOUBLE
+    elif code[0] == c'?':
+        column.dtype = Dtype.BOOL
+    else:
+        raise TypeError(f"Items of format {buffer.format.decode()!r} are not real numbers.")
+    return 0
+
+
+cdef class View:
+    """An array with its mask. Times are int64, with their ticks per second as in `Column`."""
+
+    def __cinit__(self, array, hidden=None, double ticks=0):
+        cdef Column* first = &self.series.first
+        self.array, self.hidden, self.ticks = array, hidden, ticks
+        PyObject_GetBuffer(array, &self.data, PyBUF_RECORDS_RO)
+        describe(&self.data, first)
+        if self.data.ndim == 0:
+            raise ValueError("A view needs an axis of samples.")
+        first.data, first.stride, first.ticks = <char*>self.data.buf, self.data.strides[0], ticks
+        if ticks:
+            first.dtype = Dtype.TIME
+        self.series.ndim = self.data.ndim - 1
+        self.series.shape, self.series.strides = self.data.shape + 1, self.data.strides + 1
+        if hidden is not None:
+            PyObject_GetBuffer(hidden, &self.mask, PyBUF_RECORDS_RO)
+            first.mask, first.mask_stride = <char*>self.mask.buf, self.mask.strides[0]
+            self.series.mask_strides = self.mask.strides + 1
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.data)
+        PyBuffer_Release(&self.mask)
+
+
+cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil:
+    cdef Column column = series.first
+    cdef Py_ssize_t place
+    cdef int axis
+    for axis in range(series.ndim - 1, -1, -1):
+        place = index
+        if axis:
+            place, index = index % series.shape[axis], index // series.shape[axis]
+        column.data += place * series.strides[axis]
+        if column.mask:
+            column.mask += place * series.mask_strides[axis]
+    return column
+
+
+cdef Py_ssize_t series_count(const Series* series) noexcept nogil:
+    cdef Py_ssize_t count = 1
+    cdef int axis
+    for axis in range(series.ndim):
+        count *= series.shape[axis]
+    return count
+
+
+cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept nogil:
+    """The rows of one fit, described in room for the variables and two more columns."""
+    cdef Rows rows = batch.rows
+    cdef Py_ssize_t group = 0, series = fit, end = rows.variables + rows.targets, start, j
+    if batch.bounds:
+        group, series = fit // batch.series, fit % batch.series
+    for j in range(rows.variables):
+        columns[j] = series_column(&batch.x, series) if batch.x.ndim else rows.columns[j]
+    if rows.targets:
+        columns[rows.variables] = series_column(&batch.y, series)
+    if rows.weight:
+        columns[end] = series_column(&batch.weight, series)
+        rows.weight = columns + end
+    rows.columns = columns
+    if batch.bounds:
+        start = batch.bounds[group]
+        rows.count = batch.bounds[group + 1] - start
+        if rows.index:
+            rows.index += start
+        for j in range(0 if rows.index else end + (rows.weight != NULL)):
+            columns[j].data += start * columns[j].stride
+            if columns[j].mask:
+                columns[j].mask += start * columns[j].mask_stride
+    return rows
+
+
+cdef class Data:
+    """The inputs of a call, whose shapes have been checked.
+
+    Each view in `x` holds one or more variables, or with `own_x` a single one per series.
+    """
+
+    def __cinit__(
+        self, list x not None, View y, View weight, str nan_policy, bint own_x=False,
+        bounds=None, index=None,
+    ):
+        cdef Rows* rows = &self.batch.rows
+        cdef View view
+        cdef Py_ssize_t j, filled = 0
+        self.owners, self.bounds = (x, y, weight, index), bounds
+        for view in x:
+            rows.variables += 1 if own_x else series_count(&view.series)
+            rows.count = view.data.shape[0]
+        self.columns = <Column*>PyMem_Malloc((rows.variables + 1) * sizeof(Column))
+        if not self.columns:
+            raise MemoryError
+        for view in x:
+            for j in range(1 if own_x else series_count(&view.series)):
+                self.columns[filled] = series_column(&view.series, j) if j else view.series.first
+                filled += 1
+        self.batch.series = self.batch.groups = 1
+        if own_x:
+            self.batch.x = (<View>x[0]).series
+            self.batch.series = series_count(&self.batch.x)
+        if y is not None:
+            self.batch.y, self.columns[filled], rows.targets = y.series, y.series.first, 1
+            self.batch.series = series_count(&y.series)
+        if weight is not None:
+            self.batch.weight = weight.series
+            rows.weight = &self.batch.weight.first
+        if bounds is not None:
+            self.batch.bounds, self.batch.groups = <int64_t*>address(bounds), len(bounds) - 1
+            rows.index = <int64_t*>address(index)
+        rows.columns = self.columns
+        rows.refuse_nan, rows.spread_nan = nan_policy == "raise", nan_policy == "propagate"
+
+    def __dealloc__(self):
+        PyMem_Free(self.columns)

@@ -1,0 +1,9 @@
+from ridgecore._engine.sweep cimport Job
+from ridgecore._kernels.types cimport Matrix
+
+
+cdef bint factor_sums(Job* job, Matrix sums, double floor) noexcept nogil
+cdef void project_targets(Job* job) noexcept nogil
+cdef void factor_by_reflections(Job* job, Py_ssize_t size) noexcept nogil
+cdef void keep_rows(Job* job) noexcept nogil
+cdef void refine_precisely(Job* job) noexcept nogil

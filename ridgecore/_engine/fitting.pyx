@@ -1,0 +1,224 @@
+"""Summarise the data of a call: one fit, many on their own, or many on one design."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from ridgecore._engine.arrays cimport Batch, Data, Series, address, rows_of, series_column
+from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
+from ridgecore._engine.model cimport Model, Records, Rule, Summaries, summary_of
+from ridgecore._engine.runner cimport Outcome, Runner
+from ridgecore._engine.summarise cimport fit_one, project, summarise
+from ridgecore._engine.sweep cimport take_block
+from ridgecore._engine.threads cimport Team
+from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
+from ridgecore._linalg.problem cimport Penalty
+from ridgecore._linalg.solve cimport solution_width
+from ridgecore._linalg.summary cimport (
+    Summary, design_width, has_rows, stride_for, target_width,
+)
+from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace, take
+
+
+cdef enum:
+    PANEL = 48  # Series read side by side: several cache lines of a row, and within L2 with terms.
+    STAGED_ROWS = 4096  # A panel of series up to this long is transposed once, into the L2 cache.
+    FIT_COST = 5000  # The multiply-adds that setting up one fit is worth.
+
+cdef double LONG_FIT = 2e7  # From this cost a fit keeps all threads busy by itself.
+cdef object empty = np.empty, zeros = np.zeros
+
+
+cdef inline double row_cost(Model model) noexcept:
+    return 4 * model.size + 8 if model.variables == 1 else model.size * (model.size / 2.0 + 8)
+
+
+def fit_single(Data data, Model model, Rule rule, double alpha, pool):
+    """Returns the summaries and the solution records of a call with one target."""
+    cdef const Rows* rows = &data.batch.rows
+    cdef Py_ssize_t stride = stride_for(&model.terms, rows.count)
+    cdef Summaries out = Summaries(
+        model, stride, zeros((1, design_width(&model.terms, stride))),
+        zeros((1, target_width(stride))),
+    )
+    solutions = empty((1, solution_width(&model.terms)))
+    cdef double* solution = <double*>address(solutions)
+    cdef Summary summary = summary_of(&out.records, 0, 1)
+    cdef Penalty penalty = rule.penalty
+    cdef Team team = Team()
+    cdef Runner* runner = team.hire(pool, rows.count * row_cost(model))
+    cdef Workspace space = open_workspace()
+    cdef Outcome outcome
+    penalty.alpha = alpha
+    with nogil:
+        outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
+        close_workspace(&space)
+    team.conclude(outcome)
+    return out, solutions
+
+
+cdef struct Work:
+    const Batch* batch
+    const Records* records
+    const int64_t* fits
+
+
+cdef bint is_worth_staging(const Batch* batch, const Series* series) noexcept nogil:
+    """Whether samples lie so far apart that reading one series alone wastes the cache."""
+    return (
+        series.ndim > 0 and batch.bounds == NULL and batch.rows.count <= STAGED_ROWS
+        and not -64 <= series.first.stride <= 64
+    )
+
+
+cdef void stage(
+    const Work* work, const Series* series, Py_ssize_t start, Rows* panel, Block* block
+) noexcept nogil:
+    cdef Column* columns = <Column*>panel.columns
+    cdef Py_ssize_t j
+    for j in range(panel.targets):
+        columns[j] = series_column(series, work.fits[start + j])
+        columns[j].mask = NULL
+    kernels().read(panel, 0, panel.count, block)
+
+
+cdef inline void use_staged(Column* column, const double* values) noexcept nogil:
+    column[0] = Column(<const char*>values, 8, column.mask, column.mask_stride, Dtype.FLOAT64, 0, 0)
+
+
+cdef Outcome summarise_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Work* work = <const Work*>context
+    cdef const Batch* batch = work.batch
+    cdef Py_ssize_t variables = batch.rows.variables, i, k
+    cdef Column* columns = <Column*>take(space, variables + 2 + PANEL, sizeof(Column))
+    cdef Rows panel = Rows(
+        columns + variables + 2, 0, PANEL, NULL, batch.rows.count, NULL, True, False, False
+    )
+    cdef const Series* sources[3]
+    cdef Block blocks[3]
+    cdef Rows rows
+    cdef Summary summary
+    cdef Outcome outcome
+    sources[:] = [&batch.x, &batch.y, &batch.weight]
+    for k in range(3):
+        if is_worth_staging(batch, sources[k]):
+            blocks[k] = take_block(&panel, panel.count, space)
+        else:
+            sources[k] = NULL
+    for i in range(start, start if space.failed else stop):
+        rows = rows_of(batch, work.fits[i], columns)
+        for k in range(3):
+            if sources[k]:
+                if (i - start) % PANEL == 0:
+                    panel.targets = min(<Py_ssize_t>PANEL, stop - i)
+                    stage(work, sources[k], i, &panel, blocks + k)
+                use_staged(columns + variables - 1 + k, blocks[k].columns[(i - start) % PANEL])
+        summary = summary_of(work.records, work.fits[i], 1)
+        outcome = summarise(&rows, &summary, runner, space)
+        if outcome != Outcome.DONE:
+            return outcome
+    return Outcome.DONE
+
+
+cdef int summarise_each(Data data, Summaries out, fits, pool) except -1:
+    cdef double cost = row_cost(out.model), rows = data.batch.rows.count
+    cdef Work work = Work(&data.batch, &out.records, NULL)
+    cdef bint alone
+    lengths = np.full(1, rows)
+    if data.batch.bounds:
+        lengths = np.diff(data.bounds)[fits // data.batch.series]
+    long = (lengths * cost >= LONG_FIT) | (out.model.size > QUIET_TERMS)
+    for alone in (False, True):
+        if (long == alone).any():
+            chosen = fits if (long == alone).all() else fits[long == alone]
+            work.fits, rows = <int64_t*>address(chosen), lengths[long == alone].mean()
+            for_each(summarise_range, &work, Items(
+                len(chosen), FIT_COST + rows * cost,
+                PANEL if is_worth_staging(&data.batch, &data.batch.y) and not alone else 1, alone,
+            ), pool)
+    return 0
+
+
+cdef Outcome project_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Work* work = <const Work*>context
+    cdef Rows rows = work.batch.rows
+    cdef Py_ssize_t width = target_width(work.records.stride), first, j
+    cdef Column* columns = <Column*>take(space, rows.variables + PANEL, sizeof(Column))
+    cdef Summary summary = summary_of(work.records, 0, 0)
+    cdef Outcome outcome
+    summary.rotated.data = <double*>take(space, PANEL * width, 8)
+    if space.failed:
+        return Outcome.NO_MEMORY
+    memcpy(columns, rows.columns, rows.variables * sizeof(Column))
+    rows.columns, rows.separate_targets = columns, True
+    for first from start <= first < stop by PANEL:
+        rows.targets = summary.rotated.columns = min(<Py_ssize_t>PANEL, stop - first)
+        for j in range(rows.targets):
+            columns[rows.variables + j] = series_column(&work.batch.y, work.fits[first + j])
+        outcome = project(&rows, &summary, runner, space)
+        if outcome != Outcome.DONE:
+            return outcome
+        for j in range(rows.targets):
+            memcpy(
+                work.records.targets + work.fits[first + j] * width,
+                summary.rotated.data + j * width, 8 * width,
+            )
+    return Outcome.DONE
+
+
+cdef object share_design(Data data, Summaries out, fits, pool):
+    """Summarise all series on the design of a target without gaps. Returns those left over."""
+    cdef Model model = out.model
+    cdef Rows rows = data.batch.rows
+    cdef Summary summary = summary_of(&out.records, 0, 1)
+    cdef double zero = 0, cost = rows.count * (model.size + 8.0)
+    cdef Team team = Team()
+    cdef Runner* runner = team.hire(pool, rows.count * row_cost(model))
+    cdef Workspace space = open_workspace()
+    cdef Work work = Work(&data.batch, &out.records, <int64_t*>address(fits))
+    cdef Outcome outcome
+    data.columns[rows.variables] = Column(<char*>&zero, 0, NULL, 0, Dtype.FLOAT64, 0, 0)
+    with nogil:
+        outcome = summarise(&rows, &summary, runner, &space)
+        close_workspace(&space)
+    data.columns[rows.variables] = data.batch.y.first
+    # A NaN in x is no fault where every series masks it, so each series decides.
+    if outcome == Outcome.BAD_VALUE:
+        return fits
+    team.conclude(outcome)
+    if not has_rows(&summary):
+        return fits
+    for_each(project_range, &work, Items(
+        len(fits), FIT_COST / 10 + cost, PANEL,
+        model.size > QUIET_TERMS or min(len(fits), PANEL) * cost >= LONG_FIT or len(fits) <= PANEL,
+    ), pool)
+    return fits[~np.isfinite(out.targets[:, -1])[fits]]
+
+
+def summarise_all(Data data, Model model, order, pool):
+    """Summarise every fit. `order` lists them all, in the order in which memory is best read."""
+    cdef const Batch* batch = &data.batch
+    cdef Py_ssize_t rows = np.diff(data.bounds).max(initial=0) if batch.bounds else batch.rows.count
+    cdef Py_ssize_t stride = stride_for(&model.terms, rows), count = len(order)
+    targets, design_of, left = model.new_targets(count, stride), None, order
+    if count > 1 and not (batch.bounds or batch.x.ndim or batch.weight.ndim):
+        design_of = np.zeros(count, np.int64)
+        shared = Summaries(model, stride, model.new_designs(1, stride), targets, design_of)
+        left = share_design(data, shared, order, pool)
+        if len(left) == 0:
+            return shared
+    if len(left) == count:
+        out = Summaries(model, stride, model.new_designs(count, stride), targets)
+    else:
+        design_of[left] = np.arange(1, len(left) + 1)
+        out = Summaries(model, stride, model.new_designs(len(left) + 1, stride), targets, design_of)
+        out.designs[0] = shared.designs[0]
+    if count:
+        summarise_each(data, out, left, pool)
+    return out

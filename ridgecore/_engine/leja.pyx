@@ -1,0 +1,117 @@
+"""Nodes for the careful route: Leja points of a sample and of the rows that it misrepresents."""
+
+from libc.math cimport fabs, sqrt
+
+from ridgecore._engine.sweep cimport MAX_STRIPES, Sweep, pitch_for, run_stripes, stopped, tile_rows
+from ridgecore._kernels.types cimport Block, Matrix
+from ridgecore._linalg.basis cimport use_newton
+from ridgecore._linalg.dense cimport column
+from ridgecore._linalg.workspace cimport Mark, take_doubles
+
+
+cdef enum:
+    TERM_BOUND = 8  # Terms are scaled to between 1 and 2 on the candidates.
+
+
+cdef struct Peak:
+    double value
+    double x
+    double root
+
+
+cdef void fold_peaks(const Sweep* sweep, double* total, double* part, double* scratch) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(sweep.width // 3):
+        if (<Peak*>part)[k].value > (<Peak*>total)[k].value:
+            (<Peak*>total)[k] = (<Peak*>part)[k]
+
+
+cdef bint visit_peaks(
+    const Sweep* sweep, const Block* block, double* sums, double* scratch
+) noexcept nogil:
+    cdef Matrix tile = Matrix(scratch, block.padded, sweep.width // 3, pitch_for(sweep.block_rows))
+    cdef Peak* peaks = <Peak*>sums
+    cdef Py_ssize_t i, k
+    cdef double value
+    sweep.job.kernels.fill_terms(block, &sweep.job.summary.basis, tile)
+    for k in range(tile.columns):
+        value = sweep.job.kernels.peak(column(tile, k), tile.rows)
+        if value > peaks[k].value:
+            i = 0
+            while fabs(column(tile, k)[i]) != value:
+                i += 1
+            peaks[k] = Peak(value, block.columns[0][i], scratch[i])
+    return True
+
+
+cdef inline void append(Candidates* candidates, double x, double strength) noexcept nogil:
+    candidates.x[candidates.count], candidates.strength[candidates.count] = x, strength
+    candidates.count += 1
+
+
+cdef Search choose_nodes(Job* job) noexcept nogil:
+    """All rows must have been read once, so that it is known whether there are gaps."""
+    cdef const Block* sample = &job.sample
+    cdef Py_ssize_t size = job.summary.basis.terms.size, i
+    cdef Search search
+    search.rank, search.rounds_left = 0, 0 if job.resident else 2 * size + 8
+    cdef Py_ssize_t room = sample.count + (search.rounds_left + MAX_STRIPES) * size * (not job.resident)
+    search.candidates = Candidates(take_doubles(job.space, room), take_doubles(job.space, room), 0)
+    cdef double share = sqrt(<double>job.rows.count / sample.count)
+    if stopped(job):
+        return search
+    for i in range(sample.count):
+        if sample.root == NULL or sample.root[i] > 0:
+            append(
+                &search.candidates, sample.columns[0][i],
+                share * sample.root[i] if sample.root else share,
+            )
+    if search.candidates.count:
+        search.rank = use_newton(&job.summary.basis, search.candidates, job.space)
+    improve_nodes(job, &search)
+    return search
+
+
+cdef bint improve_nodes(Job* job, Search* search) noexcept nogil:
+    """Look for rows at which a term is too large. Returns whether that changed the nodes."""
+    if search.rounds_left == 0 or stopped(job):
+        return False
+    cdef Mark mark = job.space.top
+    cdef Candidates* candidates = &search.candidates
+    cdef Py_ssize_t terms = min(search.rank + 1, job.summary.basis.terms.size), i, k
+    cdef Py_ssize_t known = candidates.count, found, rows = tile_rows(terms)
+    cdef Sweep sweep = Sweep(
+        job, visit_peaks, fold_peaks, NULL, 3 * terms, terms * pitch_for(rows), rows, 6 * terms,
+        False,
+    )
+    cdef Matrix peaks = run_stripes(&sweep)
+    cdef double bound = 0
+    cdef Peak peak
+    if stopped(job):
+        return False
+    for i in range(known):
+        bound = max(bound, TERM_BOUND * candidates.strength[i])
+    for i in range(peaks.columns):
+        for k in range(terms):
+            peak = (<Peak*>column(peaks, i))[k]
+            # A term that vanishes on the candidates must vanish everywhere.
+            if peak.value > (bound if k < search.rank else 0):
+                append(candidates, peak.x, peak.root)
+    job.space.top = mark
+    search.rounds_left = search.rounds_left - 1 if candidates.count > known else 0
+    if candidates.count == known:
+        return False
+    search.rank = use_newton(&job.summary.basis, candidates[0], job.space)
+    # Only the finds that became nodes stay candidates.
+    found = candidates.count
+    for k in range(search.rank):
+        for i in range(known, found):
+            if candidates.x[i] == job.summary.basis.node[k]:
+                candidates.x[i], candidates.x[known] = candidates.x[known], candidates.x[i]
+                candidates.strength[i], candidates.strength[known] = (
+                    candidates.strength[known], candidates.strength[i]
+                )
+                known += 1
+                break
+    candidates.count = known
+    return True

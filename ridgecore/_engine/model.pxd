@@ -1,0 +1,49 @@
+from libc.stdint cimport int64_t
+
+from ridgecore._kernels.types cimport Terms
+from ridgecore._linalg.problem cimport Penalty
+from ridgecore._linalg.summary cimport Summary, design_width, target_width, view_summary
+from ridgecore._linalg.workspace cimport Workspace
+
+
+cdef class Model:
+    cdef Terms terms
+    cdef Workspace space
+    cdef readonly Py_ssize_t variables, degree, size
+
+
+cdef class Rule:
+    cdef Penalty penalty
+    cdef object factors
+
+
+cdef struct Records:
+    const Terms* terms
+    Py_ssize_t stride
+    double* designs
+    double* targets
+    const int64_t* design_of  # NULL if each fit has the design of its own number.
+
+
+cdef class Summaries:
+    cdef Records records
+    cdef readonly Model model
+    cdef readonly Py_ssize_t stride
+    cdef readonly object designs, targets, design_of
+
+
+cdef inline Py_ssize_t design_number(const Records* records, Py_ssize_t fit) noexcept nogil:
+    return records.design_of[fit] if records.design_of else fit
+
+
+cdef inline Summary summary_of(
+    const Records* records, Py_ssize_t fit, Py_ssize_t count
+) noexcept nogil:
+    """Of `count` consecutive fits that share a design."""
+    return view_summary(
+        records.terms,
+        records.stride,
+        records.designs + design_number(records, fit) * design_width(records.terms, records.stride),
+        records.targets + fit * target_width(records.stride),
+        count,
+    )

@@ -1,0 +1,89 @@
+"""The objects through which Python holds terms, penalties and summaries."""
+
+import numpy as np
+
+from ridgecore._engine.arrays cimport address
+from ridgecore._linalg.basis cimport lay_out_terms
+from ridgecore._linalg.problem cimport Intercept
+from ridgecore._linalg.summary cimport stride_for
+from ridgecore._linalg.workspace cimport close_workspace, open_workspace
+
+# The fields of the structs Head, Tail and Verdict, in order.
+HEAD = ("form", "chebyshev", "count", "weight", "rank", "height", "rcond", "low", "high")
+TAIL = ("shift", "residual")
+VERDICT = ("status", "rank", "rcond", "residual", "total", "evaluation_error")
+
+
+cdef class Model:
+    """All products of some variables up to a total degree."""
+
+    def __cinit__(self, Py_ssize_t variables, Py_ssize_t degree):
+        self.space = open_workspace()
+        self.terms = lay_out_terms(variables, degree, &self.space)
+        if self.space.failed:
+            raise MemoryError
+        self.variables, self.degree, self.size = variables, degree, self.terms.size
+
+    def __dealloc__(self):
+        close_workspace(&self.space)
+
+    def __reduce__(self):
+        return Model, (self.variables, self.degree)
+
+    def stride_for(self, Py_ssize_t rows):
+        """The room that a summary of this many rows needs for each column of R."""
+        return stride_for(&self.terms, rows)
+
+    def new_designs(self, Py_ssize_t count, Py_ssize_t stride):
+        return np.zeros((count, design_width(&self.terms, stride)))
+
+    def new_targets(self, Py_ssize_t count, Py_ssize_t stride):
+        return np.zeros((count, target_width(stride)))
+
+
+cdef class Rule:
+    """A penalty without its strength."""
+
+    def __cinit__(self, double l1_ratio, factors, bint intercept, bint standardize, bint constant):
+        cdef Intercept kind = Intercept.PENALISED_INTERCEPT if intercept else Intercept.FREE_INTERCEPT
+        self.factors = None if factors is None else np.array(factors, dtype=float)
+        self.penalty = Penalty(
+            0, l1_ratio, <double*>address(self.factors),
+            kind if constant else Intercept.NO_INTERCEPT, standardize,
+        )
+
+
+cdef class Summaries:
+    """A target record per fit, and the design records that they own or share."""
+
+    def __cinit__(self, Model model not None, Py_ssize_t stride, designs, targets, design_of=None):
+        self.model, self.stride = model, stride
+        self.designs, self.targets, self.design_of = designs, targets, design_of
+        self.records = Records(
+            &model.terms, stride, <double*>address(designs), <double*>address(targets),
+            <int64_t*>address(design_of),
+        )
+
+    def __reduce__(self):
+        return Summaries, (self.model, self.stride, self.designs, self.targets, self.design_of)
+
+    def __len__(self):
+        return len(self.targets)
+
+    def design_numbers(self):
+        return np.arange(len(self)) if self.design_of is None else self.design_of
+
+    def head(self, str field):
+        """One field of each fit's design."""
+        values = self.designs[:, HEAD.index(field)]
+        return values if self.design_of is None else values[self.design_of]
+
+    def take(self, fits):
+        """A copy of some fits, with only the designs that they use."""
+        if self.design_of is None:
+            return Summaries(self.model, self.stride, self.designs[fits], self.targets[fits])
+        used, design_of = np.unique(self.design_of[fits], return_inverse=True)
+        return Summaries(
+            self.model, self.stride, self.designs[used], self.targets[fits],
+            design_of.astype(np.int64),
+        )

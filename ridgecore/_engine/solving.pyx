@@ -1,0 +1,165 @@
+"""Ask one question of every summary in a batch."""
+
+import numpy as np
+
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
+
+from ridgecore._engine.arrays cimport address
+from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
+from ridgecore._engine.model cimport Records, Rule, Summaries, design_number, summary_of
+from ridgecore._engine.runner cimport Outcome, Runner
+from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._linalg.basis cimport Change, apply_change, change_of_basis
+from ridgecore._linalg.dense cimport add_scaled, column
+from ridgecore._linalg.problem cimport Penalty
+from ridgecore._linalg.solve cimport find_response, solution_width, solve
+from ridgecore._linalg.summary cimport Summary, has_rows
+from ridgecore._linalg.wide cimport Wide, narrow, wide
+from ridgecore._linalg.workspace cimport Workspace, take
+
+
+cdef enum:
+    RUN = 256  # Fits that are solved at once when they share a design and an alpha.
+
+
+cdef struct Question:
+    const Records* records
+    Penalty penalty
+    const double* alphas
+    Py_ssize_t alpha_step  # 0 for one alpha.
+    const int64_t* fits
+    double* out
+    double* second_out
+    double* third_out
+
+
+cdef Question pose(Summaries summaries, Rule rule, alphas):
+    return Question(
+        &summaries.records, rule.penalty, <double*>address(alphas), alphas.size > 1,
+        NULL, NULL, NULL, NULL,
+    )
+
+
+cdef Items items_for(Summaries summaries, Py_ssize_t count, bint shared):
+    cdef double size = summaries.model.size, height = summaries.stride
+    return Items(
+        count, 2000 + size * height * (20 if shared else 100 + height), RUN if shared else 1,
+        size > QUIET_TERMS,
+    )
+
+
+cdef Outcome solve_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Question* ask = <const Question*>context
+    cdef Penalty penalty = ask.penalty
+    cdef Summary summary
+    cdef Py_ssize_t end
+    while start < stop and not space.failed:
+        penalty.alpha, end = ask.alphas[start * ask.alpha_step], start + 1
+        while (
+            end < min(stop, start + RUN)
+            and design_number(ask.records, end) == design_number(ask.records, start)
+            and ask.alphas[end * ask.alpha_step] == penalty.alpha
+        ):
+            end += 1
+        summary = summary_of(ask.records, start, end - start)
+        solve(&summary, &penalty, ask.out + start * solution_width(ask.records.terms), space)
+        start = end
+    return Outcome.DONE
+
+
+def solve_all(Summaries summaries, Rule rule, alphas, pool):
+    """A solution record per fit. `alphas` is an array of one value, or of one per fit."""
+    cdef Question ask = pose(summaries, rule, alphas)
+    cdef bint shared = 2 * len(summaries.designs) < len(summaries) and alphas.size == 1
+    solutions = np.empty((len(summaries), solution_width(ask.records.terms)))
+    ask.out = <double*>address(solutions)
+    for_each(solve_range, &ask, items_for(summaries, len(summaries), shared), pool)
+    return solutions
+
+
+cdef Outcome respond_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Question* ask = <const Question*>context
+    cdef Py_ssize_t size = ask.records.terms.size, height = ask.records.stride, i
+    cdef Penalty penalty = ask.penalty
+    cdef Summary summary
+    cdef Matrix z, c
+    for i in range(start, stop):
+        summary = summary_of(ask.records, ask.fits[i], 1)
+        penalty.alpha = ask.alphas[ask.fits[i] * ask.alpha_step]
+        z = Matrix(ask.out + i * size * height, size, height, size)
+        c = Matrix(ask.second_out + i * size * height, size, height, size)
+        ask.third_out[i] = NAN
+        if has_rows(&summary) and not space.failed:
+            ask.third_out[i] = find_response(&summary, &penalty, z, c, space)
+    return Outcome.DONE
+
+
+def respond(Summaries summaries, Rule rule, alphas, fits, pool):
+    """For each listed fit: how z and c respond to each entry of Qᵀy, and the dof."""
+    cdef Question ask = pose(summaries, rule, alphas)
+    shape = len(fits), summaries.stride, summaries.model.size
+    z, c, dof = np.zeros(shape), np.zeros(shape), np.empty(len(fits))
+    ask.fits, ask.out = <int64_t*>address(fits), <double*>address(z)
+    ask.second_out, ask.third_out = <double*>address(c), <double*>address(dof)
+    for_each(respond_range, &ask, items_for(summaries, len(fits), False), pool)
+    return z, c, dof
+
+
+cdef Outcome expand_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Question* ask = <const Question*>context
+    cdef Summary summary = summary_of(ask.records, ask.fits[0], 1)
+    cdef Py_ssize_t height = summary.factor.rows, k, entry
+    cdef Change inverse = change_of_basis(NULL, &summary.basis, space)
+    for k in range(0 if space.failed else inverse.size):
+        for entry in range(inverse.start[k], inverse.start[k + 1]):
+            add_scaled(
+                ask.out + k * height, narrow(inverse.value[entry]),
+                column(summary.factor, inverse.row[entry]), height,
+            )
+    return Outcome.DONE
+
+
+def user_factor(Summaries summaries, int64_t fit):
+    """R in the user's own terms: a matrix B of few rows with BᵀB = AᵀWA."""
+    cdef Summary summary = summary_of(&summaries.records, fit, 1)
+    cdef Question ask
+    factor = np.zeros((summary.factor.columns, summary.factor.rows))
+    ask.records, ask.fits, ask.out = &summaries.records, &fit, <double*>address(factor)
+    if has_rows(&summary):
+        for_each(expand_range, &ask, Items(1, 1, 1, True), None)
+    return factor.T
+
+
+cdef Outcome rebase_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Question* ask = <const Question*>context
+    cdef Summary summary = summary_of(ask.records, 0, 1)
+    cdef Basis powers = Basis(ask.records.terms, ask.second_out, ask.third_out, False)
+    cdef Change change = change_of_basis(&summary.basis, &powers, space)
+    cdef Wide* values = <Wide*>take(space, 2 * change.size, sizeof(Wide))
+    cdef Py_ssize_t k
+    if not space.failed:
+        for k in range(change.size):
+            values[k] = wide(ask.out[k])
+        apply_change(&change, values, values + change.size)
+        for k in range(change.size):
+            ask.out[k] = narrow(values[change.size + k])
+    return Outcome.DONE
+
+
+def rebase(Summaries summaries, z, double centre, double scale):
+    """A single polynomial, given by its working coefficients, in powers of (x - centre) * scale."""
+    cdef Question ask
+    out, nodes, scales = np.array(z), np.full(len(z), centre), np.full(len(z), scale)
+    ask.records, ask.out = &summaries.records, <double*>address(out)
+    ask.second_out, ask.third_out = <double*>address(nodes), <double*>address(scales)
+    for_each(rebase_range, &ask, Items(1, 1, 1, True), None)
+    return out

@@ -1,0 +1,208 @@
+"""Rows to a summary: try the fastest route that the data allow, and fall back if it fails."""
+
+from libc.math cimport INFINITY, NAN, fabs, isnan
+from libc.string cimport memcpy
+
+from ridgecore._engine.chebyshev cimport sum_moments
+from ridgecore._engine.factor cimport (
+    factor_by_reflections, factor_sums, keep_rows, project_targets, refine_precisely,
+)
+from ridgecore._engine.leja cimport Search, choose_nodes, improve_nodes
+from ridgecore._engine.survey cimport (
+    Survey, centre_variables, read_sample, survey_all, survey_sample,
+)
+from ridgecore._engine.sweep cimport Job, stopped
+from ridgecore._engine.tiles cimport sum_products
+from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.types cimport Extent, Fault, Level, Matrix
+from ridgecore._linalg.basis cimport use_chebyshev
+from ridgecore._linalg.solve cimport solve
+from ridgecore._linalg.summary cimport (
+    UNKNOWN_RANK, Form, Head, design_width, has_rows, is_finite, set_height, tail, view_summary,
+)
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles
+
+
+cdef enum:
+    REFINED_ROWS = 256
+
+# A sample's range falls about this share short of a uniform x's, at each end.
+cdef double RANGE_MARGIN = 0.002
+# Past this many times the sample's range, x has tails that no Chebyshev basis suits.
+cdef double RETRY_WIDTH = 1.3
+# A range narrower than this share of its offset has too few floats to place anchors on.
+cdef double NARROWEST_RANGE = 1e-11
+
+
+cdef inline bint finished(Job* job) noexcept nogil:
+    """Whether there is nothing left to factor."""
+    return stopped(job) or job.used == 0 or job.faults & Fault.FOUND_NAN and job.rows.spread_nan
+
+
+cdef bint try_chebyshev(Job* job, Extent* extent, double margin) noexcept nogil:
+    """Returns whether no other route is needed. The extent becomes that of all rows."""
+    cdef double width = extent.high - extent.low
+    use_chebyshev(&job.summary.basis, extent.low - margin * width, extent.high + margin * width)
+    cdef Matrix sums = sum_moments(job, extent)
+    # Every entry carries the rounding of Σw / 2, however small it is itself.
+    return finished(job) or factor_sums(job, sums, 0.5)
+
+
+cdef void summarise_by_newton(Job* job) noexcept nogil:
+    cdef Search search = choose_nodes(job)
+    cdef bint tried = search.rank == job.summary.basis.terms.size
+    if tried and factor_sums(job, sum_products(job, search.rank), 0):
+        return
+    while improve_nodes(job, &search):
+        tried = False
+    if tried or not factor_sums(job, sum_products(job, search.rank), 0):
+        factor_by_reflections(job, search.rank)
+
+
+cdef void summarise_polynomial(Job* job, Survey survey) noexcept nogil:
+    cdef Py_ssize_t size = job.summary.basis.terms.size
+    cdef Extent extent = survey.extents[0]
+    cdef double width = extent.high - extent.low
+    cdef bint done = False
+    if size == 1 or (
+        job.used >= size and max(NARROWEST_RANGE * fabs(extent.low), 1e-300) < width < INFINITY
+    ):
+        done = try_chebyshev(job, &extent, 0 if survey.complete else RANGE_MARGIN)
+        if not done and width * (1 + 4 * RANGE_MARGIN) < extent.high - extent.low:
+            done = extent.high - extent.low < RETRY_WIDTH * width and try_chebyshev(job, &extent, 0)
+    elif not survey.complete:
+        survey = survey_all(job)
+        if not finished(job):
+            summarise_polynomial(job, survey)
+        return
+    job.summary.head.low, job.summary.head.high = extent.low, extent.high
+    if not done:
+        summarise_by_newton(job)
+
+
+cdef void summarise_products(Job* job, Survey survey) noexcept nogil:
+    cdef Py_ssize_t size = job.summary.basis.terms.size
+    cdef Mark mark = job.space.top
+    cdef Matrix sums
+    centre_variables(job, survey)
+    if job.rows.count < size:
+        keep_rows(job)
+        return
+    sums = sum_products(job, size)
+    if finished(job) or factor_sums(job, sums, 0):
+        return
+    job.space.top = mark
+    if not survey.complete:
+        survey = survey_all(job)
+        if stopped(job):
+            return
+        centre_variables(job, survey)
+    factor_by_reflections(job, size)
+
+
+cdef void follow_route(Job* job, Survey survey) noexcept nogil:
+    if finished(job):
+        pass
+    elif job.rows.variables == 1:
+        summarise_polynomial(job, survey)
+    else:
+        summarise_products(job, survey)
+
+
+cdef Job open_job(
+    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef Job job
+    job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
+    job.kernels, job.gaps, job.faults, job.outcome = kernels(), False, 0, Outcome.DONE
+    job.levels = <Level*>take(space, rows.targets, sizeof(Level))
+    read_sample(&job)
+    return job
+
+
+cdef Outcome summarise(
+    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+) noexcept nogil:
+    """Summarise one target. Room for `rotated_low` asks for refinement, if the rows are few."""
+    cdef Mark mark = space.top
+    cdef Job job = open_job(rows, summary, runner, space)
+    cdef Survey survey = survey_sample(&job)
+    # No rcond would reveal that the sample missed the heavy rows.
+    cdef bint unchecked = rows.count < summary.basis.terms.size and rows.weight != NULL
+    summary.head[0] = Head(0, 0, 0, 0, 0, 0, 0, 0, 0)
+    if rows.count > REFINED_ROWS or not job.resident:
+        summary.rotated_low = NULL
+    if not survey.complete and (unchecked or finished(&job)) and not stopped(&job):
+        survey = survey_all(&job)
+    follow_route(&job, survey)
+    if not (finished(&job) or survey.complete or is_finite(summary)):
+        survey = survey_all(&job)
+        follow_route(&job, survey)
+    if stopped(&job):
+        space.top = mark
+        return job.outcome
+    summary.head.count = job.used
+    if finished(&job):
+        set_height(summary, 0, Form.SPOILED if job.faults and rows.spread_nan else Form.NO_ROWS)
+    elif summary.rotated_low and summary.head.rank != UNKNOWN_RANK:
+        refine_precisely(&job)
+    else:
+        summary.rotated_low = NULL
+    space.top = mark
+    if not stopped(&job) and has_rows(summary) and not is_finite(summary):
+        return Outcome.OUT_OF_RANGE
+    return job.outcome
+
+
+cdef Outcome project(
+    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+) noexcept nogil:
+    """Summarise separate targets on a finished design, which is left as it is.
+
+    A target that has gaps, or needs other care, gets a residual that is not finite.
+    """
+    cdef Mark mark = space.top
+    cdef Summary scratch = summary[0]
+    cdef Job job = open_job(rows, &scratch, runner, space)
+    cdef Survey survey = survey_sample(&job)
+    cdef Py_ssize_t gaps = 0, stride = summary.factor.stride, j
+    cdef Py_ssize_t width = design_width(summary.basis.terms, stride)
+    cdef double* design
+    for j in range(0 if stopped(&job) else rows.targets):
+        gaps += isnan(survey.extents[rows.variables + j].total)
+        tail(summary, j).residual = NAN
+    if stopped(&job) or 2 * gaps > rows.targets:
+        pass
+    elif summary.head.form == <int>Form.CHOLESKY:
+        project_targets(&job)
+    else:
+        # Q was not kept, so the same reflections are made again.
+        design = take_doubles(space, width)
+        if not stopped(&job):
+            memcpy(design, summary.head, 8 * width)
+            scratch = view_summary(
+                summary.basis.terms, stride, design, summary.rotated.data, rows.targets
+            )
+            if summary.head.form == <int>Form.HOUSEHOLDER:
+                factor_by_reflections(&job, summary.factor.rows)
+            else:
+                keep_rows(&job)
+    space.top = mark
+    stopped(&job)
+    return job.outcome
+
+
+cdef Outcome fit_one(
+    const Rows* rows, Summary* summary, const Penalty* penalty, double* solution, Runner* runner,
+    Workspace* space,
+) noexcept nogil:
+    """Summarise and solve, keeping the extra digits of a small fit from one to the other."""
+    cdef Mark mark = space.top
+    summary.rotated_low = take_doubles(space, summary.factor.stride)
+    if space.failed:
+        return Outcome.NO_MEMORY
+    cdef Outcome outcome = summarise(rows, summary, runner, space)
+    if outcome == Outcome.DONE:
+        solve(summary, penalty, solution, space)
+    summary.rotated_low, space.top = NULL, mark
+    return Outcome.NO_MEMORY if space.failed else outcome

@@ -1,0 +1,64 @@
+from ridgecore._engine.runner cimport Outcome, Runner
+from ridgecore._kernels.types cimport Block, Kernels, Level, Matrix, Rows
+from ridgecore._linalg.summary cimport Summary
+from ridgecore._linalg.workspace cimport Workspace
+
+
+cdef enum:
+    MAX_STRIPES = 64
+
+
+# The state of one summary in the making.
+cdef struct Job:
+    const Rows* rows
+    Summary* summary
+    Runner* runner
+    Workspace* space
+    const Kernels* kernels
+    Level* levels
+    Block sample  # Screened.
+    bint resident  # The sample is all the rows, so none is read twice.
+    bint surveyed  # The levels come from all the rows.
+    bint gaps  # Some rows do not count, so blocks are screened at once.
+    Py_ssize_t used
+    int faults
+    Outcome outcome
+
+
+# One pass over the rows. Sums start as zeros.
+cdef struct Sweep:
+    Job* job
+    # Returns False, having added nothing, if the block must be screened first.
+    bint (*visit)(const Sweep*, const Block*, double* sums, double* scratch) noexcept nogil
+    # Adds `part`, which it may destroy, to `total`. NULL is plain addition.
+    void (*fold)(const Sweep*, double* total, double* part, double* scratch) noexcept nogil
+    const void* context
+    Py_ssize_t width  # Of the sums.
+    Py_ssize_t scratch
+    Py_ssize_t block_rows
+    Py_ssize_t row_cost  # Roughly, in multiply-adds.
+    bint serial  # The visits call threaded BLAS, or depend on their order.
+
+
+cdef Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil
+cdef bint note_faults(Job* job, int faults) noexcept nogil
+cdef Matrix run_stripes(Sweep* sweep) noexcept nogil
+cdef double* run_sweep(Sweep* sweep) noexcept nogil
+
+
+cdef inline Py_ssize_t pitch_for(Py_ssize_t rows) noexcept nogil:
+    """An odd number of cache lines, so that columns do not compete for the same cache sets."""
+    return ((rows + 7) // 8 | 1) * 8
+
+
+cdef inline Py_ssize_t tile_rows(Py_ssize_t columns) noexcept nogil:
+    """Long enough to hide the start of each loop; short enough for L1, then L2, then memory."""
+    if columns <= 8192:
+        return 256 if columns <= 96 else 128
+    return 16
+
+
+cdef inline bint stopped(Job* job) noexcept nogil:
+    if job.space.failed:
+        job.outcome = Outcome.NO_MEMORY
+    return job.outcome != Outcome.DONE

@@ -1,0 +1,127 @@
+"""The runner that Python callers use: their thread, helpers from a pool, and Ctrl-C."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_type_lock,
+)
+from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
+
+from ridgecore._engine.runner cimport Task
+
+
+cdef enum:
+    POLLS_PER_SECOND = 20  # Taking the GIL more often would stall behind busy Python threads.
+
+# Multiply-adds that take longer than waking a helper does.
+cdef double THREADED_WORK = 1e6
+
+
+cdef class Loop:
+    """Hands out task numbers. A helper that starts late finds none and touches nothing else."""
+
+    cdef Task task
+    cdef void* context
+    cdef Py_ssize_t next, count, running
+    cdef PyThread_type_lock guard, idle  # `idle` is held while a helper runs a task.
+
+    def __cinit__(self):
+        self.guard, self.idle = PyThread_allocate_lock(), PyThread_allocate_lock()
+        if not self.guard or not self.idle:
+            raise MemoryError
+
+    def __dealloc__(self):
+        if self.guard:
+            PyThread_free_lock(self.guard)
+        if self.idle:
+            PyThread_free_lock(self.idle)
+
+    cdef bint step(self, int slot) noexcept nogil:
+        """Run one task, if any is left."""
+        PyThread_acquire_lock(self.guard, WAIT_LOCK)
+        cdef Py_ssize_t index = self.next
+        cdef bint found = index < self.count
+        self.next += found
+        if found and slot:
+            if self.running == 0:
+                PyThread_acquire_lock(self.idle, WAIT_LOCK)
+            self.running += 1
+        PyThread_release_lock(self.guard)
+        if found:
+            self.task(self.context, index, slot)
+        if found and slot:
+            PyThread_acquire_lock(self.guard, WAIT_LOCK)
+            self.running -= 1
+            if self.running == 0:
+                PyThread_release_lock(self.idle)
+            PyThread_release_lock(self.guard)
+        return found
+
+    def help(self, int slot):
+        with nogil:
+            while self.step(slot):
+                pass
+
+    cdef int lead(self) except -1 nogil:
+        cdef clock_t polled = clock()
+        while self.step(0):
+            if clock() - polled > CLOCKS_PER_SEC // POLLS_PER_SECOND:
+                polled = clock()
+                with gil:
+                    PyErr_CheckSignals()
+        return 0
+
+    cdef void close(self) noexcept nogil:
+        """Cannot be interrupted, because running tasks use the caller's memory."""
+        PyThread_acquire_lock(self.guard, WAIT_LOCK)
+        self.next = self.count
+        PyThread_release_lock(self.guard)
+        PyThread_acquire_lock(self.idle, WAIT_LOCK)
+        PyThread_release_lock(self.idle)
+
+
+cdef bint run_in_pool(
+    Runner* runner, Task task, void* context, Py_ssize_t count, int slots
+) noexcept with gil:
+    cdef Team team = <Team>runner.state
+    cdef Loop loop
+    try:
+        if team.error is None:
+            loop = Loop()
+            loop.task, loop.context, loop.count = task, context, count
+            try:
+                team.pool.start(loop.help, slots - 1)
+                with nogil:
+                    loop.lead()
+            finally:
+                with nogil:
+                    loop.close()
+    except BaseException as error:
+        team.error = error
+    return team.error is None
+
+
+class BadValue(Exception):
+    """The rows hold a value that is refused; the caller finds out which."""
+
+
+cdef class Team:
+    cdef Runner* hire(self, object pool, double work) except? NULL:
+        """NULL if the work is too small to share, or to need interrupting."""
+        if work < THREADED_WORK:
+            return NULL
+        self.pool = pool
+        self.runner = Runner(run_in_pool, pool.size(), <void*>self)
+        return &self.runner
+
+    cdef int conclude(self, Outcome outcome) except -1:
+        error, self.error = self.error, None
+        if error is not None:
+            raise error
+        if outcome == Outcome.BAD_VALUE:
+            raise BadValue
+        if outcome == Outcome.NO_MEMORY:
+            raise MemoryError("There is not enough memory for the matrices of this fit.")
+        if outcome == Outcome.OUT_OF_RANGE:
+            raise OverflowError("These values lead beyond the range of float64. Rescale them.")
+        return 0

@@ -1,0 +1,8 @@
+from ridgecore._engine.sweep cimport Job
+from ridgecore._kernels.types cimport Matrix
+
+
+cdef Matrix sum_products(Job* job, Py_ssize_t size) noexcept nogil
+cdef Matrix sum_residuals(Job* job, Py_ssize_t size, const Matrix* z) noexcept nogil
+cdef Matrix triangularise(Job* job, Py_ssize_t size) noexcept nogil
+cdef void collect_rows(Job* job, Matrix* terms, Matrix* targets) noexcept nogil

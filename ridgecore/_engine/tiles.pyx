@@ -1,0 +1,190 @@
+"""Passes that generate the first `size` terms for one cache-sized tile of rows at a time.
+
+Sums come back as a matrix of `size` rows with one more value, a sum of squares, under the column
+of each target. They are valid unless the job has stopped.
+"""
+
+from libc.math cimport isfinite
+
+from ridgecore._engine.sweep cimport Sweep, pitch_for, run_sweep, tile_rows
+from ridgecore._kernels.types cimport Block
+from ridgecore._linalg.dense cimport column, dot, part
+from ridgecore._linalg.lapack cimport absorb, absorb_scratch, gemm, syrk
+
+
+cdef enum:
+    BLAS_TERMS = 1500  # From here dsyrk on deep tiles wins, and needs only one copy of AᵀA.
+    BLAS_ROWS = 1024
+    QUIET_QR_TERMS = 64  # Up to here dtpqrt starts no threads, so it can run in ours.
+
+
+cdef struct Plan:
+    Py_ssize_t size
+    Py_ssize_t targets
+    Py_ssize_t pitch
+    bint with_terms  # The sums hold the terms' own columns before the targets'.
+    const Matrix* z  # NULL, or a fit to subtract from each target.
+
+
+cdef inline Matrix view_sums(const Plan* plan, double* sums) noexcept nogil:
+    return Matrix(sums, plan.size, plan.with_terms * plan.size + plan.targets, plan.size + 1)
+
+
+cdef inline Matrix view_tile(const Plan* plan, const Block* block, double* room) noexcept nogil:
+    return Matrix(room, block.padded, plan.size + plan.targets, plan.pitch)
+
+
+cdef bint fill(
+    const Job* job, const Block* block, Matrix terms, Matrix targets, double* squares
+) noexcept nogil:
+    """Returns False if the block must be screened first."""
+    cdef const double** y = block.columns + job.rows.variables
+    cdef Py_ssize_t j
+    if not job.kernels.fill_terms(block, &job.summary.basis, terms):
+        return False
+    for j in range(targets.columns):
+        squares[j] = job.kernels.fill_target(block, y[j], job.levels[j], column(targets, j))
+        if not (block.root or job.rows.separate_targets or isfinite(squares[j])):
+            return False
+    return True
+
+
+cdef bint visit_products(
+    const Sweep* sweep, const Block* block, double* room, double* scratch
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>sweep.context
+    cdef const Job* job = sweep.job
+    cdef Matrix tile = view_tile(plan, block, scratch), sums = view_sums(plan, room)
+    cdef Matrix terms = part(tile, 0, tile.rows, 0, plan.size)
+    cdef Matrix targets = part(tile, 0, tile.rows, plan.size, plan.targets)
+    cdef Matrix target_sums = part(sums, 0, plan.size, sums.columns - plan.targets, plan.targets)
+    cdef double* squares = column(tile, tile.columns)
+    cdef Py_ssize_t j
+    if not fill(job, block, terms, targets, squares):
+        return False
+    for j in range(plan.targets):
+        if plan.z:
+            squares[j] = job.kernels.subtract(terms, column(plan.z[0], j), column(targets, j))
+        column(target_sums, j)[plan.size] += squares[j]
+    if sweep.serial:
+        syrk(terms, True, sums)
+        gemm(terms, True, targets, target_sums)
+    else:
+        job.kernels.cross(tile, 0 if plan.with_terms else plan.size, sums)
+    return True
+
+
+cdef void add_leftovers(const Plan* plan, Matrix rows, Matrix sums) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(plan.size, rows.columns):
+        column(sums, j)[plan.size] += dot(column(rows, j), column(rows, j), rows.rows)
+
+
+cdef bint visit_reflections(
+    const Sweep* sweep, const Block* block, double* room, double* scratch
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>sweep.context
+    cdef Matrix tile = view_tile(plan, block, scratch), sums = view_sums(plan, room)
+    cdef double* work = column(tile, tile.columns)
+    if not fill(
+        sweep.job, block, part(tile, 0, tile.rows, 0, plan.size),
+        part(tile, 0, tile.rows, plan.size, plan.targets), work,
+    ):
+        return False
+    absorb(sums, tile, False, work)
+    add_leftovers(plan, tile, sums)
+    return True
+
+
+cdef void fold_triangles(
+    const Sweep* sweep, double* total, double* other, double* scratch
+) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>sweep.context
+    cdef Matrix ours = view_sums(plan, total), theirs = view_sums(plan, other)
+    absorb(ours, theirs, True, scratch)
+    add_leftovers(plan, theirs, ours)
+    cdef Py_ssize_t j
+    for j in range(plan.size, ours.columns):
+        column(ours, j)[plan.size] += column(theirs, j)[plan.size]
+
+
+cdef Matrix sweep_tiles(Sweep* sweep, Plan plan) noexcept nogil:
+    cdef Job* job = sweep.job
+    plan.pitch = pitch_for(job.sample.padded if job.resident else sweep.block_rows)
+    sweep.context = &plan
+    sweep.width = (plan.size + 1) * view_sums(&plan, NULL).columns
+    sweep.scratch += (plan.size + plan.targets) * plan.pitch + plan.targets
+    return view_sums(&plan, run_sweep(sweep))
+
+
+cdef Matrix sum_products(Job* job, Py_ssize_t size) noexcept nogil:
+    """[AᵀA, AᵀB]"""
+    cdef bint blas = size >= BLAS_TERMS
+    cdef Sweep sweep = Sweep(
+        job, visit_products, NULL, NULL, 0, 0, BLAS_ROWS if blas else tile_rows(size),
+        size * (size + 16) // 2, blas,
+    )
+    return sweep_tiles(&sweep, Plan(size, job.rows.targets, 0, True, NULL))
+
+
+cdef Matrix sum_residuals(Job* job, Py_ssize_t size, const Matrix* z) noexcept nogil:
+    """Aᵀ(B - Az), or AᵀB without z."""
+    cdef Py_ssize_t targets = job.rows.targets
+    cdef Sweep sweep = Sweep(
+        job, visit_products, NULL, NULL, 0, 0, tile_rows(size + targets),
+        (size + 4) * (targets + 6), False,
+    )
+    return sweep_tiles(&sweep, Plan(size, targets, 0, False, z))
+
+
+cdef Matrix triangularise(Job* job, Py_ssize_t size) noexcept nogil:
+    """[R, QᵀB] by Householder reflections. Nothing that shapes R depends on the targets."""
+    cdef bint blas = size > QUIET_QR_TERMS
+    cdef Sweep sweep = Sweep(
+        job, visit_reflections, fold_triangles, NULL, 0, absorb_scratch(size, job.rows.targets),
+        BLAS_ROWS if blas else tile_rows(size), 4 * size * (size + 4), blas,
+    )
+    return sweep_tiles(&sweep, Plan(size, job.rows.targets, 0, True, NULL))
+
+
+cdef struct Collection:
+    Matrix terms
+    Matrix targets
+
+
+cdef bint visit_rows(
+    const Sweep* sweep, const Block* block, double* start, double* scratch
+) noexcept nogil:
+    cdef const Collection* out = <const Collection*>sweep.context
+    cdef Py_ssize_t row = <Py_ssize_t>start[0]
+    if not fill(
+        sweep.job, block, part(out.terms, row, block.padded, 0, out.terms.columns),
+        part(out.targets, row, block.padded, 0, out.targets.columns), scratch,
+    ):
+        return False
+    start[0] += block.count
+    return True
+
+
+cdef void drop_unused(Matrix values, const double* root) noexcept nogil:
+    """Backwards, because `root` may be the first column."""
+    cdef Py_ssize_t i, j, kept
+    for j in range(values.columns - 1, -1, -1):
+        kept = 0
+        for i in range(values.rows):
+            if root[i] > 0:
+                column(values, j)[kept] = column(values, j)[i]
+                kept += 1
+
+
+cdef void collect_rows(Job* job, Matrix* terms, Matrix* targets) noexcept nogil:
+    """Write out the rows that count. The matrices need room for the padding."""
+    cdef Collection out = Collection(terms[0], targets[0])
+    cdef Sweep sweep = Sweep(
+        job, visit_rows, NULL, &out, 1, targets.columns, tile_rows(terms.columns),
+        8 * terms.columns, True,
+    )
+    if run_sweep(&sweep) and job.used < job.rows.count:
+        drop_unused(targets[0], terms.data)
+        drop_unused(terms[0], terms.data)
+    terms.rows = targets.rows = job.used

@@ -1,0 +1,306 @@
+# Columns of any dtype and layout become a Block; screening finds the rows that count.
+
+ctypedef fused Number:
+    double
+    float
+    long double
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t count
+    const int64_t* index
+
+
+cdef inline Py_ssize_t position(Span span, Py_ssize_t i) noexcept nogil:
+    return span.index[span.start + i] if span.index else span.start + i
+
+
+cdef inline void widen(
+    const Number* data, Py_ssize_t stride, Span span, double* out
+) noexcept nogil:
+    """Items are copied bytewise because they may be unaligned."""
+    cdef const char* first = <const char*>data + span.start * stride
+    cdef Number value = 0
+    cdef Py_ssize_t i
+    if span.index:
+        for i in range(span.count):
+            memcpy(&value, <const char*>data + span.index[span.start + i] * stride, sizeof(Number))
+            out[i] = <double>value
+    elif stride == sizeof(Number):
+        for i in range(span.count):
+            memcpy(&value, first + i * sizeof(Number), sizeof(Number))
+            out[i] = <double>value
+    else:
+        for i in range(span.count):
+            memcpy(&value, first + i * stride, sizeof(Number))
+            out[i] = <double>value
+
+
+cdef inline double from_half(int bits) noexcept nogil:
+    """Moved to a float's position, the bits are the value times 2**-112."""
+    cdef uint32_t moved = (<uint32_t>(bits & 0x8000) << 16) | (<uint32_t>(bits & 0x7FFF) << 13)
+    cdef float value = 0
+    if bits & 0x7C00 == 0x7C00:
+        moved |= 0x7F800000U
+    memcpy(&value, &moved, 4)
+    return value * 5192296858534827628530496329220096.0
+
+
+cdef void to_seconds(const Column* column, Span span, double* out) noexcept nogil:
+    """Whole seconds are split off first, so that every unit gives the same float64."""
+    cdef double ticks = column.ticks, seconds_per_tick = 1 / ticks
+    cdef int64_t value = 0, whole
+    cdef Py_ssize_t i
+    for i in range(span.count):
+        memcpy(&value, column.data + position(span, i) * column.stride, 8)
+        if value == INT64_MIN:
+            out[i] = NAN
+        elif ticks < 0:
+            out[i] = value * -ticks
+        else:
+            whole = <int64_t>(value * seconds_per_tick)
+            out[i] = whole + (value - whole * <int64_t>ticks) / ticks
+
+
+cdef void convert_swapped(const Column* column, Span span, double* out) noexcept nogil:
+    cdef char native[64 * 16]
+    cdef int size = column.swapped_bytes, byte
+    cdef Column part = Column(native, size, NULL, 0, column.dtype, 0, column.ticks)
+    cdef Py_ssize_t done = 0, count, i
+    cdef const char* item
+    while done < span.count:
+        count = min(64, span.count - done)
+        for i in range(count):
+            item = column.data + position(span, done + i) * column.stride
+            for byte in range(size):
+                native[i * size + byte] = item[size - 1 - byte]
+        convert(&part, Span(0, count, NULL), out + done)
+        done += count
+
+
+cdef void convert(const Column* column, Span span, double* out) noexcept nogil:
+    cdef const char* data = column.data
+    cdef Py_ssize_t stride = column.stride, i
+    cdef Dtype dtype = column.dtype
+    if column.swapped_bytes:
+        convert_swapped(column, span, out)
+    elif dtype == Dtype.FLOAT64:
+        widen(<const double*>data, stride, span, out)
+    elif dtype == Dtype.FLOAT32:
+        widen(<const float*>data, stride, span, out)
+    elif dtype == Dtype.LONG_DOUBLE:
+        widen(<const long double*>data, stride, span, out)
+    elif dtype == Dtype.INT8:
+        widen(<const int8_t*>data, stride, span, out)
+    elif dtype == Dtype.INT16:
+        widen(<const int16_t*>data, stride, span, out)
+    elif dtype == Dtype.INT32:
+        widen(<const int32_t*>data, stride, span, out)
+    elif dtype == Dtype.INT64:
+        widen(<const int64_t*>data, stride, span, out)
+    elif dtype == Dtype.UINT32:
+        widen(<const uint32_t*>data, stride, span, out)
+    elif dtype == Dtype.UINT64:
+        widen(<const uint64_t*>data, stride, span, out)
+    elif dtype == Dtype.TIME:
+        to_seconds(column, span, out)
+    elif dtype == Dtype.UINT16 or dtype == Dtype.FLOAT16:
+        widen(<const uint16_t*>data, stride, span, out)
+        if dtype == Dtype.FLOAT16:
+            for i in range(span.count):
+                out[i] = from_half(<int>out[i])
+    else:
+        widen(<const uint8_t*>data, stride, span, out)
+        if dtype == Dtype.BOOL:
+            for i in range(span.count):
+                out[i] = min(out[i], 1.0)
+
+
+cdef inline Py_ssize_t float_size(const Column* column) noexcept nogil:
+    """The item size of a column of native, aligned float32 or float64; 0 for any other."""
+    cdef Py_ssize_t size = 8 if column.dtype == Dtype.FLOAT64 else 4
+    if column.dtype > Dtype.FLOAT32 or column.swapped_bytes:
+        return 0
+    return 0 if (<size_t>column.data | <size_t>column.stride) & (size - 1) else size
+
+
+cdef inline Py_ssize_t side_by_side(const Column* columns, Py_ssize_t count) noexcept nogil:
+    """How many of these columns are floats that neighbour each other within a row."""
+    cdef Py_ssize_t size = float_size(columns), run = 1
+    while (
+        size and run < count
+        and columns[run].data == columns.data + run * size
+        and columns[run].stride == columns.stride
+        and float_size(columns + run) == size
+    ):
+        run += 1
+    return run
+
+
+cdef inline void transpose(const Column* first, bint single, Span span, Matrix out) noexcept nogil:
+    """Eight rows at a time fill a whole cache line of each column. The last four may overlap."""
+    cdef const char* rows[8]
+    cdef const char* ahead
+    cdef Py_ssize_t i, j, k, line, width = out.columns * (4 if single else 8)
+    # Hardware prefetch follows rows that touch, but not rows far apart.
+    cdef bint scattered = span.index != NULL or first.stride > width + 64
+    for i in range(0, span.count, 8):
+        for k in range(8):
+            rows[k] = first.data + position(span, min(i + k, span.count - 1)) * first.stride
+            if scattered and i + k + 8 < span.count:
+                ahead = first.data + position(span, i + k + 8) * first.stride
+                for line in range(0, min(width + 63, 1024), 64):
+                    prefetch(ahead + line)
+        for j in range(0, out.columns, 4):
+            k = min(j, out.columns - 4)
+            transpose4(rows, k, single, out.data + i + k * out.stride, out.stride)
+            transpose4(rows + 4, k, single, out.data + i + 4 + k * out.stride, out.stride)
+
+
+cdef inline const double* fetch(const Column* column, Span span, double* buffer) noexcept nogil:
+    """Use the caller's memory where it is already what the kernels want."""
+    cdef Py_ssize_t i
+    if span.count % PADDING == 0:
+        if column.stride == 8 == float_size(column) and not span.index and not column.mask:
+            return <const double*>column.data + span.start
+    else:
+        for i in range(PADDING):
+            buffer[span.count - span.count % PADDING + i] = 0
+    convert(column, span, buffer)
+    return buffer
+
+
+cdef void blank_masked(const Column* column, Span span, double blank, double* out) noexcept nogil:
+    cdef const char* mask = column.mask + span.start
+    cdef Py_ssize_t i
+    if column.mask_stride == 1 and not span.index:
+        for i in range(span.count):
+            out[i] = blank if mask[i] else out[i]
+    else:
+        for i in range(span.count):
+            out[i] = blank if column.mask[position(span, i) * column.mask_stride] else out[i]
+
+
+cdef inline double* buffer_of(const Block* block, Py_ssize_t column) noexcept nogil:
+    return block.buffer + column * block.pitch
+
+
+cdef inline double* start_roots(const Rows* rows, Block* block) noexcept nogil:
+    cdef double* root = buffer_of(block, rows.variables + rows.targets + 1)
+    cdef Py_ssize_t i
+    if not block.root:
+        for i from 0 <= i < block.padded by LANES:
+            store(root + i, spread(1))
+        for i in range(block.count, block.padded):
+            root[i] = 0
+        block.root = root
+    return root
+
+
+cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block) noexcept nogil:
+    """Load rows. They are screened only if weights, masks or padding need roots anyway."""
+    cdef Span span = Span(start, count, rows.index)
+    cdef Py_ssize_t total = rows.variables + rows.targets, j = 0, k, run
+    cdef const Column* column
+    cdef Matrix out
+    block.count = block.used = count
+    block.padded = (count + PADDING - 1) // PADDING * PADDING
+    block.root = block.weight = NULL
+    block.faults = 0
+    while j < total:
+        run = side_by_side(rows.columns + j, total - j)
+        out = Matrix(buffer_of(block, j), count, run, block.pitch)
+        if run >= 4 and rows.columns[j].dtype == Dtype.FLOAT32:
+            transpose(rows.columns + j, True, span, out)
+        elif run >= 4:
+            transpose(rows.columns + j, False, span, out)
+        for k in range(j, j + run):
+            block.columns[k] = buffer_of(block, k)
+            if run < 4:
+                block.columns[k] = fetch(rows.columns + k, span, buffer_of(block, k))
+        j += run
+    if rows.weight:
+        block.weight = fetch(rows.weight, span, buffer_of(block, total))
+    for j in range(total + (rows.weight != NULL)):
+        column = rows.columns + j if j < total else rows.weight
+        if column.mask and rows.separate_targets and rows.variables <= j < total:
+            blank_masked(column, span, NAN, buffer_of(block, j))
+        elif column.mask:
+            blank_masked(column, span, 0, buffer_of(block, j))
+            blank_masked(column, span, 0, start_roots(rows, block))
+    if block.root or block.weight or count != block.padded:
+        screen(rows, block)
+
+
+cdef void screen(const Rows* rows, Block* block) noexcept nogil:
+    """Set the roots, count the rows that are used and note what is wrong with the others."""
+    cdef double* root = start_roots(rows, block)
+    cdef vec zero = spread(0), one = spread(1), value, kept
+    cdef vec largest = zero, dropped = zero, lightest = zero, used = zero
+    cdef const double* values
+    cdef Py_ssize_t i, j, padded = block.padded
+    for j in range(rows.variables + (0 if rows.separate_targets else rows.targets)):
+        values = block.columns[j]
+        for i from 0 <= i < padded by LANES:
+            value, kept = load(values + i), load(root + i)
+            largest = greater(magnitude(value), largest)
+            dropped = greater(if_number(value, zero, kept), dropped)
+            store(root + i, if_number(value, kept, zero))
+    values = block.weight
+    for i from 0 <= i < padded by LANES:
+        kept = load(root + i)
+        if values:
+            value = load(values + i)
+            largest = greater(value, largest)
+            lightest = lesser(if_number(value, value, -one), lightest)
+            kept = square_root(greater(value * kept, zero))
+            store(root + i, kept)
+        used += if_positive(kept, one, zero)
+    block.used = <Py_ssize_t>sum_of(used)
+    if greatest_of(dropped) > 0:
+        block.faults |= Fault.FOUND_NAN
+    if greatest_of(largest) == INFINITY or least_of(lightest) < 0:
+        block.faults |= Fault.FOUND_INVALID
+
+
+cdef inline void survey_column(
+    const Block* block, const double* values, bint rooted, Extent* extent
+) noexcept nogil:
+    cdef vec top = spread(INFINITY), zero = spread(0), value, root
+    cdef vec low = top, high = -top, total = zero
+    cdef Py_ssize_t i
+    for i from 0 <= i < block.padded by LANES:
+        value = load(values + i)
+        if rooted:
+            root = load(block.root + i)
+            total += if_positive(root, value * root * root, zero)
+            value = if_positive(root, value, spread(NAN))
+        else:
+            total += value
+        low, high = lesser(value, low), greater(value, high)
+    extent[0] = Extent(least_of(low), greatest_of(high), sum_of(total))
+
+
+cdef double survey(const Block* block, Py_ssize_t columns, Extent* extents) noexcept nogil:
+    """Measure each column over the rows that count, and return their total weight."""
+    cdef vec total = spread(0)
+    cdef Py_ssize_t i
+    for i in range(columns):
+        if block.root:
+            survey_column(block, block.columns[i], True, extents + i)
+        else:
+            survey_column(block, block.columns[i], False, extents + i)
+    if not block.weight:
+        return block.used
+    for i from 0 <= i < block.padded by LANES:
+        total = muladd(load(block.root + i), load(block.root + i), total)
+    return sum_of(total)

@@ -1,0 +1,130 @@
+/* One vector of doubles, as wide as the compiler's flags allow, and what C lacks operators for. */
+#ifndef RIDGECORE_SIMD_H
+#define RIDGECORE_SIMD_H
+
+#include <math.h>
+#include <stddef.h>
+#include <string.h>
+
+#if !defined(__GNUC__)
+#define LANES 1
+#elif defined(__AVX512F__)
+#define LANES 8
+#define X86(name) _mm512_##name##_pd
+#elif defined(__AVX2__)
+#define LANES 4
+#define X86(name) _mm256_##name##_pd
+#else
+#define LANES 2
+#if defined(__SSE2__)
+#define X86(name) _mm_##name##_pd
+#endif
+#endif
+
+#ifdef X86
+#include <immintrin.h>
+#endif
+
+#if LANES == 1
+typedef double vec;
+#define LANE(v, i) (v)
+#define SELECT(test, a, b) ((test) ? (a) : (b))
+#define prefetch(address) ((void)0)
+#else
+typedef double vec __attribute__((vector_size(8 * LANES), aligned(8)));
+typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
+#define LANE(v, i) (v)[i]
+#define SELECT(test, a, b) \
+    (vec)(((vec_bits)(test) & (vec_bits)(a)) | (~(vec_bits)(test) & (vec_bits)(b)))
+#define prefetch(address) __builtin_prefetch(address, 0, 2)
+/* The kernels pass constants to inline functions so that their loops unroll into registers. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline, unused))
+#endif
+
+#define EACH_LANE(value) \
+    vec out; \
+    for (int i = 0; i < LANES; i++) LANE(out, i) = (value); \
+    return out
+
+static inline vec load(const double *from) { vec v; memcpy(&v, from, sizeof v); return v; }
+static inline void store(double *to, vec v) { *(vec *)to = v; }
+static inline vec spread(double value) { vec zero = {0}; return value - zero; }
+static inline vec if_positive(vec test, vec a, vec b) { return SELECT(test > 0, a, b); }
+static inline vec if_number(vec test, vec a, vec b) { return SELECT(test == test, a, b); }
+
+/* `lesser` and `greater` return b when a is NaN. */
+#ifdef X86
+static inline vec lesser(vec a, vec b) { return X86(min)(a, b); }
+static inline vec greater(vec a, vec b) { return X86(max)(a, b); }
+static inline vec square_root(vec a) { return X86(sqrt)(a); }
+#else
+static inline vec lesser(vec a, vec b) { return SELECT(a < b, a, b); }
+static inline vec greater(vec a, vec b) { return SELECT(a > b, a, b); }
+static inline vec square_root(vec a) { EACH_LANE(sqrt(LANE(a, i))); }
+#endif
+static inline vec magnitude(vec a) { EACH_LANE(fabs(LANE(a, i))); }
+
+/* `muladd` is a*b + c; `product_error` is exactly a*b - p, for p the rounded product. */
+#if defined(X86) && defined(__FMA__)
+static inline vec muladd(vec a, vec b, vec c) { return X86(fmadd)(a, b, c); }
+#define product_error(a, b, p) muladd(a, b, -(p))
+#elif defined(__FP_FAST_FMA) || defined(__aarch64__)
+static inline vec muladd(vec a, vec b, vec c) { EACH_LANE(fma(LANE(a, i), LANE(b, i), LANE(c, i))); }
+#define product_error(a, b, p) muladd(a, b, -(p))
+#else
+static inline vec muladd(vec a, vec b, vec c) { return a * b + c; }
+static inline vec upper_half(vec a) { vec wide = a * 134217729.0; return wide - (wide - a); }
+static inline vec product_error(vec a, vec b, vec p) {
+    vec a1 = upper_half(a), a2 = a - a1, b1 = upper_half(b), b2 = b - b1;
+    return ((a1 * b1 - p) + a1 * b2 + a2 * b1) + a2 * b2;
+}
+#endif
+
+#define FOLD(name, pair) \
+    static inline double name(vec v) { \
+        double lanes[LANES]; \
+        memcpy(lanes, &v, sizeof v); \
+        for (int half = LANES / 2; half; half /= 2) \
+            for (int i = 0; i < half; i++) { \
+                double a = lanes[i], b = lanes[i + half]; \
+                lanes[i] = (pair); \
+            } \
+        return lanes[0]; \
+    }
+FOLD(sum_of, a + b)
+FOLD(least_of, a < b ? a : b)
+FOLD(greatest_of, a > b ? a : b)
+
+/* Four values at `offset` in each of four rows become four columns, `pitch` apart. */
+static inline void transpose4(const char **rows, ptrdiff_t offset, int single, double *to,
+                              ptrdiff_t pitch) {
+#ifdef __AVX2__
+    __m256d r[4];
+    for (int i = 0; i < 4; i++)
+        r[i] = single ? _mm256_cvtps_pd(_mm_loadu_ps((const float *)rows[i] + offset))
+                      : _mm256_loadu_pd((const double *)rows[i] + offset);
+    __m256d a = _mm256_unpacklo_pd(r[0], r[1]), b = _mm256_unpackhi_pd(r[0], r[1]);
+    __m256d c = _mm256_unpacklo_pd(r[2], r[3]), d = _mm256_unpackhi_pd(r[2], r[3]);
+    _mm256_storeu_pd(to, _mm256_permute2f128_pd(a, c, 0x20));
+    _mm256_storeu_pd(to + pitch, _mm256_permute2f128_pd(b, d, 0x20));
+    _mm256_storeu_pd(to + 2 * pitch, _mm256_permute2f128_pd(a, c, 0x31));
+    _mm256_storeu_pd(to + 3 * pitch, _mm256_permute2f128_pd(b, d, 0x31));
+#else
+    for (int j = 0; j < 4; j++)
+        for (int i = 0; i < 4; i++)
+            to[i + j * pitch] = single ? ((const float *)rows[i])[offset + j]
+                                       : ((const double *)rows[i])[offset + j];
+#endif
+}
+
+/* The compiler's own test reads both cpuid and xgetbv. */
+#if defined(__GNUC__) && defined(__x86_64__)
+#define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#define cpu_has_avx512() (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+#else
+#define cpu_has_avx2() 0
+#define cpu_has_avx512() 0
+#endif
+
+#endif

@@ -1,0 +1,25 @@
+cdef extern from "simd.h" nogil:
+    # Declared as a double so that Cython lets the arithmetic operators through.
+    ctypedef double vec
+    enum: LANES
+
+    vec load(const double* source)
+    void store(double* target, vec value)
+    vec spread(double value)
+    vec if_positive(vec test, vec a, vec b)
+    vec if_number(vec test, vec a, vec b)
+    vec lesser(vec a, vec b)
+    vec greater(vec a, vec b)
+    vec magnitude(vec a)
+    vec square_root(vec a)
+    vec muladd(vec a, vec b, vec c)
+    vec product_error(vec a, vec b, vec product)
+    double sum_of(vec value)
+    double least_of(vec value)
+    double greatest_of(vec value)
+    void prefetch(const void* address)
+    void transpose4(
+        const char** rows, Py_ssize_t offset, bint single, double* target, Py_ssize_t pitch
+    )
+    bint cpu_has_avx2()
+    bint cpu_has_avx512()

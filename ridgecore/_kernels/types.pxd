@@ -1,0 +1,110 @@
+"""What the kernels read and write. Structs only, so there is no module to import."""
+
+from libc.stdint cimport int64_t
+
+
+cdef enum:
+    PADDING = 8  # Blocks hold a multiple of the widest vector.
+
+cdef enum Dtype:
+    FLOAT64, FLOAT32, FLOAT16, LONG_DOUBLE
+    INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
+    TIME
+
+cdef enum Fault:
+    FOUND_NAN = 1
+    FOUND_INVALID = 2  # An infinity, or a weight that is negative or NaN.
+
+
+cdef struct Column:
+    const char* data
+    Py_ssize_t stride
+    const char* mask  # NULL, or a byte per row that is non-zero where the row is left out.
+    Py_ssize_t mask_stride
+    Dtype dtype
+    int swapped_bytes  # The item size if the byte order is foreign, else 0.
+    double ticks  # TIME only: ticks per second or, if negative, seconds per tick.
+
+
+cdef struct Rows:
+    const Column* columns  # The variables, then the targets.
+    Py_ssize_t variables
+    Py_ssize_t targets
+    const Column* weight  # Or NULL.
+    Py_ssize_t count
+    const int64_t* index  # NULL, or the position of each row in the columns.
+    bint separate_targets  # A gap in a target spoils that target instead of dropping the row.
+    bint refuse_nan
+    bint spread_nan  # With neither, rows with NaN are left out.
+
+
+# Consecutive rows as float64. Values in rows whose root is 0 may be anything.
+cdef struct Block:
+    const double** columns
+    const double* weight
+    const double* root  # sqrt(weight), 0 for a row left out. NULL: not screened, all taken as 1.
+    Py_ssize_t count
+    Py_ssize_t padded
+    Py_ssize_t used
+    int faults
+    double* buffer  # Room for each column, the weights and the roots.
+    Py_ssize_t pitch
+
+
+# Every product of `variables` variables up to a total degree, in scikit-learn's order.
+# A polynomial has one variable and a linear model has degree one.
+cdef struct Terms:
+    Py_ssize_t variables
+    Py_ssize_t degree
+    Py_ssize_t size
+    int* parent  # Term k is term parent[k] times its last variable,
+    int* variable  # which is this one,
+    int* power  # now to this power.
+    int* first_child  # The term that raises the last variable once more.
+
+
+# Stands in for the powers of each variable v: with i = v * (degree + 1) + e,
+#     P[e + 1] = (x - node[i]) * P[e] * scale[i], less P[e - 1] if chebyshev and e > 0.
+cdef struct Basis:
+    const Terms* terms
+    double* node
+    double* scale
+    bint chebyshev
+
+
+# Targets enter all sums as (y - shift) * scale, where scale is a power of two.
+cdef struct Level:
+    double shift
+    double scale
+
+
+cdef struct Matrix:
+    double* data  # Column-major.
+    Py_ssize_t rows
+    Py_ssize_t columns
+    Py_ssize_t stride
+
+
+cdef struct Extent:
+    double low
+    double high
+    double total  # The weighted sum.
+
+
+cdef struct Kernels:
+    void (*read)(const Rows*, Py_ssize_t start, Py_ssize_t count, Block*) noexcept nogil
+    void (*screen)(const Rows*, Block*) noexcept nogil
+    double (*survey)(const Block*, Py_ssize_t columns, Extent*) noexcept nogil
+    bint (*moments)(const Block*, const Basis*, Level, double* sums, Extent*) noexcept nogil
+    void (*residual_moments)(
+        const Block*, const Basis*, Level, const double* z, double* sums
+    ) noexcept nogil
+    bint (*fill_terms)(const Block*, const Basis*, Matrix tile) noexcept nogil
+    double (*fill_target)(const Block*, const double* y, Level, double* out) noexcept nogil
+    double (*subtract)(Matrix tile, const double* z, double* target) noexcept nogil
+    bint (*combine)(Matrix tile, const double* z, double* out) noexcept nogil
+    void (*cross)(Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil
+    double (*peak)(const double* values, Py_ssize_t count) noexcept nogil
+    double (*precise_residual)(
+        const Block*, const Basis*, Level, const double* z, double* sums, double* scratch
+    ) noexcept nogil

@@ -1,0 +1,1 @@
+"""Small matrices only: bases, summaries and the solvers."""

@@ -1,0 +1,29 @@
+from ridgecore._kernels.types cimport Basis, Terms
+from ridgecore._linalg.wide cimport Wide
+from ridgecore._linalg.workspace cimport Workspace
+
+
+# An upper triangular matrix by sparse columns: column k holds entries start[k] to start[k + 1].
+cdef struct Change:
+    Py_ssize_t size
+    Py_ssize_t* start
+    int* row
+    Wide* value
+
+
+# Values of x that may become nodes. A strength is the root of the weight that one stands for.
+cdef struct Candidates:
+    double* x
+    double* strength
+    Py_ssize_t count
+
+
+cdef Terms lay_out_terms(Py_ssize_t variables, Py_ssize_t degree, Workspace* space) noexcept nogil
+cdef void use_chebyshev(Basis* basis, double low, double high) noexcept nogil
+cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double reach) noexcept nogil
+cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil
+cdef Change change_of_basis(
+    const Basis* source, const Basis* target, Workspace* space
+) noexcept nogil
+cdef void apply_change(const Change* change, const Wide* values, Wide* out) noexcept nogil
+cdef void apply_transposed(const Change* change, const Wide* values, Wide* out) noexcept nogil

@@ -1,0 +1,203 @@
+"""Choose the well-conditioned terms that fits work in, and convert between bases."""
+
+from libc.math cimport INFINITY, fabs
+
+from ridgecore._linalg.dense cimport reciprocal_power
+from ridgecore._linalg.wide cimport add_product, minus, over, plus, times, wide
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles
+
+
+cdef Terms lay_out_terms(Py_ssize_t variables, Py_ssize_t degree, Workspace* space) noexcept nogil:
+    cdef Py_ssize_t size = 1, k, parent = 0, variable
+    for k in range(1, degree + 1):
+        size = size * (variables + k) // k
+    cdef int* room = <int*>take(space, 4 * size, sizeof(int))
+    cdef Terms terms = Terms(variables, degree, size, NULL, NULL, NULL, NULL)
+    if space.failed:
+        return terms
+    terms.parent, terms.variable = room, room + size
+    terms.power, terms.first_child = room + 2 * size, room + 3 * size
+    terms.parent[0] = terms.variable[0] = terms.power[0] = 0
+    k = 1
+    while k < size:
+        terms.first_child[parent] = k
+        for variable in range(terms.variable[parent], variables):
+            terms.parent[k], terms.variable[k] = parent, variable
+            terms.power[k] = terms.power[parent] + 1 if variable == terms.variable[parent] else 1
+            k += 1
+        parent += 1
+    return terms
+
+
+cdef void use_chebyshev(Basis* basis, double low, double high) noexcept nogil:
+    cdef double half = 0.5 * high - 0.5 * low
+    cdef double scale = 1 / half if half > 0 else 1
+    cdef Py_ssize_t e
+    basis.chebyshev = True
+    for e in range(basis.terms.degree + 1):
+        basis.node[e] = 0.5 * low + 0.5 * high
+        basis.scale[e] = 2 * scale if e else scale
+
+
+cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double reach) noexcept nogil:
+    """Powers of the variable's distance from a centre, in units of about `reach`."""
+    cdef Py_ssize_t count = basis.terms.degree + 1, e
+    basis.chebyshev = False
+    for e in range(variable * count, (variable + 1) * count):
+        basis.node[e] = centre
+        basis.scale[e] = reciprocal_power(reach if reach > 0 else centre)
+
+
+cdef double weighted_median(Candidates candidates, const double* strength) noexcept nogil:
+    """Narrow an interval around the median by trying one candidate inside it at a time."""
+    cdef double low = -INFINITY, high = INFINITY, trial = 0, below, equal, above, x
+    cdef Py_ssize_t i, at = 0
+    while True:
+        # Starting far from the last trial keeps sorted candidates from taking quadratic time.
+        at = (at * 7 + candidates.count // 2 + 1) % candidates.count
+        for i in range(candidates.count + 1):
+            if i == candidates.count:
+                return trial
+            at = at + 1 if at + 1 < candidates.count else 0
+            if low < candidates.x[at] < high:
+                break
+        trial = candidates.x[at]
+        below = equal = above = 0
+        for i in range(candidates.count):
+            x = candidates.x[i]
+            below += strength[i] * strength[i] * (x < trial)
+            equal += strength[i] * strength[i] * (x == trial)
+            above += strength[i] * strength[i] * (x > trial)
+        if below > equal + above:
+            high = trial
+        elif above > equal + below:
+            low = trial
+        else:
+            return trial
+
+
+cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil:
+    """Put the nodes on Leja points: each is the candidate at which its own term is largest.
+
+    Returns how many distinct nodes there are. Terms from there on vanish at every candidate.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t size = basis.terms.size, rank = 1, i, best
+    cdef double* value = take_doubles(space, candidates.count)
+    cdef double largest = 0, scale, reach = 0
+    if space.failed:
+        return 0
+    for i in range(candidates.count):
+        largest = max(largest, candidates.strength[i])
+    for i in range(candidates.count):
+        value[i] = candidates.strength[i] / largest
+    basis.chebyshev = False
+    basis.node[0] = weighted_median(candidates, value)
+    scale = 1
+    while rank < size:
+        largest = best = 0
+        for i in range(candidates.count):
+            value[i] = value[i] * scale * (candidates.x[i] - basis.node[rank - 1])
+            if fabs(value[i]) > largest:
+                largest, best = fabs(value[i]), i
+        if largest == 0:
+            break
+        scale = basis.scale[rank - 1] = reciprocal_power(largest)
+        basis.node[rank] = candidates.x[best]
+        rank += 1
+    for i in range(rank):
+        reach = max(reach, fabs(basis.node[i] - basis.node[0]))
+    for i in range(rank - 1, size):
+        basis.scale[i] = reciprocal_power(reach if reach > 0 else basis.node[0])
+        if i >= rank:
+            basis.node[i] = basis.node[0]
+    space.top = mark
+    return rank
+
+
+cdef void change_one_variable(
+    const Basis* source, const Basis* target, Py_ssize_t variable, Py_ssize_t count, Wide* out
+) noexcept nogil:
+    """out[f + e * count] is the share of the target's polynomial f in the source's e.
+
+    Uses (x - a) P[f] = (node[f] - a) P[f] + (P[f + 1] + P[f - 1] if Chebyshev) / scale[f].
+    """
+    cdef Py_ssize_t first = variable * count, e, f
+    cdef Wide* old
+    cdef Wide* new
+    cdef Wide node, gap, raised, zero = wide(0)
+    out[0] = wide(1)
+    for e in range(count - 1):
+        old, new = out + e * count, out + (e + 1) * count
+        node = wide(source.node[first + e]) if source else zero
+        new[0] = zero
+        for f in range(e + 1):
+            gap = minus(wide(target.node[first + f]) if target else zero, node)
+            raised = over(old[f], wide(target.scale[first + f])) if target else old[f]
+            new[f] = add_product(new[f], gap, old[f])
+            new[f + 1] = raised
+            if f and target != NULL and target.chebyshev:
+                new[f - 1] = plus(new[f - 1], raised)
+        if source:
+            for f in range(e + 2):
+                new[f] = times(new[f], wide(source.scale[first + e]))
+                if source.chebyshev and f < e:
+                    new[f] = minus(new[f], old[f - count])
+
+
+cdef Change change_of_basis(
+    const Basis* source, const Basis* target, Workspace* space
+) noexcept nogil:
+    """Column k is the source's term k written in the target's terms. NULL is the user's own."""
+    cdef const Terms* terms = source.terms if source else target.terms
+    cdef Py_ssize_t size = terms.size, count = terms.degree + 1, k, at, entry, f, row
+    cdef Change change = Change(size, NULL, NULL, NULL)
+    change.start = <Py_ssize_t*>take(space, 2 * size + 1, sizeof(Py_ssize_t))
+    cdef Wide* single = <Wide*>take(space, terms.variables * count * count, sizeof(Wide))
+    cdef const Wide* shares
+    if space.failed:
+        return change
+    cdef Py_ssize_t* stem = change.start + size + 1  # Each term without its last variable.
+    change.start[0], change.start[1] = 0, 1
+    for k in range(1, size):
+        stem[k] = terms.parent[k] if terms.power[k] == 1 else stem[terms.parent[k]]
+        change.start[k + 1] = change.start[k] + (terms.power[k] + 1) * (
+            change.start[stem[k] + 1] - change.start[stem[k]]
+        )
+    change.row = <int*>take(space, change.start[size], sizeof(int))
+    change.value = <Wide*>take(space, change.start[size], sizeof(Wide))
+    if space.failed:
+        return change
+    for k in range(terms.variables):
+        change_one_variable(source, target, k, count, single + k * count * count)
+    change.row[0], change.value[0] = 0, wide(1)
+    at = 1
+    for k in range(1, size):
+        shares = single + (terms.variable[k] * count + terms.power[k]) * count
+        for entry in range(change.start[stem[k]], change.start[stem[k] + 1]):
+            row = change.row[entry]
+            for f in range(terms.power[k] + 1):
+                if f:
+                    row = terms.first_child[row] + terms.variable[k] - terms.variable[row]
+                change.row[at] = row
+                change.value[at] = times(change.value[entry], shares[f]) if entry else shares[f]
+                at += 1
+    return change
+
+
+cdef void apply_change(const Change* change, const Wide* values, Wide* out) noexcept nogil:
+    cdef Py_ssize_t k, entry
+    for k in range(change.size):
+        out[k] = wide(0)
+        for entry in range(change.start[k], change.start[k + 1]):
+            out[change.row[entry]] = add_product(
+                out[change.row[entry]], change.value[entry], values[k]
+            )
+
+
+cdef void apply_transposed(const Change* change, const Wide* values, Wide* out) noexcept nogil:
+    cdef Py_ssize_t k, entry
+    for k in range(change.size):
+        out[k] = wide(0)
+        for entry in range(change.start[k], change.start[k + 1]):
+            out[k] = add_product(out[k], change.value[entry], values[change.row[entry]])

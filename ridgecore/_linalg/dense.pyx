@@ -1,0 +1,127 @@
+"""Positive definite and triangular systems."""
+
+from libc.math cimport INFINITY
+
+from ridgecore._linalg.lapack cimport posv, syrk, trcon, trsm
+from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
+
+
+cdef enum:
+    TINY = 12  # Under this size the calls of dposv and dpocon cost more than their work.
+    LOOP_LIMIT = 32  # Up to here plain loops match BLAS, and start no threads inside our pool.
+
+
+cdef double solve_tiny(Matrix a, double* b, double size_of_a) noexcept nogil:
+    """What dposv and dpocon do, with the inverse formed outright."""
+    cdef Py_ssize_t size = a.rows, i, j, k
+    cdef double inverse[TINY][TINY]
+    cdef double pivot, total, largest = 0
+    cdef double* entries
+    for j in range(size):
+        entries = column(a, j)
+        for i in range(j):
+            entries[i] = (entries[i] - dot(column(a, i), entries, i)) * inverse[i][i]
+        pivot = entries[j] - dot(entries, entries, j)
+        if not pivot > 0:
+            return 0
+        entries[j] = sqrt(pivot)
+        inverse[j][j] = 1 / entries[j]
+        for i in range(j):
+            inverse[i][j] = -dot(&inverse[i][i], entries + i, j - i) * inverse[j][j]
+    for j in range(size):
+        total = 0
+        for i in range(size):
+            k = max(i, j)
+            total += fabs(dot(&inverse[i][k], &inverse[j][k], size - k))
+        largest = max(largest, total)
+        b[j] = (b[j] - dot(column(a, j), b, j)) * inverse[j][j]
+    for j in range(size):
+        b[j] = dot(&inverse[j][j], b + j, size - j)
+    return 1 / (size_of_a * largest)
+
+
+cdef double solve_positive(Matrix a, double* b, double floor, Workspace* space) noexcept nogil:
+    """Replace the upper triangle of a by its Cholesky factor, and b by the solution.
+
+    Returns the rcond of a scaled to a unit diagonal, with diagonal entries under `floor` counted
+    as that. It is 0 for NaN, infinity or underflow, all of which dposv lets through.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t size = a.rows, i, j
+    cdef double* scale = take_doubles(space, 3 * size)
+    if space.failed:
+        return 0
+    cdef double* length = scale + size
+    cdef double* sums = length + size
+    cdef double* entries
+    cdef double largest = 0, total = 0, rcond = 0
+    for j in range(size):
+        entries = column(a, j)
+        length[j] = sqrt(max(entries[j], floor)) if entries[j] > 1e-280 else 0
+        scale[j] = 1 / length[j]
+        b[j] *= scale[j]
+        sums[j] = 0
+        for i in range(j + 1):
+            entries[i] = entries[i] * scale[i] * scale[j]
+            sums[j] += fabs(entries[i])
+        for i in range(j):
+            sums[i] += fabs(entries[i])
+    for j in range(size):
+        largest, total = max(largest, sums[j]), total + sums[j]
+    if total < INFINITY:
+        if space.many_fits and size < TINY:
+            rcond = solve_tiny(a, b, largest)
+        else:
+            rcond = posv(a, b, largest, space)
+    for j in range(size):
+        entries = column(a, j)
+        b[j] *= scale[j]
+        for i in range(size):
+            entries[i] = entries[i] * length[j] if i <= j else 0
+    space.top = mark
+    return rcond
+
+
+cdef double triangular_rcond(Matrix upper, Workspace* space) noexcept nogil:
+    """The rcond of upperᵀ·upper scaled to a unit diagonal, without forming it."""
+    cdef Mark mark = space.top
+    cdef Matrix scaled = take_matrix(space, upper.rows, upper.rows)
+    cdef Py_ssize_t i, j
+    cdef double length
+    if space.failed:
+        return 0
+    for j in range(upper.rows):
+        length = norm(column(upper, j), j + 1)
+        for i in range(j + 1):
+            column(scaled, j)[i] = column(upper, j)[i] / length if 0 < length < INFINITY else 0
+    length = trcon(scaled, space)
+    space.top = mark
+    return length * length
+
+
+cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil:
+    cdef Py_ssize_t size = upper.rows, j, k
+    cdef double* x
+    if size > LOOP_LIMIT:
+        trsm(upper, transposed, b)
+        return
+    # With the targets innermost, their divisions overlap.
+    for j in range(size):
+        for k in range(b.columns):
+            x = column(b, k)
+            if transposed:
+                x[j] = (x[j] - dot(column(upper, j), x, j)) / column(upper, j)[j]
+            else:
+                x[size - 1 - j] /= column(upper, size - 1 - j)[size - 1 - j]
+                add_scaled(x, -x[size - 1 - j], column(upper, size - 1 - j), size - 1 - j)
+
+
+cdef void add_gram(Matrix a, Matrix out) noexcept nogil:
+    """Add aᵀa to the upper triangle of out."""
+    cdef Py_ssize_t i, j
+    if a.columns > LOOP_LIMIT:
+        syrk(a, True, out)
+        return
+    for j in range(a.columns):
+        for i in range(j + 1):
+            column(out, j)[i] += dot(column(a, i), column(a, j), a.rows)

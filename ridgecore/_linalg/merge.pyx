@@ -1,0 +1,186 @@
+"""Summaries add up: change them to one basis, stack them and triangularise again."""
+
+from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
+
+from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._linalg.basis cimport Candidates, Change, change_of_basis, use_newton, use_powers
+from ridgecore._linalg.dense cimport clear, column, copy, norm, part, solve_upper
+from ridgecore._linalg.lapack cimport gesv
+from ridgecore._linalg.summary cimport Form, Head, Tail, has_rows, set_height, store_rows, tail
+from ridgecore._linalg.wide cimport narrow
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
+
+
+cdef void evaluate(const Basis* basis, double x, double* out, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t e
+    out[0] = 1
+    for e in range(count - 1):
+        out[e + 1] = (x - basis.node[e]) * out[e] * basis.scale[e]
+        if basis.chebyshev and e:
+            out[e + 1] -= out[e - 1]
+
+
+cdef Matrix anchor(const Summary* summary, Candidates anchors, Workspace* space) noexcept nogil:
+    """Find points, and a matrix that turns any polynomial's values there into its column of R.
+
+    Terms of another basis are then plain products at these points. Converting coefficients
+    instead would cancel without limit around an outlier.
+    """
+    cdef Py_ssize_t rank = summary.factor.rows, i, k
+    cdef Matrix values = take_matrix(space, rank, rank), mixing = take_matrix(space, rank, rank)
+    if space.failed:
+        return mixing
+    for k in range(rank):
+        anchors.x[k] = summary.basis.node[k]
+        if summary.basis.chebyshev and rank > 1:
+            anchors.x[k] += cos(M_PI * k / (rank - 1)) / summary.basis.scale[0]
+        evaluate(&summary.basis, anchors.x[k], column(values, k), rank)
+        for i in range(rank):
+            column(mixing, i)[k] = column(summary.factor, k)[i]
+    if summary.basis.chebyshev:
+        gesv(values, mixing, space)
+    else:
+        # Triangular already, and pivoting would mix rows of very different weight.
+        solve_upper(values, False, mixing)
+    for k in range(rank):
+        for i in range(rank):
+            values.data[i] = column(mixing, i)[k]
+        anchors.strength[k] = norm(values.data, rank)
+    return mixing
+
+
+cdef Py_ssize_t stack_polynomials(
+    const Summary* parts, Py_ssize_t count, Basis* basis, Matrix stack, Workspace* space
+) noexcept nogil:
+    """Returns the rank, beyond which the stack's columns are left zero."""
+    cdef Py_ssize_t row = 0, rank, height, p, i, j, k
+    cdef Candidates anchors = Candidates(
+        take_doubles(space, stack.rows), take_doubles(space, stack.rows), stack.rows
+    )
+    cdef Matrix* mixing = <Matrix*>take(space, count, sizeof(Matrix))
+    cdef double* values = take_doubles(space, stack.columns)
+    for p in range(count):
+        if not space.failed:
+            mixing[p] = anchor(
+                parts + p, Candidates(anchors.x + row, anchors.strength + row, 0), space
+            )
+            row += parts[p].factor.rows
+    if space.failed:
+        return 0
+    rank, row = use_newton(basis, anchors, space), 0
+    for p in range(count):
+        height = parts[p].factor.rows
+        for k in range(height):
+            evaluate(basis, anchors.x[row + k], values, rank)
+            for j in range(rank):
+                for i in range(height):
+                    column(stack, j)[row + i] += column(mixing[p], i)[k] * values[j]
+        row += height
+    return rank
+
+
+cdef void centre_variables(
+    const Summary* parts, Py_ssize_t count, double weight, Basis* basis
+) noexcept nogil:
+    cdef Py_ssize_t step = basis.terms.degree + 1, v, p
+    cdef double origin, offset, reach, mean
+    cdef const Summary* each
+    for v in range(basis.terms.variables):
+        # Working from one part's node keeps a constant column exactly zero.
+        origin, offset, reach = parts.basis.node[v * step], 0, 0
+        for p in range(count if step > 1 else 0):
+            each = parts + p
+            mean = each.basis.node[v * step] - origin + (
+                column(each.factor, v + 1)[0] / each.factor.data[0] / each.basis.scale[v * step]
+            )
+            offset += mean * (each.head.weight / weight)
+            reach = max(reach, fabs(mean), (
+                norm(column(each.factor, v + 1), each.factor.rows)
+                / fabs(each.factor.data[0]) / each.basis.scale[v * step]
+            ))
+        use_powers(basis, v, origin + offset, reach)
+
+
+cdef void stack_products(
+    const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, Workspace* space
+) noexcept nogil:
+    cdef Mark mark = space.top
+    cdef Py_ssize_t row = 0, p, i, k, entry
+    cdef Change change
+    cdef const double* source
+    cdef double share
+    for p in range(count):
+        change = change_of_basis(basis, &parts[p].basis, space)
+        if space.failed:
+            return
+        for k in range(stack.columns):
+            for entry in range(change.start[k], change.start[k + 1]):
+                source = column(parts[p].factor, change.row[entry])
+                share = narrow(change.value[entry])
+                for i in range(parts[p].factor.rows):
+                    # The share of a variable that was constant in this part may be infinite.
+                    column(stack, k)[row + i] += share * source[i] if source[i] else 0
+        row += parts[p].factor.rows
+        space.top = mark
+
+
+cdef void stack_targets(
+    const Summary* parts, Py_ssize_t count, Summary* out, Matrix stack
+) noexcept nogil:
+    cdef Py_ssize_t j, p, row
+    cdef Tail* merged
+    cdef const Summary* each
+    for j in range(stack.columns):
+        merged, row = tail(out, j), 0
+        merged[0] = Tail(0, 0)
+        for p in range(count):
+            each = parts + p
+            merged.shift += each.head.weight / out.head.weight * (
+                tail(each, j).shift - tail(parts, j).shift
+                + column(each.rotated, j)[0] / each.factor.data[0]
+            )
+            merged.residual = hypot(merged.residual, tail(each, j).residual)
+        merged.shift += tail(parts, j).shift
+        for p in range(count):
+            each = parts + p
+            copy(part(each.rotated, 0, each.rotated.rows, j, 1), part(stack, row, 0, j, 1))
+            column(stack, j)[row] += (tail(each, j).shift - merged.shift) * each.factor.data[0]
+            row += each.rotated.rows
+
+
+cdef void merge(
+    const Summary* parts, Py_ssize_t count, Summary* out, Workspace* space
+) noexcept nogil:
+    """Summarise the rows of all the parts. `out` needs room for all their rows of R, or all terms."""
+    cdef Mark mark = space.top
+    cdef Py_ssize_t rows = 0, kept = 0, columns = out.factor.columns, p
+    cdef Summary* filled = <Summary*>take(space, count, sizeof(Summary))
+    cdef bint spoiled = False
+    if space.failed:
+        return
+    out.head[0] = Head(0, 0, 0, 0, 0, 0, 0, INFINITY, -INFINITY)
+    for p in range(count):
+        spoiled |= parts[p].head.form == <int>Form.SPOILED
+        out.head.count += parts[p].head.count
+        if has_rows(parts + p):
+            filled[kept] = parts[p]
+            kept, rows = kept + 1, rows + parts[p].factor.rows
+            out.head.weight += parts[p].head.weight
+            out.head.low = min(out.head.low, parts[p].head.low)
+            out.head.high = max(out.head.high, parts[p].head.high)
+    cdef Matrix terms = take_matrix(space, rows, columns)
+    cdef Matrix targets = take_matrix(space, rows, out.rotated.columns)
+    if spoiled or not kept or space.failed:
+        set_height(out, 0, Form.SPOILED if spoiled else Form.NO_ROWS)
+        space.top = mark
+        return
+    clear(terms)
+    if out.basis.terms.variables == 1:
+        terms.columns = stack_polynomials(filled, kept, &out.basis, terms, space)
+    else:
+        centre_variables(filled, kept, out.head.weight, &out.basis)
+        stack_products(filled, kept, &out.basis, terms, space)
+    if not space.failed:
+        stack_targets(filled, kept, out, targets)
+        store_rows(out, terms, targets, space)
+    space.top = mark

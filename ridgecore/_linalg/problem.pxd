@@ -1,0 +1,41 @@
+"""What the solvers are asked and what they answer. Structs only."""
+
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._linalg.basis cimport Change
+from ridgecore._linalg.summary cimport Summary
+from ridgecore._linalg.wide cimport Wide
+
+
+cdef enum Intercept:
+    FREE_INTERCEPT, PENALISED_INTERCEPT, NO_INTERCEPT
+
+
+cdef struct Penalty:
+    double alpha
+    double l1_ratio
+    const double* factors  # NULL, or one for each term after the constant.
+    Intercept intercept
+    bint standardize
+
+
+# Each tier's penalty is infinitely heavier than the one before. Those under PENALISED decide
+# only what the data and heavier tiers leave open, which gives the answer of minimum norm.
+cdef enum Tier:
+    FREE, LAST_RESORT, VANISHING, PENALISED, FORBIDDEN
+
+
+# Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
+cdef struct Problem:
+    const Summary* summary
+    Change monomial
+    Wide* weight
+    Tier* tier
+
+
+cdef struct Answer:
+    Matrix z  # A column per target, shift included.
+    Wide* c  # Likewise.
+    double* misfit  # |R z - rotated| per target.
+    char* undetermined  # Per term; starts as zeros.
+    Py_ssize_t rank  # Starts as what the summary knows.
+    double rcond

@@ -1,0 +1,16 @@
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._linalg.summary cimport Summary
+from ridgecore._linalg.workspace cimport Workspace
+
+
+# R with unit columns, put in `order`, is [upper, upper·dependence] to within rounding.
+cdef struct Revealed:
+    Matrix upper
+    Matrix dependence
+    Matrix rotated  # Rows from the rank on are misfit.
+    int* order
+    double* length  # Of each column of R, by term.
+    double noise  # The relative error of the entries of `dependence`.
+
+
+cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil

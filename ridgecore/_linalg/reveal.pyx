@@ -1,0 +1,83 @@
+"""Find which terms of a linear or surface fit are combinations of the others."""
+
+from libc.math cimport fabs, sqrt
+
+from ridgecore._linalg.dense cimport add_scaled, clear, column, copy, norm, part, solve_upper
+from ridgecore._linalg.lapack cimport reduce_by_qr
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
+
+
+cdef inline double rank_threshold(Py_ssize_t size) noexcept nogil:
+    """Above the rounding of a sum of all the unit columns, and below a condition of 1e12."""
+    return min(1e-14 * max(1.0, 0.5 * sqrt(size)), 5e-13)
+
+
+cdef double find_dependence(Matrix upper, Matrix rest, Workspace* space) noexcept nogil:
+    """Replace `rest` by upper⁻¹·rest with exact zeros for mere rounding, and return the noise.
+
+    A stray 1e-16 would let the minimum norm trade a term against one of a very different scale.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t rank = upper.rows, i, j
+    cdef double threshold = rank_threshold(rank + rest.columns), worst = 1, size
+    cdef Matrix inverse = take_matrix(space, rank, rank)
+    cdef double* blur = take_doubles(space, rank)
+    cdef double* change = take_doubles(space, rank)
+    cdef double* shares
+    if space.failed:
+        return 0
+    clear(inverse)
+    for i in range(rank):
+        column(inverse, i)[i] = 1
+    solve_upper(upper, True, inverse)
+    solve_upper(upper, False, rest)
+    for i in range(rank):
+        blur[i] = threshold * norm(column(inverse, i), rank)
+        worst = max(worst, blur[i] / threshold)
+    for j in range(rest.columns):
+        shares = column(rest, j)
+        size = max(1.0, norm(shares, rank))
+        clear(Matrix(change, rank, 1, rank))
+        for i in range(rank):
+            if fabs(shares[i]) < blur[i] * size:
+                add_scaled(change, shares[i], column(upper, i), i + 1)
+        # Between nearly parallel terms small shares can be real; then the column would change.
+        if norm(change, rank) < 4 * threshold:
+            for i in range(rank):
+                if fabs(shares[i]) < blur[i] * size:
+                    shares[i] = 0
+    space.top = mark
+    return threshold * min(worst, 1e3)
+
+
+cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
+    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, rank = 1, i, k
+    cdef Py_ssize_t targets = summary.rotated.columns
+    cdef Matrix r = take_matrix(space, height, size)
+    cdef Revealed out
+    out.rotated = take_matrix(space, height, targets)
+    out.order = <int*>take(space, size, sizeof(int))
+    out.length = take_doubles(space, size)
+    if space.failed:
+        return out
+    copy(summary.rotated, out.rotated)
+    for k in range(size):
+        out.length[k] = norm(column(summary.factor, k), height) or fabs(summary.factor.data[0])
+        for i in range(height):
+            column(r, k)[i] = column(summary.factor, k)[i] / out.length[k]
+    # The constant stays first.
+    reduce_by_qr(
+        part(r, 1, height - 1, 1, size - 1), out.order + 1,
+        part(out.rotated, 1, height - 1, 0, targets), space,
+    )
+    if space.failed:
+        return out
+    out.order[0] = -1
+    for k in range(size):
+        out.order[k] += 1
+        column(r, k)[0] = column(summary.factor, out.order[k])[0] / out.length[out.order[k]]
+    while rank < height and fabs(column(r, rank)[rank]) > rank_threshold(size):
+        rank += 1
+    out.upper, out.dependence = part(r, 0, rank, 0, rank), part(r, 0, rank, rank, size - rank)
+    out.noise = find_dependence(out.upper, out.dependence, space) if rank < size else 0
+    return out

@@ -1,0 +1,198 @@
+"""From a summary and a penalty to coefficients: pick the solver and write its answer down."""
+
+from libc.math cimport INFINITY, NAN, fabs, isfinite
+
+from ridgecore._linalg.dense cimport clear, column, norm
+from ridgecore._linalg.dual cimport solve_dual
+from ridgecore._linalg.graded cimport solve_graded
+from ridgecore._linalg.normal cimport solve_normal
+from ridgecore._linalg.penalty cimport pose
+from ridgecore._linalg.pivoted cimport solve_pivoted
+from ridgecore._linalg.problem cimport Answer, Problem, Tier
+from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
+from ridgecore._linalg.wide cimport Wide, absolute, add_product, minus, narrow, over, times, wide
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
+
+
+cdef enum:
+    GRADED_LIMIT = 130  # Terms of a surface that the graded solver handles within about 0.05 s.
+
+cdef double EPSILON = 2.220446049250313e-16
+cdef double NEGLIGIBLE_LOSS = 1e-10  # Of the fit, to coefficients that underflow.
+
+
+cdef Py_ssize_t known_rank(const Problem* problem) noexcept nogil:
+    """The rank of the terms in the model, as far as the summary tells."""
+    cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t rank = <Py_ssize_t>summary.head.rank, k
+    if problem.tier[0] != Tier.FORBIDDEN or rank == UNKNOWN_RANK:
+        return rank
+    if rank == summary.factor.columns:
+        return rank - 1
+    # A polynomial whose nodes are all the distinct x. Without a constant, x = 0 says nothing.
+    for k in range(rank):
+        if summary.basis.node[k] == 0:
+            return rank - 1
+    return rank
+
+
+cdef void answer_problem(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    """The answer needs its z; the rest is taken here."""
+    cdef const Summary* summary = problem.summary
+    cdef const Terms* terms = summary.basis.terms
+    cdef Py_ssize_t k
+    answer.c = <Wide*>take(space, terms.size * answer.z.columns, sizeof(Wide))
+    answer.misfit = take_doubles(space, answer.z.columns)
+    answer.undetermined = <char*>take(space, terms.size, 1)
+    if space.failed:
+        return
+    cdef Mark mark = space.top
+    cdef bint solved
+    answer.rank = known_rank(problem)
+    for k in range(terms.size):
+        answer.undetermined[k] = False
+    if summary.head.form == <int>Form.CENTRED_ROWS:
+        solved = solve_dual(problem, answer, space)
+    else:
+        solved = solve_normal(problem, answer, space)
+    space.top = mark
+    if solved or space.failed:
+        pass
+    elif terms.variables == 1 or (
+        terms.degree > 1 and summary.head.rank == terms.size <= GRADED_LIMIT
+    ):
+        solve_graded(problem, answer, space)
+    else:
+        solve_pivoted(problem, answer, space)
+    space.top = mark
+    if problem.tier[0] == Tier.FORBIDDEN:
+        for k in range(answer.z.columns):
+            answer.c[k * terms.size] = wide(0)
+
+
+cdef void measure_reach(const Summary* summary, Wide* reach) noexcept nogil:
+    """About the largest value that each of the user's terms takes on the data."""
+    cdef const Terms* terms = summary.basis.terms
+    cdef Py_ssize_t k, at
+    cdef double largest = max(fabs(summary.head.low), fabs(summary.head.high))
+    reach[0] = wide(1)
+    for k in range(1, terms.size):
+        if terms.variables > 1:
+            at = terms.variable[k] * (terms.degree + 1)
+            largest = fabs(summary.basis.node[at]) + 1 / summary.basis.scale[at]
+        reach[k] = times(reach[terms.parent[k]], wide(largest))
+
+
+cdef double write_coefficients(
+    const Wide* c, const Wide* reach, Py_ssize_t size, double rms, double* out
+) noexcept nogil:
+    """Returns the evaluation error."""
+    cdef Wide growth = wide(0), lost = growth
+    cdef Py_ssize_t k
+    cdef bint finite = True
+    for k in range(size):
+        out[k] = narrow(c[k]) + 0.0  # No negative zeros.
+        finite &= isfinite(out[k]) != 0
+        growth = add_product(growth, absolute(c[k]), reach[k])
+        if fabs(out[k]) < 1e-300:
+            lost = add_product(lost, absolute(minus(c[k], wide(out[k]))), reach[k])
+    if not finite or (lost.high != 0 and narrow(over(lost, wide(rms))) > NEGLIGIBLE_LOSS):
+        return INFINITY
+    return min(EPSILON * narrow(over(growth, wide(rms))), 1e300) if rms > 0 else 0
+
+
+cdef inline double hypot(double a, double b) noexcept nogil:
+    """Several times faster than the C library's."""
+    cdef double pair[2]
+    pair[:] = [a, b]
+    return norm(pair, 2) if a and b else fabs(a + b)
+
+
+cdef void write_verdicts(
+    const Problem* problem, const Answer* answer, double* records, Workspace* space
+) noexcept nogil:
+    cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t size = answer.z.rows, j
+    cdef Wide* reach = <Wide*>take(space, size, sizeof(Wide))
+    cdef Status status = Status.OK
+    cdef double first = summary.factor.data[0], centred, whole
+    cdef const double* d
+    cdef Tail* end
+    if space.failed:
+        return
+    measure_reach(summary, reach)
+    for j in range(size):
+        if answer.undetermined[j]:
+            status = Status.RANK_DEFICIENT
+    for j in range(answer.z.columns):
+        d, end = column(summary.rotated, j), tail(summary, j)
+        centred = hypot(norm(d + 1, summary.rotated.rows - 1), end.residual)
+        whole = hypot(centred, d[0] + end.shift * first)
+        (<Verdict*>(records + j * answer.z.stride))[0] = Verdict(
+            <int>status,
+            answer.rank,
+            answer.rcond,
+            hypot(end.residual, answer.misfit[j]),
+            whole if problem.tier[0] == Tier.FORBIDDEN else centred,
+            write_coefficients(
+                answer.c + j * size, reach, size, whole / fabs(first), column(answer.z, j) + size
+            ),
+        )
+
+
+cdef void solve(
+    const Summary* summary, const Penalty* penalty, double* records, Workspace* space
+) noexcept nogil:
+    """Write a solution record for each target."""
+    cdef Mark mark = space.top
+    cdef const Terms* terms = summary.basis.terms
+    cdef Py_ssize_t width = solution_width(terms), targets = summary.rotated.columns, j
+    cdef Status status = Status.EMPTY if summary.head.form == <int>Form.NO_ROWS else Status.SAW_NAN
+    if not has_rows(summary):
+        for j in range(width * targets):
+            records[j] = NAN
+        for j in range(targets):
+            (<Verdict*>(records + j * width))[0] = Verdict(<int>status, 0, NAN, NAN, NAN, 0)
+        return
+    cdef Problem problem = pose(summary, penalty, space)
+    cdef Answer answer
+    answer.z = Matrix(records + width - 2 * terms.size, terms.size, targets, width)
+    if not space.failed:
+        answer_problem(&problem, &answer, space)
+    if not space.failed:
+        write_verdicts(&problem, &answer, records, space)
+    space.top = mark
+
+
+cdef double find_response(
+    const Summary* summary, const Penalty* penalty, Matrix z, Matrix c, Workspace* space
+) noexcept nogil:
+    """A ridge fit is linear in Qᵀy: find z and c for each unit vector, and return the dof.
+
+    Coefficients that the data do not determine are NaN. The objective of a unit vector is its
+    diagonal entry of I - hat, so the trace is found without cancellation.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, j, k
+    cdef Summary probe = summary[0]
+    cdef Answer answer
+    cdef double dof = summary.head.count - height, cost
+    probe.rotated, probe.rotated_low = take_matrix(space, summary.rotated.stride, height), NULL
+    cdef Problem problem = pose(&probe, penalty, space)
+    if space.failed:
+        return NAN
+    clear(probe.rotated)
+    probe.rotated.rows = height
+    for j in range(height):
+        column(probe.rotated, j)[j], tail(&probe, j).residual = 1, INFINITY
+    answer.z = Matrix(z.data, size, height, z.stride)
+    answer_problem(&problem, &answer, space)
+    for j in range(0 if space.failed else height):
+        dof += answer.misfit[j] * answer.misfit[j]
+        for k in range(size):
+            column(c, j)[k] = NAN if answer.undetermined[k] else narrow(answer.c[j * size + k])
+            if problem.tier[k] == Tier.PENALISED:
+                cost = narrow(times(problem.weight[k], answer.c[j * size + k]))
+                dof += cost * cost
+    space.top = mark
+    return dof if penalty.alpha > 0 else summary.head.count - answer.rank

@@ -1,0 +1,89 @@
+from ridgecore._kernels.types cimport PADDING, Basis, Matrix, Terms
+from ridgecore._linalg.workspace cimport Workspace
+
+
+cdef enum Form:
+    NO_ROWS
+    SPOILED  # A NaN was met and not omitted.
+    CHOLESKY  # R is triangular and comes from trusted normal equations.
+    HOUSEHOLDER  # R is triangular, of any condition.
+    CENTRED_ROWS  # Terms outnumber rows, and only R's first column is triangular.
+
+cdef enum:
+    UNKNOWN_RANK = -1
+
+
+# Records are flat arrays of doubles, so that NumPy can hold those of a million fits.
+#   design: Head, nodes, scales, R by columns of `stride`
+#   target: Qᵀy in `stride` places, then Tail
+cdef struct Head:
+    double form
+    double chebyshev
+    double count
+    double weight
+    double rank
+    double height  # The rows of R in use.
+    double rcond
+    double low  # The range of x, with one variable.
+    double high
+
+
+cdef struct Tail:
+    double shift
+    double residual  # The root of the sum of squares that no choice of coefficients removes.
+
+
+# RᵀR = AᵀWA and Rᵀ·rotated = AᵀW(y - shift) for the terms of `basis`, the first of which is 1.
+cdef struct Summary:
+    Head* head
+    Basis basis
+    Matrix factor
+    Matrix rotated
+    double* rotated_low  # NULL, or the next sixteen digits of a single target.
+
+
+cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept nogil
+cdef void store_rows(Summary* summary, Matrix terms, Matrix targets, Workspace* space) noexcept nogil
+cdef bint is_finite(const Summary* summary) noexcept nogil
+cdef void assess(Summary* summary, Workspace* space) noexcept nogil
+
+
+cdef inline Py_ssize_t stride_for(const Terms* terms, Py_ssize_t rows) noexcept nogil:
+    """Room for the rows of R: all terms, or fewer if that many rows cannot fill them."""
+    rows = (max(rows, 1) + PADDING - 1) // PADDING * PADDING
+    return terms.size if terms.variables == 1 else min(terms.size, rows)
+
+
+cdef inline Py_ssize_t node_count(const Terms* terms) noexcept nogil:
+    return terms.variables * (terms.degree + 1)
+
+
+cdef inline Py_ssize_t design_width(const Terms* terms, Py_ssize_t stride) noexcept nogil:
+    return sizeof(Head) // 8 + 2 * node_count(terms) + stride * terms.size
+
+
+cdef inline Py_ssize_t target_width(Py_ssize_t stride) noexcept nogil:
+    return stride + sizeof(Tail) // 8
+
+
+cdef inline Summary view_summary(
+    const Terms* terms, Py_ssize_t stride, double* design, double* targets, Py_ssize_t count
+) noexcept nogil:
+    """The head must hold a height already; zeros will do."""
+    cdef Head* head = <Head*>design
+    cdef double* node = <double*>(head + 1)
+    return Summary(
+        head,
+        Basis(terms, node, node + node_count(terms), head.chebyshev != 0),
+        Matrix(node + 2 * node_count(terms), <Py_ssize_t>head.height, terms.size, stride),
+        Matrix(targets, <Py_ssize_t>head.height, count, target_width(stride)),
+        NULL,
+    )
+
+
+cdef inline Tail* tail(const Summary* summary, Py_ssize_t target) noexcept nogil:
+    return <Tail*>(summary.rotated.data + (target + 1) * summary.rotated.stride) - 1
+
+
+cdef inline bint has_rows(const Summary* summary) noexcept nogil:
+    return summary.head.form > <int>Form.SPOILED

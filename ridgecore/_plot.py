@@ -1,0 +1,122 @@
+"""A fit as a picture. Matplotlib is imported on first use."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgecore._arrays import Floats, Values
+from ridgecore._inputs import Inputs
+from ridgecore._predict import Points
+from ridgecore._report import printable
+from ridgecore._statistics import Statistics
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_MARKERS = 5000  # More would hide each other, so they are drawn as a density.
+_BINS = (240, 160)
+_CHUNK = 1 << 16
+_CURVE_POINTS = 400
+
+
+def axes_or_new(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("Plots need Matplotlib, which is in ridgecore's plot extra.") from error
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def plain_text(text: str) -> str:
+    """Keep Matplotlib from reading a user's text as mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
+def _visible(values: Values) -> Floats:
+    floats = values.array if values.array.dtype == float else values.floats()
+    floats = floats if values.hidden is None else np.where(values.hidden, np.nan, floats)
+    return floats.reshape(len(floats))
+
+
+def _as_kind(seconds: Floats, kind: str) -> Any:
+    return seconds if kind == "f" else np.round(seconds * 1e6).astype(f"{kind}8[us]")
+
+
+def _on_axis(seconds: Floats, kind: str) -> Any:
+    """Matplotlib draws dates, but not durations."""
+    return _as_kind(seconds, kind) if kind == "M" else seconds
+
+
+def _extent(values: Floats) -> tuple[float, float]:
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if not np.isfinite(high - low if low <= high else np.nan):
+        raise ValueError("There is nothing to plot: x or y is all NaN, or holds an infinity.")
+    return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
+
+
+def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> None:
+    if len(x) <= _MOST_MARKERS:
+        size, alpha = (5, 1.0) if len(x) <= 200 else (2.5, 0.5)
+        ax.plot(_on_axis(x, kind), y, "o", ms=size, mew=0, color="0.35", alpha=alpha, label="data")
+        return
+    from matplotlib.colors import LinearSegmentedColormap, LogNorm
+
+    (left, right), (bottom, top), (across, up) = _extent(x), _extent(y), _BINS
+    counts = np.zeros(across * up)
+    for start in range(0, len(x), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        column = np.minimum(np.floor((x[rows] - left) * (across / (right - left))), across - 1)
+        row = np.minimum(np.floor((y[rows] - bottom) * (up / (top - bottom))), up - 1)
+        cell = row * across + column
+        counts += np.bincount(cell[~np.isnan(cell)].astype(np.intp), minlength=len(counts))
+    ax.pcolormesh(
+        _on_axis(np.linspace(left, right, across + 1), kind),
+        np.linspace(bottom, top, up + 1),
+        np.ma.masked_equal(counts.reshape(up, across), 0),
+        cmap=LinearSegmentedColormap.from_list("density", ["0.78", "0.15"]),
+        norm=LogNorm(1, max(counts.max(), 2)),
+        rasterized=True,
+    )
+    ax.plot([], [], "s", color="0.45", label="data (log density)")
+
+
+def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, kind: str) -> None:
+    state = statistics.state
+    grid = np.linspace(*_extent(x), _CURVE_POINTS)
+    given = _as_kind(grid, kind)
+    points = Points(state, given if state.variables.kind == "polynomial" else given[:, None], None)
+    curve, grid = points.values()[0], _on_axis(grid, kind)
+    ax.plot(grid, curve, color="C3", linewidth=1.8, label="fit")
+    if not state.is_sparse and np.isfinite(statistics.sigma[0]):
+        half = statistics.half_width(points, 0.95, "confidence", None)[0]
+        # A band that flares out must not squash the data.
+        limits = ax.get_ylim()
+        ax.fill_between(
+            grid, curve - half, curve + half, color="C3", alpha=0.2, lw=0, label="95% confidence"
+        )
+        ax.set_ylim(limits)
+
+
+def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes":
+    state = statistics.state
+    inputs = Inputs(state.variables.kind, x, y, None, "omit", known=state.variables)
+    if inputs.shape:
+        raise ValueError(f"y must be one-dimensional, not of shape {inputs.y.array.shape}.")
+    ax, observed = axes_or_new(ax), _visible(inputs.y)
+    name = getattr(y, "name", None) or "y"
+    if state.variables.width == 1:
+        values, kind = _visible(inputs.x[0]), inputs.x[0].kind
+        _draw_data(ax, values, observed, kind)
+        _draw_curve(ax, statistics, values, kind)
+        across = getattr(x, "name", None) or state.variables.labels()[0]
+    else:
+        fitted = Points(state, x, None).values()[0]
+        _draw_data(ax, fitted, observed, "f")
+        ax.plot(_extent(fitted), _extent(fitted), color="C3", linewidth=1.8, label="fit")
+        across = f"fitted {name}"
+    ax.set_xlabel(plain_text(str(across)))
+    ax.set_ylabel(plain_text(str(name)))
+    ax.legend(loc="best" if len(observed) <= _MOST_MARKERS else "upper left")
+    return ax

@@ -1,0 +1,109 @@
+"""A fit as text."""
+
+import numpy as np
+
+from ridgecore._errors import Status
+from ridgecore._state import TOLERATED_ERROR, State
+from ridgecore._statistics import Statistics
+
+_MOST_ROWS = 200  # Of the table; the middle of a longer one is left out.
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with control characters spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _model(state: State) -> str:
+    kind, width, degree = state.variables.kind, state.variables.width, state.summaries.model.degree
+    parts = [kind]
+    if kind != "polynomial":
+        parts.append(f"columns={width}")
+    if kind != "linear":
+        parts.append(f"degree={degree}")
+    if np.any(state.alpha):
+        strength = f"{np.ravel(state.alpha)[0]:.4g}" if np.size(state.alpha) == 1 else "per fit"
+        parts.append(f"alpha={strength}")
+    if state.penalty.l1_ratio:
+        parts.append(f"l1_ratio={state.penalty.l1_ratio:g}")
+    return ", ".join(parts)
+
+
+def _r2(state: State) -> float:
+    total = state.verdict("total").item()
+    ratio = state.verdict("residual").item() / total if total > 0 else np.nan
+    return 1 - ratio * ratio
+
+
+def _status_counts(state: State) -> list[str]:
+    counts = np.bincount(state.verdict("status").astype(int), minlength=len(Status))
+    return [f"{counts[status]} {status.name}" for status in Status if counts[status]]
+
+
+def describe(state: State) -> str:
+    if state.layout.shape:
+        return f"<Fit {', '.join([_model(state), f'shape={state.layout.shape}', *_status_counts(state)])}>"
+    status = Status(int(state.verdict("status").item()))
+    count = int(state.summaries.head("count").item())
+    ending = f", {status.name}" if status else ""
+    return f"<Fit {_model(state)}, n_samples={count}, r2={_r2(state):.6g}{ending}>"
+
+
+def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
+    shown = list(range(len(terms)))
+    if len(shown) > _MOST_ROWS:
+        shown = shown[: _MOST_ROWS // 2] + shown[-_MOST_ROWS // 2 :]
+    names = ["term", *(printable(terms[k]) for k in shown)]
+    width = max(map(len, names))
+    cells = [list(columns), *([f"{values[k]:.6g}" for values in columns.values()] for k in shown)]
+    lines = [
+        name.ljust(width) + "".join(cell.rjust(14) for cell in row)
+        for name, row in zip(names, cells, strict=True)
+    ]
+    if len(shown) < len(terms):
+        lines.insert(_MOST_ROWS // 2 + 1, f"... {len(terms) - len(shown)} more terms")
+    return lines
+
+
+def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
+    solved = state.c[state.verdict("status") <= Status.RANK_DEFICIENT]
+    lines = [f"Fits of shape {state.layout.shape}: {_model(state)}", ", ".join(_status_counts(state))]
+    if len(solved):
+        spread = np.quantile(solved, [0, 0.5, 1], axis=0, method="nearest")
+        lines += ["", *_table(terms, dict(zip(["min", "median", "max"], spread, strict=True)))]
+    return lines
+
+
+def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
+    from scipy.special import ndtr, stdtr  # Slow to import.
+
+    coef, stderr = statistics.state.c[0], statistics.stderr[0]
+    known = statistics.state.known_sigma is not None
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        score, half = coef / stderr, statistics.quantile(0.95)[0] * stderr
+        tail = ndtr(-abs(score)) if known else stdtr(statistics.dof[0], -abs(score))
+        bounds = {"2.5%": coef - half, "97.5%": coef + half}
+    return {"stderr": stderr, "z" if known else "t": score, "p": 2 * tail} | bounds
+
+
+def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
+    state = statistics.state
+    if state.layout.shape:
+        return "\n".join(_overview(state, terms))
+    residual, error = state.verdict("residual").item(), state.verdict("evaluation_error").item()
+    columns = {"coef": state.c[0]}
+    if not state.is_sparse and error < np.inf:
+        columns |= _inference(statistics)
+    status = Status(int(state.verdict("status").item()))
+    lines = [
+        f"Fit: {_model(state)}",
+        f"n_samples {int(state.summaries.head('count').item())}   rank {statistics.rank[0]}   "
+        f"dof {statistics.dof[0]:.6g}   status {status.name}",
+        f"rss {residual * residual:.6g}   r2 {_r2(state):.6g}   sigma {statistics.sigma[0]:.6g}"
+        + " (known)" * (state.known_sigma is not None),
+        "",
+        *_table(terms, columns),
+    ]
+    if error > TOLERATED_ERROR:
+        lines += ["", "These coefficients do not give the fit back in float64. Use predict."]
+    return "\n".join(lines)

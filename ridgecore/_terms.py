@@ -1,0 +1,70 @@
+"""What a model's terms are, what they are called, and the limits on their number."""
+
+import functools
+import itertools
+import math
+import operator
+from collections import Counter
+from typing import Any, Literal, NamedTuple
+
+from ridgecore._engine.model import Model
+
+Kind = Literal["polynomial", "linear", "surface"]
+
+MAX_DEGREE = 100
+MAX_SQUARE = 20_000
+MAX_TERMS = 10_000_000
+
+model_for = functools.lru_cache(maxsize=32)(Model)
+
+
+class Variables(NamedTuple):
+    """What x was, so that later calls can be matched with it."""
+
+    kind: Kind
+    width: int
+    names: tuple[str, ...] | None = None  # Of a frame's columns.
+    times: str | None = None  # A letter of KIND_NAMES for each; None if all are numbers.
+
+    def labels(self) -> tuple[str, ...]:
+        if self.kind == "polynomial":
+            return ("x",)
+        return self.names or tuple(f"x{v}" for v in range(self.width))
+
+
+def term_names(variables: Variables, degree: int) -> tuple[str, ...]:
+    labels = variables.labels()
+    return tuple(
+        " ".join(labels[v] + f"^{power}" * (power > 1) for v, power in Counter(factors).items())
+        if factors
+        else "1"
+        for total in range(degree + 1)
+        for factors in itertools.combinations_with_replacement(range(len(labels)), total)
+    )
+
+
+def check_degree(degree: Any) -> int:
+    if type(degree) is not int:
+        if isinstance(degree, bool) or not hasattr(degree, "__index__"):
+            raise TypeError(f"degree must be an integer, not {degree!r}.")
+        degree = operator.index(degree)
+    if not 0 <= degree <= MAX_DEGREE:
+        raise ValueError(f"degree must be from 0 to {MAX_DEGREE}, not {degree}.")
+    return int(degree)
+
+
+def check_square(size: int, what: str) -> None:
+    if size > MAX_SQUARE:
+        raise ValueError(
+            f"{what} needs a square matrix of {size:,} terms, and the limit is {MAX_SQUARE:,}."
+        )
+
+
+def checked_model(variables: int, degree: int, rows: int) -> Model:
+    size = math.comb(variables + degree, degree)
+    if size > MAX_SQUARE:
+        # Only the terms of a linear fit convert to the user's without a square matrix.
+        check_square(min(size, rows) if degree == 1 else size, "This fit")
+        if size > MAX_TERMS:
+            raise ValueError(f"This fit has {size:,} terms, and the limit is {MAX_TERMS:,}.")
+    return model_for(variables, degree)
