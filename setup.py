@@ -11,7 +11,7 @@ MSVC = sysconfig.get_platform().startswith("win")
 X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 
 # Contracting a*b + c behind our back would break the double-double arithmetic.
-FLAGS = [] if MSVC else ["-O3", "-g1", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS = [] if MSVC else ["-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
 INSTRUCTION_SETS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq"],

@@ -78,7 +78,7 @@ class Penalty:
 
 RIDGE = Penalty()
 _NAMED = {"ridge": RIDGE, "lasso": Penalty(l1_ratio=1)}
-_PLAIN_RULE = Rule(0, None, False, False, True)
+PLAIN_RULE = Rule(0, None, False, False, True)
 
 
 def check_penalty(penalty: Any) -> Penalty:
@@ -93,7 +93,7 @@ def check_penalty(penalty: Any) -> Penalty:
 
 def rule_for(penalty: Penalty, fit_intercept: bool, size: int) -> Rule:
     if penalty is RIDGE and fit_intercept is True:
-        return _PLAIN_RULE
+        return PLAIN_RULE
     if penalty.factors is not None and len(penalty.factors) != size - 1:
         raise ValueError(
             f"factors has {len(penalty.factors)} values, "

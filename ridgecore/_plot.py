@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_MARKERS = 5000  # More would hide each other, so they are drawn as a density.
-_BINS = (240, 160)
+_BINS = (160, 110)
 _CHUNK = 1 << 16
 _CURVE_POINTS = 400
 

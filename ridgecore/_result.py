@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ridgecore import _plot, _report
 from ridgecore._arrays import Floats, Integers
+from ridgecore._engine.model import VERDICT
 from ridgecore._engine.solving import rebase
 from ridgecore._errors import PrecisionWarning, RankWarning, Status
 from ridgecore._groups import positions_of
@@ -22,6 +23,8 @@ from ridgecore._terms import term_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_ERROR = VERDICT.index("evaluation_error")
 
 
 class Fit:
@@ -34,7 +37,7 @@ class Fit:
     _state: State
 
     def __init__(self, state: State) -> None:
-        vars(self)["_state"] = state
+        self.__dict__["_state"] = state
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"A Fit is immutable, so {name} cannot be changed.")
@@ -55,8 +58,11 @@ class Fit:
         return self._state.layout.shaped(values)
 
     def _checked_coefficients(self) -> Floats:
-        errors = self._state.verdict("evaluation_error")
-        error = errors.item() if len(errors) == 1 else errors.max(initial=0)
+        state = self._state
+        if state.layout.shape:
+            error = state.solutions[:, _ERROR].max(initial=0)
+        else:
+            error = state.solutions.item(_ERROR)
         if error == math.inf:
             raise OverflowError(
                 "coef is beyond the range of float64. predict still works; or rescale x."
@@ -68,12 +74,14 @@ class Fit:
                 PrecisionWarning,
                 stacklevel=3,
             )
-        return self._state.c
+        if state.layout.shape:
+            return state.layout.shaped(state.c)  # type: ignore[no-any-return]
+        return state.solutions[0, state.c_offset :].copy()
 
     @property
     def coef(self) -> Floats:
         """The coefficients in the user's units, with terms on the last axis."""
-        return self._shaped(self._checked_coefficients())  # type: ignore[no-any-return]
+        return self._checked_coefficients()
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
@@ -147,9 +155,9 @@ class Fit:
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """Lower and upper bounds of the coefficients, of shape ``(..., terms, 2)``."""
-        half = self._statistics.quantile(level)[:, None] * self._statistics.stderr
+        half = self._shaped(self._statistics.quantile(level)[:, None] * self._statistics.stderr)
         coef = self._checked_coefficients()
-        return self._shaped(np.stack([coef - half, coef + half], axis=-1))  # type: ignore[no-any-return]
+        return np.stack([coef - half, coef + half], axis=-1)
 
     def predict(self, x: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """The fitted values at x, with samples on the axis that they had in y.

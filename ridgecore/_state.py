@@ -62,8 +62,12 @@ class State(NamedTuple):
         return self.solutions[:, Z_OFFSET : Z_OFFSET + self.summaries.model.size]
 
     @property
+    def c_offset(self) -> int:
+        return Z_OFFSET + self.summaries.model.size + (0 if self.fit_intercept else self.first_term)
+
+    @property
     def c(self) -> Floats:
-        return self.solutions[:, Z_OFFSET + self.summaries.model.size + self.first_term :]
+        return self.solutions[:, self.c_offset :]
 
     def verdict(self, field: str) -> Floats:
         return self.solutions[:, VERDICT.index(field)]

@@ -5,9 +5,9 @@ Sums are returned in the layout of `tiles`.
 
 from libc.math cimport INFINITY
 
-from ridgecore._engine.sweep cimport Sweep, run_sweep, stopped
+from ridgecore._engine.sweep cimport Sweep, fold_stripes, run_stripes, run_sweep, stopped
 from ridgecore._kernels.types cimport Block
-from ridgecore._linalg.dense cimport column
+from ridgecore._linalg.dense cimport column, part
 from ridgecore._linalg.workspace cimport take_doubles, take_matrix
 
 
@@ -16,15 +16,15 @@ cdef enum:
 
 
 cdef void fold_moments(
-    const Sweep* sweep, double* total, double* part, double* scratch
+    const Sweep* sweep, double* total, double* other, double* scratch
 ) noexcept nogil:
     """The kernel's sums are followed by the range of x, which counts only with some weight."""
     cdef Py_ssize_t end = sweep.width - 2, i
-    if part[1] > 0:
-        total[end] = min(total[end], part[end]) if total[1] > 0 else part[end]
-        total[end + 1] = max(total[end + 1], part[end + 1]) if total[1] > 0 else part[end + 1]
+    if other[1] > 0:
+        total[end] = min(total[end], other[end]) if total[1] > 0 else other[end]
+        total[end + 1] = max(total[end + 1], other[end + 1]) if total[1] > 0 else other[end + 1]
     for i in range(end):
-        total[i] += part[i]
+        total[i] += other[i]
 
 
 cdef bint visit_moments(
@@ -63,12 +63,14 @@ cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil:
     cdef Sweep sweep = Sweep(
         job, visit_moments, fold_moments, NULL, 3 * size + 2, 0, BLOCK_ROWS, 4 * size + 4, False
     )
-    cdef const double* sums = run_sweep(&sweep)
+    cdef Matrix stripes = run_stripes(&sweep)
+    cdef const double* sums = fold_stripes(&sweep, stripes)
     cdef Matrix out = take_matrix(job.space, size + 1, size + 1)
     cdef double* moments = take_doubles(job.space, 2 * size)
     if stopped(job):
         return out
     extent.low, extent.high = sums[3 * size], sums[3 * size + 1]
+    job.ends = part(stripes, 3 * size, 2, 0, stripes.columns)
     moments[0] = sums[1]
     for k in range(1, size):
         moments[2 * k - 1] = 2 * sums[3 * k] - sums[3]

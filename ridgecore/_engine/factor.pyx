@@ -5,6 +5,7 @@ A target whose level did not suit it gets a residual of NaN.
 
 from libc.math cimport NAN, sqrt
 
+from ridgecore._engine.across cimport lie_across, sum_across
 from ridgecore._engine.chebyshev cimport sum_residual_moments
 from ridgecore._engine.survey cimport level_served
 from ridgecore._engine.sweep cimport stopped
@@ -100,7 +101,11 @@ cdef bint factor_sums(Job* job, Matrix sums, double floor) noexcept nogil:
 
 cdef void project_targets(Job* job) noexcept nogil:
     """Summarise more targets by a Cholesky factor that is there already."""
-    cdef Matrix z = sum_residuals(job, job.summary.factor.rows, NULL)
+    cdef Matrix z
+    if lie_across(job.rows.columns + job.rows.variables, job.rows.targets):
+        z = sum_across(job, job.summary.factor.rows)
+    else:
+        z = sum_residuals(job, job.summary.factor.rows, NULL)
     if not stopped(job):
         solve_upper(triangle(job.summary), True, z)
         solve_upper(triangle(job.summary), False, z)

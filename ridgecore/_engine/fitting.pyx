@@ -5,6 +5,7 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from ridgecore._engine.across cimport SERIES_GRAIN, lie_across
 from ridgecore._engine.arrays cimport Batch, Data, Series, address, rows_of, series_column
 from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
 from ridgecore._engine.model cimport Model, Records, Rule, Summaries, summary_of
@@ -17,14 +18,16 @@ from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
 from ridgecore._linalg.problem cimport Penalty
 from ridgecore._linalg.solve cimport solution_width
 from ridgecore._linalg.summary cimport (
-    Summary, design_width, has_rows, stride_for, target_width,
+    Form, Summary, design_width, has_rows, stride_for, target_width,
 )
 from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace, take
 
 
 cdef enum:
     PANEL = 48  # Series read side by side: several cache lines of a row, and within L2 with terms.
-    STAGED_ROWS = 4096  # A panel of series up to this long is transposed once, into the L2 cache.
+    WIDE_PANEL = 10 * PANEL  # About a page of each row, for series that need no transposing.
+    STAGED_PANEL = 4 * PANEL  # Series that are transposed together, to be fitted one by one,
+    STAGED_ROWS = 2048  # if they are short enough to stay in the cache meanwhile.
     FIT_COST = 5000  # The multiply-adds that setting up one fit is worth.
 
 cdef double LONG_FIT = 2e7  # From this cost a fit keeps all threads busy by itself.
@@ -37,6 +40,11 @@ cdef inline double row_cost(Model model) noexcept:
 
 def fit_single(Data data, Model model, Rule rule, double alpha, pool):
     """Returns the summaries and the solution records of a call with one target."""
+    cdef Verdict verdict
+    return fit_into(data, model, rule, alpha, pool, &verdict)
+
+
+cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdict* verdict):
     cdef const Rows* rows = &data.batch.rows
     cdef Py_ssize_t stride = stride_for(&model.terms, rows.count)
     cdef Summaries out = Summaries(
@@ -56,6 +64,7 @@ def fit_single(Data data, Model model, Rule rule, double alpha, pool):
         outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
         close_workspace(&space)
     team.conclude(outcome)
+    verdict[0] = (<Verdict*>solution)[0]
     return out, solutions
 
 
@@ -94,9 +103,9 @@ cdef Outcome summarise_range(
     cdef const Work* work = <const Work*>context
     cdef const Batch* batch = work.batch
     cdef Py_ssize_t variables = batch.rows.variables, i, k
-    cdef Column* columns = <Column*>take(space, variables + 2 + PANEL, sizeof(Column))
+    cdef Column* columns = <Column*>take(space, variables + 2 + STAGED_PANEL, sizeof(Column))
     cdef Rows panel = Rows(
-        columns + variables + 2, 0, PANEL, NULL, batch.rows.count, NULL, True, False, False
+        columns + variables + 2, 0, STAGED_PANEL, NULL, batch.rows.count, NULL, True, False, False
     )
     cdef const Series* sources[3]
     cdef Block blocks[3]
@@ -113,10 +122,10 @@ cdef Outcome summarise_range(
         rows = rows_of(batch, work.fits[i], columns)
         for k in range(3):
             if sources[k]:
-                if (i - start) % PANEL == 0:
-                    panel.targets = min(<Py_ssize_t>PANEL, stop - i)
+                if (i - start) % STAGED_PANEL == 0:
+                    panel.targets = min(<Py_ssize_t>STAGED_PANEL, stop - i)
                     stage(work, sources[k], i, &panel, blocks + k)
-                use_staged(columns + variables - 1 + k, blocks[k].columns[(i - start) % PANEL])
+                use_staged(columns + variables - 1 + k, blocks[k].columns[(i - start) % STAGED_PANEL])
         summary = summary_of(work.records, work.fits[i], 1)
         outcome = summarise(&rows, &summary, runner, space)
         if outcome != Outcome.DONE:
@@ -138,9 +147,24 @@ cdef int summarise_each(Data data, Summaries out, fits, pool) except -1:
             work.fits, rows = <int64_t*>address(chosen), lengths[long == alone].mean()
             for_each(summarise_range, &work, Items(
                 len(chosen), FIT_COST + rows * cost,
-                PANEL if is_worth_staging(&data.batch, &data.batch.y) and not alone else 1, alone,
+                STAGED_PANEL if is_worth_staging(&data.batch, &data.batch.y) and not alone else 1, alone,
             ), pool)
     return 0
+
+
+cdef Py_ssize_t next_panel(
+    const Work* work, Py_ssize_t start, Py_ssize_t stop, bint may_be_wide, Column* columns
+) noexcept nogil:
+    """Describe the next series to be read together, and return how many they are."""
+    cdef Py_ssize_t count = min(<Py_ssize_t>PANEL, stop - start), run, j
+    for j in range(count):
+        columns[j] = series_column(&work.batch.y, work.fits[start + j])
+    if not (may_be_wide and lie_across(columns, count)):
+        return count
+    run = min(<Py_ssize_t>WIDE_PANEL, stop - start)
+    for j in range(count, run):
+        columns[j] = series_column(&work.batch.y, work.fits[start + j])
+    return kernels().side_by_side(columns, run) // SERIES_GRAIN * SERIES_GRAIN
 
 
 cdef Outcome project_range(
@@ -148,27 +172,28 @@ cdef Outcome project_range(
 ) noexcept nogil:
     cdef const Work* work = <const Work*>context
     cdef Rows rows = work.batch.rows
-    cdef Py_ssize_t width = target_width(work.records.stride), first, j
-    cdef Column* columns = <Column*>take(space, rows.variables + PANEL, sizeof(Column))
+    cdef Py_ssize_t width = target_width(work.records.stride), j
+    cdef Column* columns = <Column*>take(space, rows.variables + WIDE_PANEL, sizeof(Column))
     cdef Summary summary = summary_of(work.records, 0, 0)
     cdef Outcome outcome
-    summary.rotated.data = <double*>take(space, PANEL * width, 8)
+    summary.rotated.data = <double*>take(space, WIDE_PANEL * width, 8)
     if space.failed:
         return Outcome.NO_MEMORY
     memcpy(columns, rows.columns, rows.variables * sizeof(Column))
     rows.columns, rows.separate_targets = columns, True
-    for first from start <= first < stop by PANEL:
-        rows.targets = summary.rotated.columns = min(<Py_ssize_t>PANEL, stop - first)
-        for j in range(rows.targets):
-            columns[rows.variables + j] = series_column(&work.batch.y, work.fits[first + j])
+    while start < stop:
+        rows.targets = summary.rotated.columns = next_panel(
+            work, start, stop, summary.head.form == <int>Form.CHOLESKY, columns + rows.variables
+        )
         outcome = project(&rows, &summary, runner, space)
         if outcome != Outcome.DONE:
             return outcome
         for j in range(rows.targets):
             memcpy(
-                work.records.targets + work.fits[first + j] * width,
+                work.records.targets + work.fits[start + j] * width,
                 summary.rotated.data + j * width, 8 * width,
             )
+        start += rows.targets
     return Outcome.DONE
 
 
@@ -195,7 +220,7 @@ cdef object share_design(Data data, Summaries out, fits, pool):
     if not has_rows(&summary):
         return fits
     for_each(project_range, &work, Items(
-        len(fits), FIT_COST / 10 + cost, PANEL,
+        len(fits), FIT_COST / 10 + cost, WIDE_PANEL if cost < LONG_FIT / WIDE_PANEL else PANEL,
         model.size > QUIET_TERMS or min(len(fits), PANEL) * cost >= LONG_FIT or len(fits) <= PANEL,
     ), pool)
     return fits[~np.isfinite(out.targets[:, -1])[fits]]

@@ -1,6 +1,6 @@
 """Nodes for the careful route: Leja points of a sample and of the rows that it misrepresents."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, isfinite, sqrt
 
 from ridgecore._engine.sweep cimport MAX_STRIPES, Sweep, pitch_for, run_stripes, stopped, tile_rows
 from ridgecore._kernels.types cimport Block, Matrix
@@ -55,7 +55,9 @@ cdef Search choose_nodes(Job* job) noexcept nogil:
     cdef Py_ssize_t size = job.summary.basis.terms.size, i
     cdef Search search
     search.rank, search.rounds_left = 0, 0 if job.resident else 2 * size + 8
-    cdef Py_ssize_t room = sample.count + (search.rounds_left + MAX_STRIPES) * size * (not job.resident)
+    cdef Py_ssize_t room = sample.count + (
+        0 if job.resident else (search.rounds_left + MAX_STRIPES) * size + 2 * MAX_STRIPES
+    )
     search.candidates = Candidates(take_doubles(job.space, room), take_doubles(job.space, room), 0)
     cdef double share = sqrt(<double>job.rows.count / sample.count)
     if stopped(job):
@@ -66,9 +68,15 @@ cdef Search choose_nodes(Job* job) noexcept nogil:
                 &search.candidates, sample.columns[0][i],
                 share * sample.root[i] if sample.root else share,
             )
+    # The ends of the stripes usually show the tails, but the weights of their rows are not known.
+    cdef bint has_ends = job.ends.columns > 1 and job.rows.weight == NULL
+    for i in range(2 * job.ends.columns if has_ends else 0):
+        if isfinite(column(job.ends, i // 2)[i % 2]):
+            append(&search.candidates, column(job.ends, i // 2)[i % 2], 1)
     if search.candidates.count:
         search.rank = use_newton(&job.summary.basis, search.candidates, job.space)
-    improve_nodes(job, &search)
+    if not has_ends:
+        improve_nodes(job, &search)
     return search
 
 

@@ -115,6 +115,7 @@ cdef Job open_job(
     cdef Job job
     job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
     job.kernels, job.gaps, job.faults, job.outcome = kernels(), False, 0, Outcome.DONE
+    job.ends.columns = 0
     job.levels = <Level*>take(space, rows.targets, sizeof(Level))
     read_sample(&job)
     return job
@@ -168,10 +169,13 @@ cdef Outcome project(
     cdef Py_ssize_t gaps = 0, stride = summary.factor.stride, j
     cdef Py_ssize_t width = design_width(summary.basis.terms, stride)
     cdef double* design
+    cdef Extent extent
     for j in range(0 if stopped(&job) else rows.targets):
-        gaps += isnan(survey.extents[rows.variables + j].total)
+        extent = survey.extents[rows.variables + j]
+        gaps += isnan(extent.total) != 0 and extent.low <= extent.high
         tail(summary, j).residual = NAN
-    if stopped(&job) or 2 * gaps > rows.targets:
+    # With this many gaps in the first rows, nearly every series will have some.
+    if stopped(&job) or 3 * gaps > rows.targets:
         pass
     elif summary.head.form == <int>Form.CHOLESKY:
         project_targets(&job)

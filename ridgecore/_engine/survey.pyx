@@ -16,7 +16,7 @@ cdef enum:
     RESIDENT_LIMIT = 2048
     RANGE_SAMPLE = 512  # Covers all but about 1% of a uniform range.
     CENTRE_SAMPLE = 64  # Enough to centre on.
-    TARGET_SAMPLE = 32
+    TARGET_SAMPLE = 16  # The first rows of each of many series.
 
 
 cdef void read_sample(Job* job) noexcept nogil:

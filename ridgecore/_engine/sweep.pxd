@@ -20,6 +20,7 @@ cdef struct Job:
     bint resident  # The sample is all the rows, so none is read twice.
     bint surveyed  # The levels come from all the rows.
     bint gaps  # Some rows do not count, so blocks are screened at once.
+    Matrix ends  # The least and greatest x of each stripe, once a pass has found them.
     Py_ssize_t used
     int faults
     Outcome outcome
@@ -43,6 +44,7 @@ cdef struct Sweep:
 cdef Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil
 cdef bint note_faults(Job* job, int faults) noexcept nogil
 cdef Matrix run_stripes(Sweep* sweep) noexcept nogil
+cdef double* fold_stripes(Sweep* sweep, Matrix sums) noexcept nogil
 cdef double* run_sweep(Sweep* sweep) noexcept nogil
 
 

@@ -6,7 +6,7 @@ Rows form stripes that depend on the shape alone, and their sums are folded in o
 from libc.string cimport memset
 
 from ridgecore._engine.runner cimport run_tasks, slots_for
-from ridgecore._kernels.types cimport Fault
+from ridgecore._kernels.types cimport Fault, Stream
 from ridgecore._linalg.workspace cimport take, take_doubles
 
 
@@ -42,6 +42,7 @@ cdef Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noex
     cdef Block block
     block.pitch = pitch_for(count)
     block.columns = <const double**>take(space, columns, sizeof(double*))
+    block.ahead = <Stream*>take(space, columns + 1, sizeof(Stream))
     block.buffer = take_doubles(space, (columns + 2) * block.pitch)
     return block
 
@@ -153,7 +154,10 @@ cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
 
 cdef double* run_sweep(Sweep* sweep) noexcept nogil:
     """Returns the sums over all rows, or NULL if the job has stopped."""
-    cdef Matrix sums = run_stripes(sweep)
+    return fold_stripes(sweep, run_stripes(sweep))
+
+
+cdef double* fold_stripes(Sweep* sweep, Matrix sums) noexcept nogil:
     cdef double* scratch = take_doubles(sweep.job.space, sweep.scratch if sums.columns > 1 else 0)
     cdef Py_ssize_t i
     if stopped(sweep.job):

@@ -108,7 +108,7 @@ class BadValue(Exception):
 cdef class Team:
     cdef Runner* hire(self, object pool, double work) except? NULL:
         """NULL if the work is too small to share, or to need interrupting."""
-        if work < THREADED_WORK:
+        if work < THREADED_WORK or pool is None:
             return NULL
         self.pool = pool
         self.runner = Runner(run_in_pool, pool.size(), <void*>self)

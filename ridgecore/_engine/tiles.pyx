@@ -7,14 +7,16 @@ of each target. They are valid unless the job has stopped.
 from libc.math cimport isfinite
 
 from ridgecore._engine.sweep cimport Sweep, pitch_for, run_sweep, tile_rows
-from ridgecore._kernels.types cimport Block
+from ridgecore._kernels.types cimport Block, Stream
 from ridgecore._linalg.dense cimport column, dot, part
-from ridgecore._linalg.lapack cimport absorb, absorb_scratch, gemm, syrk
+from ridgecore._linalg.lapack cimport absorb, absorb_scratch, syrk
 
 
 cdef enum:
     BLAS_TERMS = 1500  # From here dsyrk on deep tiles wins, and needs only one copy of AᵀA.
     BLAS_ROWS = 1024
+    TARGET_GROUP = 3  # The columns of the Gram kernel's patch.
+    SERIES_ROWS = 1024  # Contiguous series are read in long runs.
     QUIET_QR_TERMS = 64  # Up to here dtpqrt starts no threads, so it can run in ours.
 
 
@@ -53,24 +55,52 @@ cdef bint visit_products(
     const Sweep* sweep, const Block* block, double* room, double* scratch
 ) noexcept nogil:
     cdef const Plan* plan = <const Plan*>sweep.context
-    cdef const Job* job = sweep.job
     cdef Matrix tile = view_tile(plan, block, scratch), sums = view_sums(plan, room)
-    cdef Matrix terms = part(tile, 0, tile.rows, 0, plan.size)
-    cdef Matrix targets = part(tile, 0, tile.rows, plan.size, plan.targets)
-    cdef Matrix target_sums = part(sums, 0, plan.size, sums.columns - plan.targets, plan.targets)
-    cdef double* squares = column(tile, tile.columns)
-    cdef Py_ssize_t j
-    if not fill(job, block, terms, targets, squares):
+    cdef double squares = 0
+    if not fill(
+        sweep.job, block, part(tile, 0, tile.rows, 0, plan.size),
+        part(tile, 0, tile.rows, plan.size, 1), &squares,
+    ):
         return False
-    for j in range(plan.targets):
-        if plan.z:
-            squares[j] = job.kernels.subtract(terms, column(plan.z[0], j), column(targets, j))
-        column(target_sums, j)[plan.size] += squares[j]
     if sweep.serial:
-        syrk(terms, True, sums)
-        gemm(terms, True, targets, target_sums)
+        syrk(tile, True, sums)
     else:
-        job.kernels.cross(tile, 0 if plan.with_terms else plan.size, sums)
+        column(sums, plan.size)[plan.size] += squares
+        sweep.job.kernels.cross(block, tile, 0, sums)
+    return True
+
+
+cdef bint visit_residuals(
+    const Sweep* sweep, const Block* block, double* room, double* scratch
+) noexcept nogil:
+    """Targets pass through the tile a few at a time, each group prefetching the next."""
+    cdef const Plan* plan = <const Plan*>sweep.context
+    cdef const Job* job = sweep.job
+    cdef const double** y = block.columns + job.rows.variables
+    cdef Matrix tile = Matrix(scratch, block.padded, plan.size, plan.pitch), terms = tile
+    cdef Matrix sums = view_sums(plan, room)
+    cdef Stream ahead[TARGET_GROUP]
+    cdef Block group = block[0]
+    cdef Py_ssize_t first, count, j
+    cdef double* target
+    cdef double squares
+    if not job.kernels.fill_terms(block, &job.summary.basis, terms):
+        return False
+    for first from 0 <= first < plan.targets by TARGET_GROUP:
+        count = min(<Py_ssize_t>TARGET_GROUP, plan.targets - first)
+        for j in range(first, first + count):
+            target = column(tile, plan.size + j - first)
+            squares = job.kernels.fill_target(block, y[j], job.levels[j], target)
+            if plan.z:
+                squares = job.kernels.subtract(terms, column(plan.z[0], j), target)
+            column(sums, j)[plan.size] += squares
+            ahead[j - first] = Stream(<const char*>y[min(j + count, plan.targets - 1)], 8)
+        if first + count < plan.targets:
+            group.ahead, group.streams = ahead, count
+        else:
+            group.ahead, group.streams = block.ahead, min(block.streams, job.rows.variables + count)
+        tile.columns = plan.size + count
+        job.kernels.cross(&group, tile, plan.size, part(sums, 0, plan.size, first, count))
     return True
 
 
@@ -113,12 +143,14 @@ cdef Matrix sweep_tiles(Sweep* sweep, Plan plan) noexcept nogil:
     plan.pitch = pitch_for(job.sample.padded if job.resident else sweep.block_rows)
     sweep.context = &plan
     sweep.width = (plan.size + 1) * view_sums(&plan, NULL).columns
-    sweep.scratch += (plan.size + plan.targets) * plan.pitch + plan.targets
+    sweep.scratch += plan.targets + plan.pitch * (
+        plan.size + (plan.targets if plan.with_terms else <Py_ssize_t>TARGET_GROUP)
+    )
     return view_sums(&plan, run_sweep(sweep))
 
 
 cdef Matrix sum_products(Job* job, Py_ssize_t size) noexcept nogil:
-    """[AᵀA, AᵀB]"""
+    """[AᵀA, AᵀB] for one target."""
     cdef bint blas = size >= BLAS_TERMS
     cdef Sweep sweep = Sweep(
         job, visit_products, NULL, NULL, 0, 0, BLAS_ROWS if blas else tile_rows(size),
@@ -128,12 +160,13 @@ cdef Matrix sum_products(Job* job, Py_ssize_t size) noexcept nogil:
 
 
 cdef Matrix sum_residuals(Job* job, Py_ssize_t size, const Matrix* z) noexcept nogil:
-    """Aᵀ(B - Az), or AᵀB without z."""
+    """Aᵀ(B - Az), or AᵀB without z. Gaps in a single target must be known from an earlier pass."""
     cdef Py_ssize_t targets = job.rows.targets
     cdef Sweep sweep = Sweep(
-        job, visit_products, NULL, NULL, 0, 0, tile_rows(size + targets),
-        (size + 4) * (targets + 6), False,
+        job, visit_residuals, NULL, NULL, 0, 0, tile_rows(size), (size + 4) * (targets + 6), False
     )
+    if targets > 1 and size <= 16 and -8 <= job.rows.columns[job.rows.variables].stride <= 8:
+        sweep.block_rows = SERIES_ROWS
     return sweep_tiles(&sweep, Plan(size, targets, 0, False, z))
 
 

@@ -6,20 +6,43 @@ cdef enum:
     PANEL_BYTES = 192 * 1024  # The columns swept past each patch column stay in the L2 cache.
 
 
+# Deals a block's streams out evenly to the patches, at most two to each.
+cdef struct Dealer:
+    const Stream* next
+    const Stream* end
+    double rate
+    double credit
+
+
+cdef inline Stream deal(Dealer* dealer, const double* idle) noexcept nogil:
+    dealer.credit += dealer.rate
+    if dealer.credit < 0 or dealer.next == dealer.end:
+        return Stream(<const char*>idle, 0)
+    dealer.credit -= 1
+    dealer.next += 1
+    return dealer.next[-1]
+
+
 cdef inline void add_patch(
-    Matrix tile, Py_ssize_t row, int rows, Py_ssize_t column, int columns, Matrix sums
+    Matrix tile, Py_ssize_t row, int rows, Py_ssize_t column, int columns, Matrix sums,
+    Dealer* dealer,
 ) noexcept nogil:
     cdef const double* left = tile.data + row * tile.stride
     cdef const double* right = tile.data + column * tile.stride
+    cdef double* out = sums.data + row + column * sums.stride
+    cdef Stream one = deal(dealer, right), two = deal(dealer, right)
     cdef vec patch[PATCH_COLUMNS][PATCH_ROWS]
     cdef vec held[PATCH_COLUMNS]
     cdef vec value
     cdef Py_ssize_t at
     cdef int i, j
     for j in range(columns):
+        prefetch(out + j * sums.stride + 2 * PATCH_ROWS)
         for i in range(rows):
             patch[j][i] = spread(0)
     for at from 0 <= at < tile.rows by LANES:
+        prefetch(one.start + at * one.step)
+        prefetch(two.start + at * two.step)
         for j in range(columns):
             held[j] = load(right + j * tile.stride + at)
         for i in range(rows):
@@ -27,41 +50,49 @@ cdef inline void add_patch(
             for j in range(columns):
                 patch[j][i] = muladd(value, held[j], patch[j][i])
     for j in range(columns):
-        for i in range(rows):
-            sums.data[row + i + (column + j) * sums.stride] += sum_of(patch[j][i])
+        if rows == 4:
+            add_sums4(out + j * sums.stride, patch[j])
+        for i in range(0 if rows == 4 else rows):
+            out[i + j * sums.stride] += sum_of(patch[j][i])
 
 
 cdef inline void add_patches(
-    Matrix tile, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t column, int columns, Matrix sums
+    Matrix tile, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t column, int columns, Matrix sums,
+    Dealer* dealer,
 ) noexcept nogil:
     cdef Py_ssize_t row
     for row from start <= row < stop by PATCH_ROWS:
         if stop - row >= PATCH_ROWS:
-            add_patch(tile, row, PATCH_ROWS, column, columns, sums)
+            add_patch(tile, row, PATCH_ROWS, column, columns, sums, dealer)
         elif stop - row == 3:
-            add_patch(tile, row, 3, column, columns, sums)
+            add_patch(tile, row, 3, column, columns, sums, dealer)
         elif stop - row == 2:
-            add_patch(tile, row, 2, column, columns, sums)
+            add_patch(tile, row, 2, column, columns, sums, dealer)
         else:
-            add_patch(tile, row, 1, column, columns, sums)
+            add_patch(tile, row, 1, column, columns, sums, dealer)
 
 
-cdef void cross(Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil:
+cdef void cross(const Block* block, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil:
     """sums[i, j - first] += tile[:, i]·tile[:, j] for j ≥ first, i ≤ j and i < sums.rows.
 
     A few entries just under the diagonal are written too.
     """
-    cdef Py_ssize_t panel = max(1, PANEL_BYTES // (8 * PATCH_ROWS * tile.rows)) * PATCH_ROWS
+    cdef Py_ssize_t panel = max(1, PANEL_BYTES // (8 * PATCH_ROWS * max(tile.rows, 1))) * PATCH_ROWS
     cdef Py_ssize_t start = 0, stop, column, left
+    cdef double entries = sums.rows * (tile.columns - 0.5 * (sums.rows + first))
+    cdef Dealer dealer = Dealer(
+        block.ahead, block.ahead + block.streams,
+        block.streams * PATCH_ROWS * PATCH_COLUMNS / (2 * entries), 0,
+    )
     sums.data -= first * sums.stride
     while start < sums.rows:
         for column from max(first, start) <= column < tile.columns by PATCH_COLUMNS:
             left = tile.columns - column
             stop = min(start + panel, sums.rows, column + PATCH_COLUMNS)
             if left >= PATCH_COLUMNS:
-                add_patches(tile, start, stop, column, PATCH_COLUMNS, sums)
+                add_patches(tile, start, stop, column, PATCH_COLUMNS, sums, &dealer)
             elif left == 2:
-                add_patches(tile, start, stop, column, 2, sums)
+                add_patches(tile, start, stop, column, 2, sums, &dealer)
             else:
-                add_patches(tile, start, stop, column, 1, sums)
+                add_patches(tile, start, stop, column, 1, sums, &dealer)
         start += panel

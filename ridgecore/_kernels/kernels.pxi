@@ -11,13 +11,15 @@ from ridgecore._kernels.simd cimport *
 from ridgecore._kernels.types cimport *
 
 include "read.pxi"
+include "screen.pxi"
 include "moments.pxi"
 include "terms.pxi"
 include "gram.pxi"
+include "across.pxi"
 include "precise.pxi"
 
 cdef Kernels table = Kernels(
     read, screen, survey, moments, residual_moments, fill_terms, fill_target, subtract, combine,
-    cross, peak, precise_residual,
+    cross, cross_across, side_by_side, peak, precise_residual,
 )
 address = <size_t>&table

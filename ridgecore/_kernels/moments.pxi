@@ -7,7 +7,10 @@ cdef enum:
     STRIP = 256  # Rows whose four working arrays stay in a 32 kB L1 cache beside the input.
     STEP = 3  # Degrees per sweep: nine sums and four values fit sixteen registers.
     MAX_SUMS = 3 * 101
-    AHEAD = 2 * STRIP  # Prefetch distance, in rows.
+
+# Where a sweep starts: at the input, at T₀ with the strip filled, or where the last one ended.
+cdef enum Start:
+    FROM_INPUT, FROM_ROOTS, FROM_STRIP
 
 
 cdef struct Strip:
@@ -23,113 +26,148 @@ cdef struct Walk:
     const double* x
     const double* y
     const double* root
+    Stream ahead[3]
+    vec centre
+    vec stretch
+    vec shift
+    vec scale
     vec low
     vec high
 
 
-cdef inline void map_strip(
-    Walk* walk, const Basis* basis, Level level, bint rooted, vec* sums
-) noexcept nogil:
-    """Fill in 2t and the levelled y, track the range of x, and add the sums of degree 0."""
-    cdef Strip* strip = walk.strip
-    cdef const double* xs = walk.x
-    cdef const double* ys = walk.y
-    cdef const double* roots = walk.root
-    cdef vec centre = spread(basis.node[0]), stretch = spread(2 * basis.scale[0])
-    cdef vec shift = spread(-level.shift * level.scale), scale = spread(level.scale)
-    cdef vec zero = spread(0), low = walk.low, high = walk.high, x, y, twice_t, root
-    cdef vec squares = zero, weight = zero, total = zero
-    cdef Py_ssize_t i
-    for i from 0 <= i < walk.count by LANES:
-        x = load(xs + i)
-        twice_t = (x - centre) * stretch
-        y = muladd(load(ys + i), scale, shift)
-        if rooted:
-            root = load(roots + i)
-            x = if_positive(root, x, spread(NAN))
-            twice_t = if_positive(root, twice_t, zero)
-            y = if_positive(root, y * root, zero)
-            weight = muladd(root, root, weight)
-            total = muladd(root, y, total)
-        else:
-            total += y
-        low, high = lesser(x, low), greater(x, high)
-        squares = muladd(y, y, squares)
-        store(strip.twice_t + i, twice_t)
-        store(strip.y + i, y)
-    walk.low, walk.high = low, high
-    sums[0] += squares
-    sums[1] += weight if rooted else spread(walk.count // LANES)
-    sums[2] += total
+cdef struct Point:
+    vec t  # All 0 in rows that do not count.
+    vec y
+    vec root
+
+
+cdef inline Point map_point(const Walk* walk, Py_ssize_t i, bint rooted) noexcept nogil:
+    cdef Point point
+    cdef int k
+    for k in range(3 if rooted else 2):
+        prefetch(walk.ahead[k].start + i * walk.ahead[k].step)
+    point.t = (load(walk.x + i) - walk.centre) * walk.stretch
+    point.y = muladd(load(walk.y + i), walk.scale, walk.shift)
+    point.root = load(walk.root + i) if rooted else spread(1)
+    if rooted:
+        point.t = if_positive(point.root, point.t, spread(0))
+        point.y = if_positive(point.root, point.y * point.root, spread(0))
+    return point
 
 
 cdef inline void climb(
-    Walk* walk, bint first, bint rooted, int steps, bint squares, vec* sums
+    Walk* walk, Start start, bint rooted, bint squares, int steps, bint more, vec* sums
 ) noexcept nogil:
-    """Raise the degree by `steps`, adding three sums for each."""
+    """Add the sums of `steps` more degrees, after sums[0:3] if starting from the input."""
     cdef Strip* strip = walk.strip
-    cdef const double* xs = walk.x
-    cdef const double* ys = walk.y
-    cdef const double* roots = walk.root
-    cdef vec local[3 * STEP]
+    cdef vec local[3 + 3 * STEP]
     cdef vec twice_t, y, older, newer, term
+    cdef Point point
     cdef Py_ssize_t i
     cdef int k
-    for k in range(3 * steps):
+    for k in range(3 + 3 * steps):
         local[k] = spread(0)
     for i from 0 <= i < walk.count by LANES:
-        twice_t, y = load(strip.twice_t + i), load(strip.y + i)
-        if first:
-            # Memory is fetched while the multipliers are busy.
-            prefetch(xs + i + AHEAD)
-            prefetch(ys + i + AHEAD)
-            older = newer = load(roots + i) if rooted else spread(1)
+        if start == Start.FROM_INPUT:
+            point = map_point(walk, i, rooted)
+            twice_t, y, newer = point.t + point.t, point.y, point.root
+            if rooted:
+                local[2] = muladd(newer, y, local[2])
+            else:
+                local[0], local[2] = muladd(y, y, local[0]), local[2] + y
+            if more:
+                store(strip.twice_t + i, twice_t)
+            if more or rooted:
+                store(strip.y + i, y)
         else:
+            twice_t, y = load(strip.twice_t + i), load(strip.y + i)
+            point.t = twice_t * spread(0.5)
+            newer = load(walk.root + i) if rooted else spread(1)
+        older = newer
+        if start == Start.FROM_STRIP:
             older, newer = load(strip.older + i), load(strip.newer + i)
-        for k in range(steps):
-            if first and k == 0:
-                term = twice_t * spread(0.5) * newer
+        for k in range(1, steps + 1):
+            if k == 1 and start != Start.FROM_STRIP:
+                term = point.t * newer if rooted else point.t
             else:
                 term = muladd(twice_t, newer, -older)
-            if squares:
+            if k == 1 and start == Start.FROM_INPUT and not rooted:
+                local[3] += term
+            elif squares:
                 local[3 * k] = muladd(term, newer, local[3 * k])
+            if squares:
                 local[3 * k + 1] = muladd(term, term, local[3 * k + 1])
             local[3 * k + 2] = muladd(term, y, local[3 * k + 2])
             older, newer = newer, term
-        if steps == STEP:
+        if more:
             store(strip.older + i, older)
             store(strip.newer + i, newer)
-    for k in range(3 * steps):
+    for k in range(0 if start == Start.FROM_INPUT else 3, 3 + 3 * steps):
         sums[k] += local[k]
 
 
 cdef inline void climb_by(
-    Walk* walk, bint first, bint rooted, Py_ssize_t left, bint squares, vec* sums
+    Walk* walk, Start start, bint rooted, bint squares, Py_ssize_t left, vec* sums
 ) noexcept nogil:
-    if left >= STEP:
-        climb(walk, first, rooted, STEP, squares, sums)
+    if left > STEP:
+        climb(walk, start, rooted, squares, STEP, True, sums)
+    elif left == STEP:
+        climb(walk, start, rooted, squares, STEP, False, sums)
     elif left == 2:
-        climb(walk, first, rooted, 2, squares, sums)
+        climb(walk, start, rooted, squares, 2, False, sums)
     elif left == 1:
-        climb(walk, first, rooted, 1, squares, sums)
+        climb(walk, start, rooted, squares, 1, False, sums)
+    else:
+        climb(walk, start, rooted, squares, 0, False, sums)
+
+
+cdef inline void track_range(Walk* walk, bint rooted, vec* sums) noexcept nogil:
+    """What the first sweep has no registers for: the range of x and, with roots, two sums."""
+    cdef vec low[2]
+    cdef vec high[2]
+    cdef vec squares[2]
+    cdef vec weight[2]
+    cdef vec x, y, root
+    cdef Py_ssize_t start, i
+    cdef int j
+    for j in range(2):
+        low[j], high[j], squares[j], weight[j] = walk.low, walk.high, spread(0), spread(0)
+    for start from 0 <= start < walk.count by PADDING:
+        for j in range(PADDING // LANES):
+            i = start + j * LANES
+            x = load(walk.x + i)
+            if rooted:
+                y, root = load(walk.strip.y + i), load(walk.root + i)
+                x = nan_if_zero(root, x)
+                squares[j % 2] = muladd(y, y, squares[j % 2])
+                weight[j % 2] = muladd(root, root, weight[j % 2])
+            low[j % 2], high[j % 2] = lesser(x, low[j % 2]), greater(x, high[j % 2])
+    walk.low, walk.high = lesser(low[0], low[1]), greater(high[0], high[1])
+    sums[0] += squares[0] + squares[1]
+    sums[1] += weight[0] + weight[1] if rooted else spread(walk.count // LANES)
 
 
 cdef inline void subtract_series(
-    Walk* walk, Py_ssize_t degree, const double* z, bint rooted, vec* sums
+    const Walk* walk, Py_ssize_t degree, const double* z, bint rooted, vec* sums
 ) noexcept nogil:
-    """Replace y by its residual, by Clenshaw's recurrence on four vectors to hide its latency."""
+    """Fill the strip with residuals, by Clenshaw's recurrence on four vectors to hide its latency."""
     cdef Strip* strip = walk.strip
     cdef vec twice_t[4]
     cdef vec older[4]
     cdef vec newer[4]
     cdef vec squares = spread(0), total = spread(0), root, residual
+    cdef Point point
     cdef Py_ssize_t i, k, at
     cdef int j
     for i from 0 <= i < walk.count by 4 * LANES:
         for j in range(4):
-            twice_t[j] = load(strip.twice_t + min(i + j * LANES, walk.count - LANES))
-            older[j] = newer[j] = spread(0)
-        for k in range(degree, 0, -1):
+            at = min(i + j * LANES, walk.count - LANES)
+            point = map_point(walk, at, rooted)
+            twice_t[j] = point.t + point.t
+            older[j], newer[j] = spread(0), spread(z[degree] if degree else 0)
+            store(strip.twice_t + at, twice_t[j])
+            store(strip.y + at, point.y)
+        for k in range(degree - 1, 0, -1):
             for j in range(4):
                 older[j], newer[j] = newer[j], muladd(twice_t[j], newer[j], spread(z[k]) - older[j])
         for j in range(4):
@@ -140,7 +178,7 @@ cdef inline void subtract_series(
                 residual = load(strip.y + at) - residual * root
                 store(strip.y + at, residual)
                 squares = muladd(residual, residual, squares)
-                total = muladd(residual, root, total)
+                total += residual * root
     sums[0] += squares
     sums[2] += total
 
@@ -151,27 +189,29 @@ cdef inline bint add_moments(
 ) noexcept nogil:
     cdef char room[4 * 8 * STRIP + 64]  # A Strip, aligned to a cache line.
     cdef vec lanes[MAX_SUMS]
-    cdef vec unused[3]
     cdef Py_ssize_t degree = basis.terms.degree, start, k
     cdef Walk walk
     walk.strip = <Strip*>(room + (-<size_t>room & 63))
+    walk.centre, walk.stretch = spread(basis.node[0]), spread(basis.scale[0])
+    walk.shift, walk.scale = spread(-level.shift * level.scale), spread(level.scale)
     walk.low, walk.high = spread(INFINITY), spread(-INFINITY)
     for k in range(3 * degree + 3):
         lanes[k] = spread(0)
-    for k in range(3):
-        unused[k] = spread(0)
     for start from 0 <= start < block.padded by STRIP:
         walk.count = min(<Py_ssize_t>STRIP, block.padded - start)
         walk.x, walk.y = block.columns[0] + start, block.columns[1] + start
         walk.root = block.root + start if rooted else NULL
+        for k in range(3):
+            walk.ahead[k] = block.ahead[min(k, block.streams - 1)]
+            walk.ahead[k].start += start * walk.ahead[k].step
         if extent:
-            map_strip(&walk, basis, level, rooted, lanes)
+            climb_by(&walk, Start.FROM_INPUT, rooted, True, degree, lanes)
+            track_range(&walk, rooted, lanes)
         else:
-            map_strip(&walk, basis, level, rooted, unused)
             subtract_series(&walk, degree, z, rooted, lanes)
-        climb_by(&walk, True, rooted, degree, extent != NULL, lanes + 3)
+            climb_by(&walk, Start.FROM_ROOTS, rooted, False, degree, lanes)
         for k from STEP <= k < degree by STEP:
-            climb_by(&walk, False, False, degree - k, extent != NULL, lanes + 3 + 3 * k)
+            climb_by(&walk, Start.FROM_STRIP, False, extent != NULL, degree - k, lanes + 3 * k)
     if extent:
         if not rooted and (degree == 0 or not isfinite(sum_of(lanes[0] + lanes[3]))):
             return False

@@ -1,4 +1,7 @@
-# Columns of any dtype and layout become a Block; screening finds the rows that count.
+# Columns of any dtype and layout become a Block.
+
+cdef enum:
+    ROWS_AHEAD = 16  # Prefetch distance for scattered rows.
 
 ctypedef fused Number:
     double
@@ -30,7 +33,7 @@ cdef inline void widen(
     """Items are copied bytewise because they may be unaligned."""
     cdef const char* first = <const char*>data + span.start * stride
     cdef Number value = 0
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, done = 0
     if span.index:
         for i in range(span.count):
             memcpy(&value, <const char*>data + span.index[span.start + i] * stride, sizeof(Number))
@@ -40,7 +43,11 @@ cdef inline void widen(
             memcpy(&value, first + i * sizeof(Number), sizeof(Number))
             out[i] = <double>value
     else:
-        for i in range(span.count):
+        if Number is double:
+            done = span.count - span.count % LANES
+            for i from 0 <= i < done by LANES:
+                store(out + i, load_strided(first + i * stride, stride))
+        for i in range(done, span.count):
             memcpy(&value, first + i * stride, sizeof(Number))
             out[i] = <double>value
 
@@ -74,7 +81,7 @@ cdef void to_seconds(const Column* column, Span span, double* out) noexcept nogi
 cdef void convert_swapped(const Column* column, Span span, double* out) noexcept nogil:
     cdef char native[64 * 16]
     cdef int size = column.swapped_bytes, byte
-    cdef Column part = Column(native, size, NULL, 0, column.dtype, 0, column.ticks)
+    cdef Column part = Column(&native[0], size, NULL, 0, column.dtype, 0, column.ticks)
     cdef Py_ssize_t done = 0, count, i
     cdef const char* item
     while done < span.count:
@@ -146,24 +153,37 @@ cdef inline Py_ssize_t side_by_side(const Column* columns, Py_ssize_t count) noe
     return run
 
 
+cdef inline void transpose_rows(
+    const char** rows, bint single, Py_ssize_t at, Matrix out
+) noexcept nogil:
+    """Eight rows fill a whole cache line of each column. The last four columns may overlap."""
+    cdef Py_ssize_t j, k
+    for j in range(0, out.columns, 4):
+        k = min(j, out.columns - 4)
+        transpose4(rows, k, single, out.data + at + k * out.stride, out.stride)
+        transpose4(rows + 4, k, single, out.data + at + 4 + k * out.stride, out.stride)
+
+
 cdef inline void transpose(const Column* first, bint single, Span span, Matrix out) noexcept nogil:
-    """Eight rows at a time fill a whole cache line of each column. The last four may overlap."""
     cdef const char* rows[8]
+    cdef const char* data = first.data
     cdef const char* ahead
-    cdef Py_ssize_t i, j, k, line, width = out.columns * (4 if single else 8)
+    cdef Py_ssize_t i, k, line, stride = first.stride, width = out.columns * (4 if single else 8)
     # Hardware prefetch follows rows that touch, but not rows far apart.
-    cdef bint scattered = span.index != NULL or first.stride > width + 64
-    for i in range(0, span.count, 8):
+    cdef bint scattered = span.index != NULL or stride > width + 64
+    cdef Py_ssize_t regular = 0 if scattered else span.count - span.count % 8
+    for i in range(0, regular, 8):
         for k in range(8):
-            rows[k] = first.data + position(span, min(i + k, span.count - 1)) * first.stride
-            if scattered and i + k + 8 < span.count:
-                ahead = first.data + position(span, i + k + 8) * first.stride
+            rows[k] = data + (span.start + i + k) * stride
+        transpose_rows(rows, single, i, out)
+    for i in range(regular, span.count, 8):
+        for k in range(8):
+            rows[k] = data + position(span, min(i + k, span.count - 1)) * stride
+            if i + k + ROWS_AHEAD < span.count:
+                ahead = data + position(span, i + k + ROWS_AHEAD) * stride
                 for line in range(0, min(width + 63, 1024), 64):
                     prefetch(ahead + line)
-        for j in range(0, out.columns, 4):
-            k = min(j, out.columns - 4)
-            transpose4(rows, k, single, out.data + i + k * out.stride, out.stride)
-            transpose4(rows + 4, k, single, out.data + i + 4 + k * out.stride, out.stride)
+        transpose_rows(rows, single, i, out)
 
 
 cdef inline const double* fetch(const Column* column, Span span, double* buffer) noexcept nogil:
@@ -206,16 +226,33 @@ cdef inline double* start_roots(const Rows* rows, Block* block) noexcept nogil:
     return root
 
 
+cdef inline void look_ahead(
+    const Column* first, Py_ssize_t run, Span span, Block* block
+) noexcept nogil:
+    """Neighbouring columns that fill their rows are one range of memory, cut into streams."""
+    cdef Py_ssize_t parts = 1, k
+    if run > 1:
+        parts = (first.stride + 15) // 16 if 0 < first.stride <= 16 * run else 0
+    for k in range(0 if span.index else parts):
+        block.ahead[block.streams].step = first.stride if parts == 1 else 16
+        block.ahead[block.streams].start = (
+            first.data + (span.start + span.count) * first.stride
+            + k * span.count * block.ahead[block.streams].step
+        )
+        block.streams += 1
+
+
 cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block) noexcept nogil:
     """Load rows. They are screened only if weights, masks or padding need roots anyway."""
     cdef Span span = Span(start, count, rows.index)
     cdef Py_ssize_t total = rows.variables + rows.targets, j = 0, k, run
     cdef const Column* column
     cdef Matrix out
+    block.start = start
     block.count = block.used = count
     block.padded = (count + PADDING - 1) // PADDING * PADDING
     block.root = block.weight = NULL
-    block.faults = 0
+    block.faults = block.streams = 0
     while j < total:
         run = side_by_side(rows.columns + j, total - j)
         out = Matrix(buffer_of(block, j), count, run, block.pitch)
@@ -227,9 +264,13 @@ cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* bloc
             block.columns[k] = buffer_of(block, k)
             if run < 4:
                 block.columns[k] = fetch(rows.columns + k, span, buffer_of(block, k))
+        look_ahead(rows.columns + j, run, span, block)
         j += run
     if rows.weight:
         block.weight = fetch(rows.weight, span, buffer_of(block, total))
+        look_ahead(rows.weight, 1, span, block)
+    if block.streams == 0:
+        block.ahead[0], block.streams = Stream(<const char*>block.buffer, 0), 1
     for j in range(total + (rows.weight != NULL)):
         column = rows.columns + j if j < total else rows.weight
         if column.mask and rows.separate_targets and rows.variables <= j < total:
@@ -239,68 +280,3 @@ cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* bloc
             blank_masked(column, span, 0, start_roots(rows, block))
     if block.root or block.weight or count != block.padded:
         screen(rows, block)
-
-
-cdef void screen(const Rows* rows, Block* block) noexcept nogil:
-    """Set the roots, count the rows that are used and note what is wrong with the others."""
-    cdef double* root = start_roots(rows, block)
-    cdef vec zero = spread(0), one = spread(1), value, kept
-    cdef vec largest = zero, dropped = zero, lightest = zero, used = zero
-    cdef const double* values
-    cdef Py_ssize_t i, j, padded = block.padded
-    for j in range(rows.variables + (0 if rows.separate_targets else rows.targets)):
-        values = block.columns[j]
-        for i from 0 <= i < padded by LANES:
-            value, kept = load(values + i), load(root + i)
-            largest = greater(magnitude(value), largest)
-            dropped = greater(if_number(value, zero, kept), dropped)
-            store(root + i, if_number(value, kept, zero))
-    values = block.weight
-    for i from 0 <= i < padded by LANES:
-        kept = load(root + i)
-        if values:
-            value = load(values + i)
-            largest = greater(value, largest)
-            lightest = lesser(if_number(value, value, -one), lightest)
-            kept = square_root(greater(value * kept, zero))
-            store(root + i, kept)
-        used += if_positive(kept, one, zero)
-    block.used = <Py_ssize_t>sum_of(used)
-    if greatest_of(dropped) > 0:
-        block.faults |= Fault.FOUND_NAN
-    if greatest_of(largest) == INFINITY or least_of(lightest) < 0:
-        block.faults |= Fault.FOUND_INVALID
-
-
-cdef inline void survey_column(
-    const Block* block, const double* values, bint rooted, Extent* extent
-) noexcept nogil:
-    cdef vec top = spread(INFINITY), zero = spread(0), value, root
-    cdef vec low = top, high = -top, total = zero
-    cdef Py_ssize_t i
-    for i from 0 <= i < block.padded by LANES:
-        value = load(values + i)
-        if rooted:
-            root = load(block.root + i)
-            total += if_positive(root, value * root * root, zero)
-            value = if_positive(root, value, spread(NAN))
-        else:
-            total += value
-        low, high = lesser(value, low), greater(value, high)
-    extent[0] = Extent(least_of(low), greatest_of(high), sum_of(total))
-
-
-cdef double survey(const Block* block, Py_ssize_t columns, Extent* extents) noexcept nogil:
-    """Measure each column over the rows that count, and return their total weight."""
-    cdef vec total = spread(0)
-    cdef Py_ssize_t i
-    for i in range(columns):
-        if block.root:
-            survey_column(block, block.columns[i], True, extents + i)
-        else:
-            survey_column(block, block.columns[i], False, extents + i)
-    if not block.weight:
-        return block.used
-    for i from 0 <= i < block.padded by LANES:
-        total = muladd(load(block.root + i), load(block.root + i), total)
-    return sum_of(total)

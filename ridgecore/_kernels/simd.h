@@ -29,6 +29,8 @@
 typedef double vec;
 #define LANE(v, i) (v)
 #define SELECT(test, a, b) ((test) ? (a) : (b))
+#define EITHER(a, b) ((a) + (b))
+#define NAN_IF(test, a) ((test) ? NAN : (a))
 #define prefetch(address) ((void)0)
 #else
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8)));
@@ -36,6 +38,8 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 #define LANE(v, i) (v)[i]
 #define SELECT(test, a, b) \
     (vec)(((vec_bits)(test) & (vec_bits)(a)) | (~(vec_bits)(test) & (vec_bits)(b)))
+#define EITHER(a, b) (vec)((vec_bits)(a) | (vec_bits)(b))
+#define NAN_IF(test, a) EITHER(test, a) /* All ones is a NaN. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 /* The kernels pass constants to inline functions so that their loops unroll into registers. */
 #undef CYTHON_INLINE
@@ -43,14 +47,27 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 #endif
 
 #define EACH_LANE(value) \
-    vec out; \
+    vec out = {0}; \
     for (int i = 0; i < LANES; i++) LANE(out, i) = (value); \
     return out
 
-static inline vec load(const double *from) { vec v; memcpy(&v, from, sizeof v); return v; }
+static inline vec load(const double *from) { return *(const vec *)from; }
+static inline double load_one(const char *from) { double v; memcpy(&v, from, 8); return v; }
+static inline vec load_strided(const char *from, ptrdiff_t step) {
+    EACH_LANE(load_one(from + i * step));
+}
+static inline vec load_floats(const float *from) {
+#if LANES == 4
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    EACH_LANE(from[i]);
+#endif
+}
 static inline void store(double *to, vec v) { *(vec *)to = v; }
 static inline vec spread(double value) { vec zero = {0}; return value - zero; }
 static inline vec if_positive(vec test, vec a, vec b) { return SELECT(test > 0, a, b); }
+static inline vec nan_if_zero(vec test, vec a) { return NAN_IF(test == 0, a); }
+static inline vec either(vec a, vec b) { return EITHER(a, b); }
 static inline vec if_number(vec test, vec a, vec b) { return SELECT(test == test, a, b); }
 
 /* `lesser` and `greater` return b when a is NaN. */
@@ -95,6 +112,17 @@ static inline vec product_error(vec a, vec b, vec p) {
 FOLD(sum_of, a + b)
 FOLD(least_of, a < b ? a : b)
 FOLD(greatest_of, a > b ? a : b)
+
+/* to[i] += sum_of(v[i]) for four vectors, sharing the shuffles. */
+static inline void add_sums4(double *to, const vec *v) {
+#if LANES == 4
+    __m256d ab = _mm256_unpacklo_pd(v[0], v[1]) + _mm256_unpackhi_pd(v[0], v[1]);
+    __m256d cd = _mm256_unpacklo_pd(v[2], v[3]) + _mm256_unpackhi_pd(v[2], v[3]);
+    store(to, load(to) + (_mm256_blend_pd(ab, cd, 12) + _mm256_permute2f128_pd(ab, cd, 0x21)));
+#else
+    for (int i = 0; i < 4; i++) to[i] += sum_of(v[i]);
+#endif
+}
 
 /* Four values at `offset` in each of four rows become four columns, `pitch` apart. */
 static inline void transpose4(const char **rows, ptrdiff_t offset, int single, double *to,

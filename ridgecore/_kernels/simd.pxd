@@ -4,9 +4,13 @@ cdef extern from "simd.h" nogil:
     enum: LANES
 
     vec load(const double* source)
+    vec load_strided(const char* source, Py_ssize_t stride)
+    vec load_floats(const float* source)
     void store(double* target, vec value)
     vec spread(double value)
     vec if_positive(vec test, vec a, vec b)
+    vec nan_if_zero(vec test, vec a)
+    vec either(vec a, vec b)  # Of zeros and NaNs, without the latency of adding them.
     vec if_number(vec test, vec a, vec b)
     vec lesser(vec a, vec b)
     vec greater(vec a, vec b)
@@ -15,6 +19,7 @@ cdef extern from "simd.h" nogil:
     vec muladd(vec a, vec b, vec c)
     vec product_error(vec a, vec b, vec product)
     double sum_of(vec value)
+    void add_sums4(double* target, const vec* values)
     double least_of(vec value)
     double greatest_of(vec value)
     void prefetch(const void* address)

@@ -5,7 +5,8 @@ cdef inline vec fill_term(
 ) noexcept nogil:
     """Returns NaN in some lane if a linear term met a value that is not finite."""
     cdef const Terms* terms = basis.terms
-    cdef Py_ssize_t step = terms.variable[k] * (terms.degree + 1) + terms.power[k] - 1, i
+    cdef Py_ssize_t step = terms.variable[k] * (terms.degree + 1) + terms.power[k] - 1
+    cdef Py_ssize_t start, i, j
     cdef const double* x = block.columns[terms.variable[k]]
     cdef const double* parent = tile.data + terms.parent[k] * tile.stride
     cdef const double* root = tile.data
@@ -13,20 +14,22 @@ cdef inline vec fill_term(
     cdef vec node = spread(basis.node[step]), scale = spread(basis.scale[step])
     cdef vec zero = spread(0), check = zero, value
     cdef bint chebyshev = basis.chebyshev and not linear
-    for i from 0 <= i < tile.rows by LANES:
-        value = load(x + i) - node
-        if rooted:
-            value = if_positive(load(root + i), value, zero)
-        # Scaling last keeps a term zero at its nodes, however large the scale.
-        if rooted or not linear:
-            value = value * load(parent + i)
-        if chebyshev:
-            value = muladd(value, scale, -load(parent - tile.stride + i))
-        else:
-            value = value * scale
-        if linear and not rooted:
-            check += value - value
-        store(out + i, value)
+    for start from 0 <= start < tile.rows by PADDING:  # The inner loop unrolls.
+        for j in range(PADDING // LANES):
+            i = start + j * LANES
+            value = load(x + i) - node
+            if rooted:
+                value = if_positive(load(root + i), value, zero)
+            # Scaling last keeps a term zero at its nodes, however large the scale.
+            if rooted or not linear:
+                value = value * load(parent + i)
+            if chebyshev:
+                value = muladd(value, scale, -load(parent - tile.stride + i))
+            else:
+                value = value * scale
+            if linear and not rooted:
+                check = either(check, value - value)
+            store(out + i, value)
     return check
 
 

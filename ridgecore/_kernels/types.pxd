@@ -38,17 +38,27 @@ cdef struct Rows:
     bint spread_nan  # With neither, rows with NaN are left out.
 
 
+# Memory that the next block will be read from. Kernels prefetch start + step * i at their row i,
+# so that it arrives while the multipliers are busy.
+cdef struct Stream:
+    const char* start
+    Py_ssize_t step
+
+
 # Consecutive rows as float64. Values in rows whose root is 0 may be anything.
 cdef struct Block:
     const double** columns
     const double* weight
     const double* root  # sqrt(weight), 0 for a row left out. NULL: not screened, all taken as 1.
+    Py_ssize_t start
     Py_ssize_t count
     Py_ssize_t padded
     Py_ssize_t used
     int faults
     double* buffer  # Room for each column, the weights and the roots.
     Py_ssize_t pitch
+    Stream* ahead  # Room for one per column and the weights.
+    Py_ssize_t streams
 
 
 # Every product of `variables` variables up to a total degree, in scikit-learn's order.
@@ -103,7 +113,11 @@ cdef struct Kernels:
     double (*fill_target)(const Block*, const double* y, Level, double* out) noexcept nogil
     double (*subtract)(Matrix tile, const double* z, double* target) noexcept nogil
     bint (*combine)(Matrix tile, const double* z, double* out) noexcept nogil
-    void (*cross)(Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil
+    void (*cross)(const Block*, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil
+    void (*cross_across)(
+        const Block*, Matrix tile, const Column* y, Matrix levels, Matrix sums
+    ) noexcept nogil
+    Py_ssize_t (*side_by_side)(const Column*, Py_ssize_t count) noexcept nogil
     double (*peak)(const double* values, Py_ssize_t count) noexcept nogil
     double (*precise_residual)(
         const Block*, const Basis*, Level, const double* z, double* sums, double* scratch

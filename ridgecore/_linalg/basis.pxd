@@ -26,4 +26,5 @@ cdef Change change_of_basis(
     const Basis* source, const Basis* target, Workspace* space
 ) noexcept nogil
 cdef void apply_change(const Change* change, const Wide* values, Wide* out) noexcept nogil
+cdef void apply_roughly(const Change* change, const Wide* values, Wide* out) noexcept nogil
 cdef void apply_transposed(const Change* change, const Wide* values, Wide* out) noexcept nogil

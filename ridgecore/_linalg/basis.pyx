@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, fabs
 
 from ridgecore._linalg.dense cimport reciprocal_power
-from ridgecore._linalg.wide cimport add_product, minus, over, plus, times, wide
+from ridgecore._linalg.wide cimport add_product, add_roughly, minus, over, plus, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles
 
 
@@ -191,6 +191,17 @@ cdef void apply_change(const Change* change, const Wide* values, Wide* out) noex
         out[k] = wide(0)
         for entry in range(change.start[k], change.start[k + 1]):
             out[change.row[entry]] = add_product(
+                out[change.row[entry]], change.value[entry], values[k]
+            )
+
+
+cdef void apply_roughly(const Change* change, const Wide* values, Wide* out) noexcept nogil:
+    """For values that have only a double's precision themselves."""
+    cdef Py_ssize_t k, entry
+    for k in range(change.size):
+        out[k] = wide(0)
+        for entry in range(change.start[k], change.start[k + 1]):
+            out[change.row[entry]] = add_roughly(
                 out[change.row[entry]], change.value[entry], values[k]
             )
 

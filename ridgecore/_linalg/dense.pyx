@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from ridgecore._linalg.lapack cimport posv, syrk, trcon, trsm
+from ridgecore._linalg.lapack cimport pocon, posv, syrk, trcon, trsm
 from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
 
@@ -11,32 +11,44 @@ cdef enum:
     LOOP_LIMIT = 32  # Up to here plain loops match BLAS, and start no threads inside our pool.
 
 
-cdef double solve_tiny(Matrix a, double* b, double size_of_a) noexcept nogil:
-    """What dposv and dpocon do, with the inverse formed outright."""
-    cdef Py_ssize_t size = a.rows, i, j, k
-    cdef double inverse[TINY][TINY]
-    cdef double pivot, total, largest = 0
+cdef bint posv_tiny(Matrix a, double* b) noexcept nogil:
+    cdef Py_ssize_t size = a.rows, i, j
+    cdef double reciprocal[TINY]
+    cdef double pivot
     cdef double* entries
     for j in range(size):
         entries = column(a, j)
         for i in range(j):
-            entries[i] = (entries[i] - dot(column(a, i), entries, i)) * inverse[i][i]
+            entries[i] = (entries[i] - dot(column(a, i), entries, i)) * reciprocal[i]
         pivot = entries[j] - dot(entries, entries, j)
         if not pivot > 0:
-            return 0
+            return False
         entries[j] = sqrt(pivot)
-        inverse[j][j] = 1 / entries[j]
+        reciprocal[j] = 1 / entries[j]
+        b[j] = (b[j] - dot(entries, b, j)) * reciprocal[j]
+    for j in range(size - 1, -1, -1):
+        b[j] *= reciprocal[j]
+        add_scaled(b, -b[j], column(a, j), j)
+    return True
+
+
+cdef double pocon_tiny(Matrix upper, double size_of_a) noexcept nogil:
+    """The value that dpocon estimates, from the inverse itself."""
+    cdef Py_ssize_t size = upper.rows, i, j
+    cdef double inverse[TINY][TINY]
+    cdef double sums[TINY]
+    cdef double entry, largest = 0
+    for j in range(size):
+        inverse[j][j], sums[j] = 1 / column(upper, j)[j], 0
         for i in range(j):
-            inverse[i][j] = -dot(&inverse[i][i], entries + i, j - i) * inverse[j][j]
+            inverse[i][j] = -dot(&inverse[i][i], column(upper, j) + i, j - i) * inverse[j][j]
     for j in range(size):
-        total = 0
-        for i in range(size):
-            k = max(i, j)
-            total += fabs(dot(&inverse[i][k], &inverse[j][k], size - k))
-        largest = max(largest, total)
-        b[j] = (b[j] - dot(column(a, j), b, j)) * inverse[j][j]
+        for i in range(j + 1):
+            entry = fabs(dot(&inverse[i][j], &inverse[j][j], size - j))
+            sums[i] += entry
+            sums[j] += entry if i < j else 0
     for j in range(size):
-        b[j] = dot(&inverse[j][j], b + j, size - j)
+        largest = max(largest, sums[j])
     return 1 / (size_of_a * largest)
 
 
@@ -68,11 +80,8 @@ cdef double solve_positive(Matrix a, double* b, double floor, Workspace* space) 
             sums[i] += fabs(entries[i])
     for j in range(size):
         largest, total = max(largest, sums[j]), total + sums[j]
-    if total < INFINITY:
-        if space.many_fits and size < TINY:
-            rcond = solve_tiny(a, b, largest)
-        else:
-            rcond = posv(a, b, largest, space)
+    if total < INFINITY and (posv_tiny(a, b) if space.many_fits and size < TINY else posv(a, b)):
+        rcond = pocon_tiny(a, largest) if size < TINY else pocon(a, largest, space)
     for j in range(size):
         entries = column(a, j)
         b[j] *= scale[j]

@@ -2,7 +2,8 @@ from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.workspace cimport Workspace
 
 
-cdef double posv(Matrix a, double* b, double norm, Workspace* space) noexcept nogil
+cdef bint posv(Matrix a, double* b) noexcept nogil
+cdef double pocon(Matrix upper, double norm, Workspace* space) noexcept nogil
 cdef double trcon(Matrix upper, Workspace* space) noexcept nogil
 cdef void gesv(Matrix a, Matrix b, Workspace* space) noexcept nogil
 cdef void trsm(Matrix upper, bint transposed, Matrix b) noexcept nogil

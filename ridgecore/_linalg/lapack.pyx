@@ -13,16 +13,19 @@ cdef enum:
     UNBLOCKED_LIMIT = 64  # Up to here, narrow panels keep BLAS from starting threads.
 
 
-cdef double posv(Matrix a, double* b, double norm, Workspace* space) noexcept nogil:
-    """Factor a and solve for b in place. Returns rcond, or 0 if a is not positive definite."""
+cdef bint posv(Matrix a, double* b) noexcept nogil:
+    """Factor a and solve for b in place. Returns False if a is not positive definite."""
     cdef int size = a.rows, stride = a.stride, one = 1, info = 0
+    dposv("U", &size, &one, a.data, &stride, b, &size, &info)
+    return info == 0
+
+
+cdef double pocon(Matrix upper, double norm, Workspace* space) noexcept nogil:
+    cdef int size = upper.rows, stride = upper.stride, info = 0
     cdef double rcond = 0
     cdef double* work = take_doubles(space, 4 * size)
-    if space.failed:
-        return 0
-    dposv("U", &size, &one, a.data, &stride, b, &size, &info)
-    if info == 0:
-        dpocon("U", &size, a.data, &stride, &norm, &rcond, work, <int*>(work + 3 * size), &info)
+    if not space.failed:
+        dpocon("U", &size, upper.data, &stride, &norm, &rcond, work, <int*>(work + 3 * size), &info)
     return rcond
 
 

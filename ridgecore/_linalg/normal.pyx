@@ -9,7 +9,7 @@ With g the first row of M and slack = 1 / W[0]², it enters through a multiplier
 from libc.math cimport INFINITY, hypot
 
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._linalg.basis cimport Change, apply_change, apply_transposed
+from ridgecore._linalg.basis cimport Change, apply_change, apply_roughly, apply_transposed
 from ridgecore._linalg.dense cimport (
     add_gram, add_scaled, cancels, clear, column, copy, dot, norm, part, solve_positive,
     solve_upper, trusted, vector,
@@ -175,12 +175,19 @@ cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexce
     for k in range(size):
         system.z[k] = wide(z[k])
     # An infinite residual marks a probe of the solver's response, which needs no last digits.
-    if summary.rotated_low or cancels(ratio * ratio, 1) or (system.bound and residual < INFINITY):
+    cdef bint precise = (
+        summary.rotated_low != NULL or cancels(ratio * ratio, 1)
+        or (system.bound and residual < INFINITY)
+    )
+    if precise:
         misfit = refine(system, target, &multiplier)
     system.z[0] = plus(system.z[0], wide(shift))
     for k in range(size):
         z[k] = narrow(system.z[k])
-    apply_change(&system.problem.monomial, system.z, answer.c + target * size)
+    if precise:
+        apply_change(&system.problem.monomial, system.z, answer.c + target * size)
+    else:
+        apply_roughly(&system.problem.monomial, system.z, answer.c + target * size)
     if system.bound:
         answer.c[target * size] = wide(system.slack * multiplier)
     answer.misfit[target] = misfit

@@ -10,7 +10,7 @@ from ridgecore._linalg.penalty cimport pose
 from ridgecore._linalg.pivoted cimport solve_pivoted
 from ridgecore._linalg.problem cimport Answer, Problem, Tier
 from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
-from ridgecore._linalg.wide cimport Wide, absolute, add_product, minus, narrow, over, times, wide
+from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, minus, narrow, over, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 
@@ -80,7 +80,7 @@ cdef void measure_reach(const Summary* summary, Wide* reach) noexcept nogil:
         if terms.variables > 1:
             at = terms.variable[k] * (terms.degree + 1)
             largest = fabs(summary.basis.node[at]) + 1 / summary.basis.scale[at]
-        reach[k] = times(reach[terms.parent[k]], wide(largest))
+        reach[k] = add_roughly(wide(0), reach[terms.parent[k]], wide(largest))
 
 
 cdef double write_coefficients(
@@ -93,12 +93,12 @@ cdef double write_coefficients(
     for k in range(size):
         out[k] = narrow(c[k]) + 0.0  # No negative zeros.
         finite &= isfinite(out[k]) != 0
-        growth = add_product(growth, absolute(c[k]), reach[k])
+        growth = add_roughly(growth, absolute(c[k]), reach[k])
         if fabs(out[k]) < 1e-300:
-            lost = add_product(lost, absolute(minus(c[k], wide(out[k]))), reach[k])
+            lost = add_roughly(lost, absolute(minus(c[k], wide(out[k]))), reach[k])
     if not finite or (lost.high != 0 and narrow(over(lost, wide(rms))) > NEGLIGIBLE_LOSS):
         return INFINITY
-    return min(EPSILON * narrow(over(growth, wide(rms))), 1e300) if rms > 0 else 0
+    return min(EPSILON * narrow(growth) / rms, 1e300) if rms > 0 else 0
 
 
 cdef inline double hypot(double a, double b) noexcept nogil:

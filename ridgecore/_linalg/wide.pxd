@@ -19,6 +19,8 @@ cdef struct Wide:
 
 cdef inline Wide rescaled(double high, double low, int scale) noexcept nogil:
     cdef double top = 340282366920938463463374607431768211456.0
+    if 1 / top <= fabs(high) < top:
+        return Wide(high, low, scale)
     if high == 0:
         return Wide(0, 0, ZERO_SCALE)
     while top <= fabs(high) < INFINITY:
@@ -83,6 +85,13 @@ cdef inline Wide over(Wide a, Wide b) noexcept nogil:
 
 cdef inline Wide add_product(Wide total, Wide a, Wide b) noexcept nogil:
     return plus(total, times(a, b))
+
+
+cdef inline Wide add_roughly(Wide total, Wide a, Wide b) noexcept nogil:
+    """As add_product, but only as precise as a double."""
+    if a.scale == b.scale == 0 and (total.scale == 0 or total.high == 0):
+        return wide(total.high + a.high * b.high)
+    return add_product(total, a, b)
 
 
 cdef inline Wide wide_root(Wide a) noexcept nogil:

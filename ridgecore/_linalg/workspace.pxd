@@ -1,6 +1,10 @@
 from ridgecore._kernels.types cimport Matrix
 
 
+cdef enum:
+    ALIGNMENT = 64  # A cache line, which also keeps threads from sharing one.
+
+
 cdef struct Chunk:
     Chunk* next
     size_t size
@@ -20,12 +24,21 @@ cdef struct Workspace:
     bint many_fits  # One of many small fits, for which a LAPACK call costs more than the work.
 
 
-cdef void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil
+cdef bint next_chunk(Workspace* space, size_t size) noexcept nogil
 cdef void close_workspace(Workspace* space) noexcept nogil
 
 
 cdef inline Workspace open_workspace() noexcept nogil:
     return Workspace(NULL, Mark(NULL, 0), False, False)
+
+
+cdef inline void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil:
+    cdef size_t size = (count * item_size + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+    if space.top.chunk == NULL or space.top.used + size > space.top.chunk.size:
+        if not next_chunk(space, size):
+            return NULL
+    space.top.used += size
+    return <char*>((<size_t>space.top.chunk // ALIGNMENT + 2) * ALIGNMENT) + space.top.used - size
 
 
 cdef inline double* take_doubles(Workspace* space, Py_ssize_t count) noexcept nogil:

@@ -1,0 +1,56 @@
+"""Small fits of plain arrays, where checking the arguments in Python would outlast the fit."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+
+from ridgecore._engine.arrays cimport Data, View
+from ridgecore._engine.fitting cimport fit_into
+from ridgecore._engine.model cimport Model, Rule
+from ridgecore._linalg.solve cimport Status, Verdict
+
+from ridgecore._engine.threads import BadValue
+
+
+cdef enum:
+    MOST_ROWS = 4096  # Little is lost if such a fit is declined after it has been made.
+    MOST_COLUMNS = 16
+    MOST_DEGREE = 20
+
+cdef object ndarray = np.ndarray, float64 = np.dtype(float)
+cdef dict models = {}
+cdef Rule ridge = Rule(0, None, False, False, True)
+
+
+def fit_quickly(x, y, int x_ndim, degree, alpha):
+    """The summaries and solutions of a ridge fit with default options.
+
+    None unless all is plain and well, so that errors and warnings come from one place.
+    """
+    if not (
+        type(x) is ndarray and type(y) is ndarray and x.dtype is float64 and y.dtype is float64
+        and type(degree) is int and (type(alpha) is float or type(alpha) is int)
+    ):
+        return None
+    cdef View variables, target
+    cdef Verdict verdict
+    cdef Py_ssize_t width, order
+    cdef double strength
+    try:
+        variables, target, order, strength = View(x), View(y), degree, alpha
+        width = variables.data.shape[1] if variables.data.ndim == 2 else 1
+        if not (
+            variables.data.ndim == x_ndim and target.data.ndim == 1
+            and variables.data.shape[0] == target.data.shape[0] <= MOST_ROWS
+            and 0 < width <= MOST_COLUMNS and 0 <= order <= (MOST_DEGREE if width <= 2 else 2)
+            and 0 <= strength < INFINITY
+        ):
+            return None
+        key = order * MOST_COLUMNS + width
+        model = models.get(key) or models.setdefault(key, Model(width, order))
+        result = fit_into(
+            Data([variables], target, None, "raise"), model, ridge, strength, None, &verdict
+        )
+    except (BadValue, OverflowError, ValueError):
+        return None
+    return result if verdict.status == <int>Status.OK else None
