@@ -39,6 +39,10 @@ class Values(NamedTuple):
         hidden = None if self.hidden is None else np.moveaxis(self.hidden, axis, 0)
         return Values(np.moveaxis(self.array, axis, 0), hidden, self.ticks, self.kind)
 
+    def part(self, key: tuple[Any, ...]) -> "Values":
+        hidden = None if self.hidden is None else self.hidden[key]
+        return Values(self.array[key], hidden, self.ticks, self.kind)
+
     def view(self) -> View:
         return View(self.array, self.hidden, self.ticks)
 
@@ -135,7 +139,9 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} is a Dask collection, which would have to be loaded whole here.")
     if is_frame(value):
         parts = frame_values(value, name)
-        return np.column_stack([p.floats() for p in parts]) if len(parts) != 1 else _joined(parts[0])
+        return (
+            np.column_stack([p.floats() for p in parts]) if len(parts) != 1 else _joined(parts[0])
+        )
     if library == "pandas" and hasattr(value, "dtype"):
         return _from_pandas(value)
     if isinstance(value, range):
@@ -165,7 +171,9 @@ def as_values(value: Any, name: str) -> Values:
     if array.dtype.kind not in "fiub":
         first = f", such as {array.flat[0].item()!r}" if array.size else ""
         held = {"c": "complex values", "U": "strings", "S": "strings"}.get(array.dtype.kind)
-        raise TypeError(f"{name} must hold real numbers or times, not {held or array.dtype}{first}.")
+        raise TypeError(
+            f"{name} must hold real numbers or times, not {held or array.dtype}{first}."
+        )
     return Values(array, hidden)
 
 
@@ -177,7 +185,11 @@ def frame_values(frame: Any, name: str) -> list[Values]:
         rows, count = frame.shape
         if rows * count <= _SMALL_FRAME or rows < count or count > 256:
             dtypes = set(frame.dtypes)
-            if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind != "O":
+            if (
+                len(dtypes) == 1
+                and isinstance(dtype := dtypes.pop(), np.dtype)
+                and dtype.kind != "O"
+            ):
                 return [as_values(frame.to_numpy(), name)]
         columns = list(frame.items())
     return [as_values(series, f"{name}[{label!r}]") for label, series in columns]

@@ -1,5 +1,8 @@
 """Warnings and statuses."""
 
+import os
+import sys
+import warnings
 from enum import IntEnum
 
 import numpy as np
@@ -13,6 +16,10 @@ class PrecisionWarning(RuntimeWarning):
     """Evaluating these coefficients in float64 will not reproduce the fit."""
 
 
+class GridEdgeWarning(UserWarning):
+    """The best candidate is at an end of its `Grid`, so a better one may lie beyond."""
+
+
 class Status(IntEnum):
     """How a fit ended."""
 
@@ -20,3 +27,11 @@ class Status(IntEnum):
     RANK_DEFICIENT = 1
     EMPTY = 2
     NAN = 3
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn on behalf of the first caller outside the package."""
+    frame, level, package = sys._getframe(), 1, os.path.dirname(__file__) + os.sep
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

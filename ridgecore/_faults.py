@@ -28,7 +28,7 @@ def _spread(mask: np.ndarray, argument: Argument, like: np.ndarray) -> np.ndarra
 
 
 def _first_fault(
-    argument: Argument, arguments: Sequence[Argument], rows: slice, refuse_nan: bool
+    argument: Argument, arguments: Sequence[Argument], rows: slice, refuse_nan: bool, first_row: int
 ) -> tuple[int, str] | None:
     values = argument.values.floats(rows)
     bad = np.isinf(values)
@@ -45,7 +45,7 @@ def _first_fault(
     if not bad.any():
         return None
     place = np.unravel_index(bad.argmax(), bad.shape)
-    value, row, index = values[place], rows.start + int(place[0]), list(place[1:])
+    value, row, index = values[place], first_row + rows.start + int(place[0]), list(place[1:])
     index.insert(argument.axis if index else 0, row)
     where = subscript(argument.name, (*index, *[argument.column] * (argument.column is not None)))
     if argument.name == "sample_weight":
@@ -56,12 +56,14 @@ def _first_fault(
     return row, f"{where} is {value}. Infinite values are refused; remove or mask them."
 
 
-def describe_fault(arguments: Sequence[Argument], refuse_nan: bool) -> ValueError:
+def describe_fault(
+    arguments: Sequence[Argument], refuse_nan: bool, first_row: int = 0
+) -> ValueError:
     count = len(arguments[0].values.array)
     step = max(1, _CHUNK * count // sum(each.values.array.size for each in arguments))
     for start in range(0, count, step):
         rows = slice(start, start + step)
-        faults = [_first_fault(each, arguments, rows, refuse_nan) for each in arguments]
+        faults = [_first_fault(each, arguments, rows, refuse_nan, first_row) for each in arguments]
         if any(faults):
             return ValueError(min(filter(None, faults), key=lambda fault: fault[0])[1])
     return ValueError("The data held NaN or infinity, and changed while they were being read.")

@@ -1,76 +1,185 @@
 """The fitting functions: check, summarise, solve."""
 
 import functools
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgecore._engine.fitting import fit_single, summarise_all
-from ridgecore._engine.solving import solve_all
-from ridgecore._engine.threads import BadValue
-from ridgecore._groups import group_rows
-from ridgecore._inputs import Inputs, check_indexes
-from ridgecore._penalty import PLAIN_RULE, RIDGE, Penalty, check_alpha, check_penalty, rule_for
-from ridgecore._result import Fit, announce
-from ridgecore._state import Layout, State
-from ridgecore._terms import MAX_DEGREE, Kind, Variables, check_degree, checked_model, model_for
-from ridgecore._threads import DEFAULT_POOL, pool_for
+from ridgecore import _dask
 from ridgecore._engine.quick import fit_quickly
-from ridgecore._engine.model import Model
-_SINGLE = Layout()
+from ridgecore._inputs import Inputs, NanPolicy, check_indexes, x_name
+from ridgecore._penalty import PenaltyLike, check_factors, check_flag, check_penalty
+from ridgecore._result import Fit
+from ridgecore._search import plan_search
+from ridgecore._selection import Grid
+from ridgecore._solve import solve
+from ridgecore._source import Source
+from ridgecore._state import Layout, Setup, State
+from ridgecore._terms import Kind, Variables, check_degree, checked_model
+from ridgecore._threads import pool_for
 
-PenaltyLike = Penalty | Literal["ridge", "lasso"]
-NanPolicy = Literal["raise", "omit", "propagate"]
-
-
-_plain_variables = functools.cache(Variables)
-
-
-def _quick_fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any) -> Fit | None:
-    result = fit_quickly(x, y, 1 if kind == "polynomial" else 2, degree, alpha)
-    if result is None:
-        return None
-    summaries, solutions = result
-    variables = _plain_variables(kind, summaries.model.variables)
-    fields = variables, _SINGLE, summaries, solutions, alpha + 0.0, RIDGE, True, False, DEFAULT_POOL, None
-    return Fit(tuple.__new__(State, fields))
+Alpha = ArrayLike | Grid | Literal["auto"]
+Folds = ArrayLike | Literal["gcv", "loo"] | None
 
 
-def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, penalty: Any, fit_intercept: bool,
-         sample_weight: Any, nan_policy: str, groups: Any, axis: int, workers: int | None) -> Fit:
-    if (
-        sample_weight is groups is workers is None and penalty == "ridge" and fit_intercept is True
-        and nan_policy == "raise" and axis == 0 and (fit := _quick_fit(kind, x, y, degree, alpha)) is not None
-    ):
-        return fit
-    degree, penalty, pool = check_degree(degree), check_penalty(penalty), pool_for(workers)
-    inputs = Inputs(kind, x, y, sample_weight, nan_policy, axis)
-    model = checked_model(inputs.variables.width, degree, inputs.count)
-    rule = rule_for(penalty, fit_intercept, model.size)
-    layout, bounds, index = Layout(inputs.shape, inputs.axis), None, None
-    if groups is not None:
-        check_indexes(x=x, y=y if axis == 0 else None, groups=groups)
-        labels, bounds, index, _ = group_rows(groups, inputs.count, "groups", nan_policy == "raise")
-        layout = Layout((len(labels), *inputs.shape), inputs.axis, labels)
-    alpha = check_alpha(alpha, layout.shape)
-    try:
-        if layout.shape:
-            order = inputs.reading_order(1 if groups is None else layout.shape[0])
-            summaries = summarise_all(inputs.bind(bounds, index), model, order, pool)
-            solutions = solve_all(summaries, rule, np.atleast_1d(alpha), pool)
-        else:
-            summaries, solutions = fit_single(inputs.bind(), model, rule, alpha, pool)
-    except BadValue:
-        raise inputs.fault() from None
-    weighted = sample_weight is not None
-    state = State(inputs.variables, layout, summaries, solutions, alpha, penalty, bool(fit_intercept), weighted, pool)
-    return announce(Fit(state), 4)
+class _Options(NamedTuple):
+    penalty: Any = "ridge"
+    fit_intercept: Any = True
+    sample_weight: Any = None
+    nan_policy: Any = "raise"
+    cv: Any = None
+    groups: Any = None
+    axis: Any = 0
+    workers: Any = None
 
 
-def fit_polynomial(x, y, degree, alpha=0.0, *, penalty="ridge", fit_intercept=True, sample_weight=None, nan_policy="raise", groups=None, axis=0, workers=None):
-    return _fit("polynomial", x, y, degree, alpha, penalty, fit_intercept, sample_weight, nan_policy, groups, axis, workers)
-def fit_linear(X, y, alpha=0.0, *, penalty="ridge", fit_intercept=True, sample_weight=None, nan_policy="raise", groups=None, axis=0, workers=None):
-    return _fit("linear", X, y, 1, alpha, penalty, fit_intercept, sample_weight, nan_policy, groups, axis, workers)
-def fit_surface(X, y, degree, alpha=0.0, *, penalty="ridge", fit_intercept=True, sample_weight=None, nan_policy="raise", groups=None, axis=0, workers=None):
-    return _fit("surface", X, y, degree, alpha, penalty, fit_intercept, sample_weight, nan_policy, groups, axis, workers)
+_DEFAULTS = tuple(_Options())
+
+
+@functools.cache
+def _plain_setup(kind: Kind, width: int) -> Setup:
+    return Setup(Variables(kind, width))
+
+
+def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, ...]) -> Fit:
+    if quick := fit_quickly(x, y, kind == "polynomial", degree, alpha, given, _DEFAULTS):
+        width, summaries, solutions, alpha = quick
+        return Fit(
+            tuple.__new__(State, (_plain_setup(kind, width), summaries, solutions, alpha, None))
+        )
+    options = _Options._make(given)
+    penalty, pool = check_penalty(options.penalty), pool_for(options.workers)
+    fit_intercept = check_flag(options.fit_intercept, "fit_intercept")
+    search = plan_search(degree, alpha, options.cv, penalty)
+    degree = max(search.degrees) if search else check_degree(degree)
+    weight = options.sample_weight
+    if _dask.is_lazy(x, y, weight):
+        _dask.refuse_options(search, options.groups, options.workers)
+        rows = _dask.Rows(kind, x, y, weight, options.nan_policy, options.axis)
+        check_factors(penalty, checked_model(rows.width, degree, 0).size)
+        variables, summaries = rows.summarise(degree)
+        setup = Setup(
+            variables, Layout(rows.shape, rows.axis), penalty, fit_intercept, weight is not None
+        )
+        return solve(summaries, setup, degree, alpha, search)
+    inputs = Inputs(kind, x, y, weight, options.nan_policy, options.axis)
+    check_factors(penalty, checked_model(inputs.variables.width, degree, inputs.count).size)
+    if options.groups is not None or options.cv is not None:
+        labels = {"groups": options.groups, "cv": options.cv}
+        check_indexes(**{x_name(kind): x, "y": y} if inputs.axis == 0 else {}, **labels)
+    source = Source(inputs, options.groups, pool)
+    setup = Setup(inputs.variables, source.layout, penalty, fit_intercept, weight is not None, pool)
+    return solve(source, setup, degree, alpha, search)
+
+
+def fit_polynomial(
+    x: ArrayLike,
+    y: ArrayLike,
+    degree: int | Grid,
+    alpha: Alpha = 0.0,
+    *,
+    penalty: PenaltyLike = "ridge",
+    fit_intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    nan_policy: NanPolicy = "raise",
+    cv: Folds = None,
+    groups: ArrayLike | None = None,
+    axis: int = 0,
+    workers: int | None = None,
+) -> Fit:
+    """Fit ``y ≈ c₀ + c₁x + … + cₘxᵐ`` by minimising ``½ Σ wᵢ (yᵢ − fitᵢ)² + alpha · penalty``.
+
+    Parameters
+    ----------
+    x
+        Numbers or times, of shape ``(samples,)`` or of y's shape.
+    y
+        Samples run along `axis`. Every other axis is a separate fit.
+    degree
+        From 0 to 100, or a `Grid` to choose from.
+    alpha
+        The strength of the penalty: a number, an array over the fits, a `Grid`, or ``"auto"``.
+    penalty
+        ``"ridge"``, ``"lasso"`` or a `Penalty`. By default the constant is not penalised.
+    fit_intercept
+        If False, the constant is held at 0.
+    sample_weight
+        Multiplies each squared residual, so it is 1/σ². Of shape ``(samples,)`` or of y's shape.
+    nan_policy
+        For NaN in x or y: ``"raise"``, ``"omit"`` the row, or ``"propagate"`` to the fit.
+        Masked entries are always left out, and infinity is always an error.
+    cv
+        How a search scores: ``"gcv"``, ``"loo"``, a number of folds, or a fold label per row.
+        The default is ``"gcv"`` for ridge and 5 folds for the lasso.
+    groups
+        A label per row, which gives a fit per label.
+    axis
+        The axis of y that holds the samples.
+    workers
+        The most threads to use. Results have the same bits for any number.
+
+    Examples
+    --------
+    >>> fit_polynomial([0, 1, 2, 3], [1, 2, 5, 10], 2).predict([4]).round(9)
+    array([17.])
+    """
+    options = penalty, fit_intercept, sample_weight, nan_policy, cv, groups, axis, workers
+    return _fit("polynomial", x, y, degree, alpha, options)
+
+
+def fit_linear(
+    X: ArrayLike,
+    y: ArrayLike,
+    alpha: Alpha = 0.0,
+    *,
+    penalty: PenaltyLike = "ridge",
+    fit_intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    nan_policy: NanPolicy = "raise",
+    cv: Folds = None,
+    groups: ArrayLike | None = None,
+    axis: int = 0,
+    workers: int | None = None,
+) -> Fit:
+    """Fit ``y ≈ c₀ + c₁x₁ + … + cₖxₖ`` to the columns of X, of shape ``(samples, columns)``.
+
+    A data frame gives its column names to `Fit.terms`. The other parameters are those of
+    `fit_polynomial`.
+
+    Examples
+    --------
+    >>> fit_linear([[0, 0], [1, 0], [0, 1], [1, 1]], [1, 3, 4, 6]).coef
+    array([1., 2., 3.])
+    """
+    options = penalty, fit_intercept, sample_weight, nan_policy, cv, groups, axis, workers
+    return _fit("linear", X, y, 1, alpha, options)
+
+
+def fit_surface(
+    X: ArrayLike,
+    y: ArrayLike,
+    degree: int | Grid,
+    alpha: Alpha = 0.0,
+    *,
+    penalty: PenaltyLike = "ridge",
+    fit_intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    nan_policy: NanPolicy = "raise",
+    cv: Folds = None,
+    groups: ArrayLike | None = None,
+    axis: int = 0,
+    workers: int | None = None,
+) -> Fit:
+    """Fit all products of the columns of X up to a total degree, without expanding them.
+
+    X has shape ``(samples, columns)``. Terms are in the order of scikit-learn's
+    ``PolynomialFeatures``. The other parameters are those of `fit_polynomial`.
+
+    Examples
+    --------
+    >>> X = [[a, b] for a in range(3) for b in range(3)]
+    >>> fit_surface(X, [a * b for a, b in X], 2).terms
+    ('1', 'x0', 'x1', 'x0^2', 'x0 x1', 'x1^2')
+    """
+    options = penalty, fit_intercept, sample_weight, nan_policy, cv, groups, axis, workers
+    return _fit("surface", X, y, degree, alpha, options)

@@ -90,7 +90,9 @@ def _sort_coded(codes: _Labels, distinct: _Labels) -> tuple[_Labels, Integers, I
     return distinct[order][ranks], bounds, index
 
 
-def _read_labels(groups: Any, name: str) -> tuple[_Labels, _Labels | None, NDArray[np.bool_] | None]:
+def _read_labels(
+    groups: Any, name: str
+) -> tuple[_Labels, _Labels | None, NDArray[np.bool_] | None]:
     """The labels, or their codes and what those stand for; and which are missing, if any can be."""
     library = library_of(groups)
     if library == "dask":

@@ -1,9 +1,10 @@
 """Check that the arguments of a call belong together, and bind them for the engine."""
 
+import copy
 import math
 import operator
 from collections import Counter
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -20,7 +21,8 @@ from ridgecore._engine.arrays import Data
 from ridgecore._faults import Argument, describe_fault
 from ridgecore._terms import Kind, Variables
 
-NAN_POLICIES = ("raise", "omit", "propagate")
+NanPolicy = Literal["raise", "omit", "propagate"]
+_NAN_POLICIES = get_args(NanPolicy)
 _POLYNOMIAL = Variables("polynomial", 1)
 
 
@@ -101,7 +103,13 @@ def check_same_variables(known: Variables, found: Variables) -> None:
                 )
 
 
-def _check_axis(axis: Any, ndim: int) -> int:
+def check_nan_policy(policy: Any) -> str:
+    if not isinstance(policy, str) or policy not in _NAN_POLICIES:
+        raise ValueError(f"nan_policy must be one of {_NAN_POLICIES}, not {policy!r}.")
+    return policy
+
+
+def check_axis(axis: Any, ndim: int) -> int:
     if not hasattr(axis, "__index__"):
         raise TypeError(f"axis must be an integer, not {axis!r}.")
     if not -ndim <= axis < ndim:
@@ -128,7 +136,7 @@ def _along_y(values: Values, name: str, shape: tuple[int, ...], axis: int) -> Va
 class Inputs:
     """The data of a fit, checked in shape but not yet in value. Samples are on axis 0."""
 
-    __slots__ = ("axis", "count", "nan_policy", "own_x", "shape", "variables", "weight", "x", "y")
+    first_row = 0  # Of these rows among all, for errors.
 
     def __init__(
         self,
@@ -140,15 +148,13 @@ class Inputs:
         axis: int = 0,
         known: Variables | None = None,
     ) -> None:
-        if not isinstance(nan_policy, str) or nan_policy not in NAN_POLICIES:
-            raise ValueError(f"nan_policy must be one of {NAN_POLICIES}, not {nan_policy!r}.")
-        self.nan_policy = nan_policy
+        self.nan_policy = check_nan_policy(nan_policy)
         self.x, self.variables = read_variables(kind, x, known)
         self.y = as_values(y, "y")
         shape = self.y.array.shape
         if not shape:
             raise ValueError(f"y must have an axis of samples, but it is the scalar {y!r}.")
-        self.axis = axis = 0 if type(axis) is int and axis == 0 else _check_axis(axis, len(shape))
+        self.axis = axis = 0 if type(axis) is int and axis == 0 else check_axis(axis, len(shape))
         self.count = shape[axis]
         self.shape = shape[:axis] + shape[axis + 1 :]  # Of the series.
         self.own_x, self.weight = False, None
@@ -168,11 +174,23 @@ class Inputs:
         if not axis and (type(x) is not np.ndarray or type(y) is not np.ndarray):
             check_indexes(**{x_name(kind): x}, y=y, sample_weight=sample_weight)
 
-    def bind(self, bounds: Integers | None = None, index: Integers | None = None) -> Data:
+    def bind(
+        self, bounds: Integers | None = None, index: Integers | None = None, dealt: bool = False
+    ) -> Data:
         """With `bounds`, each range of the rows (or of the `index` into them) is a group."""
         weight = None if self.weight is None else self.weight.view()
         x = [each.view() for each in self.x]
-        return Data(x, self.y.view(), weight, self.nan_policy, self.own_x, bounds, index)
+        return Data(x, self.y.view(), weight, self.nan_policy, self.own_x, bounds, index, dealt)
+
+    def series(self, number: int) -> "Inputs":
+        """The data of one series."""
+        one, key = copy.copy(self), (slice(None), *np.unravel_index(number, self.shape or 1))
+        if self.shape:
+            one.shape, one.own_x, one.y = (), False, self.y.part(key)
+            one.x = [self.x[0].part(key)] if self.own_x else self.x
+            if self.weight is not None and self.weight.array.ndim > 1:
+                one.weight = self.weight.part(key)
+        return one
 
     def reading_order(self, groups: int = 1) -> Integers:
         """The flat numbers of all fits, with series that are near in memory next to each other."""
@@ -187,7 +205,7 @@ class Inputs:
         arguments.append(Argument("y", self.y, self.axis))
         if self.weight is not None:
             arguments.append(Argument("sample_weight", self.weight, self.axis))
-        return describe_fault(arguments, self.nan_policy == "raise")
+        return describe_fault(arguments, self.nan_policy == "raise", self.first_row)
 
 
 def x_name(kind: Kind) -> str:

@@ -3,7 +3,7 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -76,6 +76,7 @@ class Penalty:
         )
 
 
+PenaltyLike = Penalty | Literal["ridge", "lasso"]
 RIDGE = Penalty()
 _NAMED = {"ridge": RIDGE, "lasso": Penalty(l1_ratio=1)}
 PLAIN_RULE = Rule(0, None, False, False, True)
@@ -91,16 +92,12 @@ def check_penalty(penalty: Any) -> Penalty:
     raise error(f'penalty must be "ridge", "lasso" or a Penalty, not {penalty!r}.')
 
 
-def rule_for(penalty: Penalty, fit_intercept: bool, size: int) -> Rule:
-    if penalty is RIDGE and fit_intercept is True:
-        return PLAIN_RULE
+def check_factors(penalty: Penalty, size: int) -> None:
     if penalty.factors is not None and len(penalty.factors) != size - 1:
         raise ValueError(
             f"factors has {len(penalty.factors)} values, "
             f"but there are {size - 1} terms after the intercept."
         )
-    constant = check_flag(fit_intercept, "fit_intercept")
-    return Rule(penalty.l1_ratio, penalty.factors, penalty.intercept, penalty.standardize, constant)
 
 
 def check_alpha(alpha: Any, shape: tuple[int, ...]) -> float | Floats:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Values
+from ridgecore._arrays import Floats, Integers, Values
 from ridgecore._inputs import Inputs
 from ridgecore._predict import Points
 from ridgecore._report import printable
@@ -17,6 +17,7 @@ _MOST_MARKERS = 5000  # More would hide each other, so they are drawn as a densi
 _BINS = (160, 110)
 _CHUNK = 1 << 16
 _CURVE_POINTS = 400
+_MOST_SCORE_RATIO = 1e6  # Hopeless candidates must not flatten the curve around the best.
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
@@ -86,7 +87,9 @@ def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, kind: str) -> Non
     state = statistics.state
     grid = np.linspace(*_extent(x), _CURVE_POINTS)
     given = _as_kind(grid, kind)
-    points = Points(state, given if state.variables.kind == "polynomial" else given[:, None], None)
+    points = Points(
+        state, given if state.setup.variables.kind == "polynomial" else given[:, None], None
+    )
     curve, grid = points.values()[0], _on_axis(grid, kind)
     ax.plot(grid, curve, color="C3", linewidth=1.8, label="fit")
     if not state.is_sparse and np.isfinite(statistics.sigma[0]):
@@ -101,16 +104,16 @@ def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, kind: str) -> Non
 
 def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes":
     state = statistics.state
-    inputs = Inputs(state.variables.kind, x, y, None, "omit", known=state.variables)
+    inputs = Inputs(state.setup.variables.kind, x, y, None, "omit", known=state.setup.variables)
     if inputs.shape:
         raise ValueError(f"y must be one-dimensional, not of shape {inputs.y.array.shape}.")
     ax, observed = axes_or_new(ax), _visible(inputs.y)
     name = getattr(y, "name", None) or "y"
-    if state.variables.width == 1:
+    if state.setup.variables.width == 1:
         values, kind = _visible(inputs.x[0]), inputs.x[0].kind
         _draw_data(ax, values, observed, kind)
         _draw_curve(ax, statistics, values, kind)
-        across = getattr(x, "name", None) or state.variables.labels()[0]
+        across = getattr(x, "name", None) or state.setup.variables.labels()[0]
     else:
         fitted = Points(state, x, None).values()[0]
         _draw_data(ax, fitted, observed, "f")
@@ -119,4 +122,41 @@ def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes
     ax.set_xlabel(plain_text(str(across)))
     ax.set_ylabel(plain_text(str(name)))
     ax.legend(loc="best" if len(observed) <= _MOST_MARKERS else "upper left")
+    return ax
+
+
+def plot_scores(
+    degrees: Integers, alphas: Floats, scores: Floats, best: int, method: str, ax: "Axes | None"
+) -> "Axes":
+    """`scores` has shape (degrees, alphas), and `best` is a flat position in it."""
+    from matplotlib import colormaps
+    from matplotlib.ticker import MaxNLocator
+
+    ax = axes_or_new(ax)
+    row, column = divmod(int(best), len(alphas))
+    if len(alphas) == 1 and len(degrees) > 1:
+        order, at = np.argsort(degrees), float(degrees[row])
+        ax.plot(degrees[order], scores[order, 0], "o-", color="0.35")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set_xlabel("degree")
+    else:
+        order, at = np.argsort(alphas), alphas[column]
+        colours = colormaps["viridis"](np.linspace(0, 0.9, len(degrees)))
+        for line, colour in zip(np.argsort(degrees), colours, strict=True):
+            label = f"degree {degrees[line]}" if len(degrees) > 1 else None
+            ax.plot(alphas[order], scores[line, order], ".-", ms=3, color=colour, label=label)
+        if alphas.min() > 0:
+            ax.set_xscale("log")
+        elif alphas.max() > 0:
+            ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
+        ax.set_xlabel("alpha")
+    lowest = scores[row, column]
+    ax.plot(at, lowest, "*", ms=14, color="C3", label="best")
+    if lowest > 0:
+        ax.set_yscale("log")
+        if ax.get_ylim()[1] > _MOST_SCORE_RATIO * lowest:
+            ax.set_ylim(lowest / 2, _MOST_SCORE_RATIO * lowest)
+    names = {"gcv": "GCV", "loo": "leave-one-out", "folds": "cross-validated"}
+    ax.set_ylabel(f"mean squared error, {names[method]}")
+    ax.legend(fontsize="small", ncols=1 + len(degrees) // 8)
     return ax

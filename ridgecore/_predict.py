@@ -19,14 +19,14 @@ class Points:
     """Where to evaluate. Results are (series, rows) until `arranged`."""
 
     def __init__(self, state: State, x: Any, groups: Any) -> None:
-        self.state, layout = state, state.layout
-        self.x, _ = read_variables(state.variables.kind, x, state.variables)
+        self.state, layout = state, state.setup.layout
+        self.x, _ = read_variables(state.setup.variables.kind, x, state.setup.variables)
         if groups is not None and layout.groups is None:
             raise ValueError("groups was given, but this fit was made without groups.")
         self.series = layout.shape if groups is None else layout.shape[1:]
         self.own_x = False
         self.samples = self.x[0].array.shape[:1]  # The shape that the rows take in results.
-        if state.variables.kind == "polynomial":
+        if state.setup.variables.kind == "polynomial":
             self.x = [self._polynomial_x(self.x[0])]
         self.count = len(self.x[0].array)
         self.bounds: Integers | None = None
@@ -43,7 +43,7 @@ class Points:
             self.bounds = np.cumsum(counts)
 
     def _polynomial_x(self, x: Values) -> Values:
-        shape, axis = x.array.shape, self.state.layout.axis
+        shape, axis = x.array.shape, self.state.setup.layout.axis
         if self.series and len(shape) > 1 and shape[:axis] + shape[axis + 1 :] == self.series:
             self.own_x, self.samples = True, (shape[axis],)
             return x.samples_first(axis)
@@ -66,9 +66,11 @@ class Points:
             out[:, self.unlabelled] = np.nan
         try:
             if len(z):
-                evaluate(data, state.summaries, z, offset, z_of, out, state.pool)
+                evaluate(data, state.summaries, z, offset, z_of, out, state.setup.pool)
         except BadValue:
-            arguments = variable_arguments(state.variables.kind, self.x, state.layout.axis)
+            arguments = variable_arguments(
+                state.setup.variables.kind, self.x, state.setup.layout.axis
+            )
             raise describe_fault(arguments, False) from None
         return out
 
@@ -89,5 +91,5 @@ class Points:
         """Put the samples back on their axis."""
         out = results.reshape(self.series + self.samples)
         if self.series and self.samples:
-            return np.moveaxis(out, -1, self.state.layout.axis)
+            return np.moveaxis(out, -1, self.state.setup.layout.axis)
         return out if out.ndim else out[()]

@@ -15,7 +15,11 @@ def printable(text: str) -> str:
 
 
 def _model(state: State) -> str:
-    kind, width, degree = state.variables.kind, state.variables.width, state.summaries.model.degree
+    kind, width, degree = (
+        state.setup.variables.kind,
+        state.setup.variables.width,
+        state.summaries.model.degree,
+    )
     parts = [kind]
     if kind != "polynomial":
         parts.append(f"columns={width}")
@@ -24,8 +28,8 @@ def _model(state: State) -> str:
     if np.any(state.alpha):
         strength = f"{np.ravel(state.alpha)[0]:.4g}" if np.size(state.alpha) == 1 else "per fit"
         parts.append(f"alpha={strength}")
-    if state.penalty.l1_ratio:
-        parts.append(f"l1_ratio={state.penalty.l1_ratio:g}")
+    if state.setup.penalty.l1_ratio:
+        parts.append(f"l1_ratio={state.setup.penalty.l1_ratio:g}")
     return ", ".join(parts)
 
 
@@ -41,8 +45,8 @@ def _status_counts(state: State) -> list[str]:
 
 
 def describe(state: State) -> str:
-    if state.layout.shape:
-        return f"<Fit {', '.join([_model(state), f'shape={state.layout.shape}', *_status_counts(state)])}>"
+    if state.setup.layout.shape:
+        return f"<Fit {', '.join([_model(state), f'shape={state.setup.layout.shape}', *_status_counts(state)])}>"
     status = Status(int(state.verdict("status").item()))
     count = int(state.summaries.head("count").item())
     ending = f", {status.name}" if status else ""
@@ -67,7 +71,10 @@ def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
 
 def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
     solved = state.c[state.verdict("status") <= Status.RANK_DEFICIENT]
-    lines = [f"Fits of shape {state.layout.shape}: {_model(state)}", ", ".join(_status_counts(state))]
+    lines = [
+        f"Fits of shape {state.setup.layout.shape}: {_model(state)}",
+        ", ".join(_status_counts(state)),
+    ]
     if len(solved):
         spread = np.quantile(solved, [0, 0.5, 1], axis=0, method="nearest")
         lines += ["", *_table(terms, dict(zip(["min", "median", "max"], spread, strict=True)))]
@@ -88,7 +95,7 @@ def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
 
 def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
     state = statistics.state
-    if state.layout.shape:
+    if state.setup.layout.shape:
         return "\n".join(_overview(state, terms))
     residual, error = state.verdict("residual").item(), state.verdict("evaluation_error").item()
     columns = {"coef": state.c[0]}

@@ -2,21 +2,22 @@
 
 import math
 import numbers
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ridgecore import _plot, _report
+from ridgecore import _dask, _plot, _report, _store
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT
 from ridgecore._engine.solving import rebase
-from ridgecore._errors import PrecisionWarning, RankWarning, Status
+from ridgecore._errors import PrecisionWarning, Status, warn
 from ridgecore._groups import positions_of
 from ridgecore._predict import Points
+from ridgecore._selection import Record, Selection
 from ridgecore._state import TOLERATED_ERROR, Layout, State
 from ridgecore._statistics import Statistics, representable
 from ridgecore._terms import term_names
@@ -27,6 +28,19 @@ if TYPE_CHECKING:
 _ERROR = VERDICT.index("evaluation_error")
 
 
+def _check_error(error: float) -> None:
+    if error == math.inf:
+        raise OverflowError(
+            "coef is beyond the range of float64. predict still works; or rescale x."
+        )
+    if error > TOLERATED_ERROR:
+        warn(
+            f"Evaluating coef in float64 can be off by {error:.0e} times the size of y, "
+            "because its terms cancel. Use predict, or centre x.",
+            PrecisionWarning,
+        )
+
+
 class Fit:
     """An immutable fit, which holds a small summary of the data but no reference to them.
 
@@ -35,17 +49,19 @@ class Fit:
     """
 
     _state: State
+    _record: Record | None
 
-    def __init__(self, state: State) -> None:
-        self.__dict__["_state"] = state
+    def __init__(self, state: State, record: Record | None = None) -> None:
+        fields = self.__dict__
+        fields["_state"], fields["_record"] = state, record
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"A Fit is immutable, so {name} cannot be changed.")
 
     __delattr__ = __setattr__
 
-    def __reduce__(self) -> tuple[type["Fit"], tuple[State]]:
-        return Fit, (self._state,)
+    def __reduce__(self) -> tuple[type["Fit"], tuple[State, Record | None]]:
+        return Fit, (self._state, self._record)
 
     def __repr__(self) -> str:
         return _report.describe(self._state)
@@ -55,38 +71,25 @@ class Fit:
         return Statistics(self._state)
 
     def _shaped(self, values: NDArray[Any]) -> Any:
-        return self._state.layout.shaped(values)
-
-    def _checked_coefficients(self) -> Floats:
-        state = self._state
-        if state.layout.shape:
-            error = state.solutions[:, _ERROR].max(initial=0)
-        else:
-            error = state.solutions.item(_ERROR)
-        if error == math.inf:
-            raise OverflowError(
-                "coef is beyond the range of float64. predict still works; or rescale x."
-            )
-        if error > TOLERATED_ERROR:
-            warnings.warn(
-                f"Evaluating coef in float64 can be off by {error:.0e} times the size of y, "
-                "because its terms cancel. Use predict, or centre x.",
-                PrecisionWarning,
-                stacklevel=3,
-            )
-        if state.layout.shape:
-            return state.layout.shaped(state.c)  # type: ignore[no-any-return]
-        return state.solutions[0, state.c_offset :].copy()
+        return self._state.setup.layout.shaped(values)
 
     @property
     def coef(self) -> Floats:
         """The coefficients in the user's units, with terms on the last axis."""
-        return self._checked_coefficients()
+        setup, summaries, solutions, _, _ = self._state
+        if setup.layout.shape:
+            _check_error(solutions[:, _ERROR].max(initial=0))
+            return setup.layout.shaped(self._state.c)  # type: ignore[no-any-return]
+        if solutions.item(_ERROR) > TOLERATED_ERROR:
+            _check_error(solutions.item(_ERROR))
+        return (
+            solutions[0, -summaries.model.size :] if setup.fit_intercept else self._state.c[0]
+        ).copy()
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
         """The name of each coefficient's term."""
-        return term_names(self._state.variables, self.degree)[self._state.first_term :]
+        return term_names(self._state.setup.variables, self.degree)[self._state.setup.first_term :]
 
     @property
     def alpha(self) -> Any:
@@ -116,7 +119,7 @@ class Fit:
     def status(self) -> Any:
         """A `Status`; in a batch, an array of their values."""
         status = self._shaped(self._state.verdict("status").astype(np.int8))
-        return status if self._state.layout.shape else Status(status)
+        return status if self._state.setup.layout.shape else Status(status)
 
     @property
     def rss(self) -> Any:
@@ -156,16 +159,28 @@ class Fit:
     def conf_int(self, level: float = 0.95) -> Floats:
         """Lower and upper bounds of the coefficients, of shape ``(..., terms, 2)``."""
         half = self._shaped(self._statistics.quantile(level)[:, None] * self._statistics.stderr)
-        coef = self._checked_coefficients()
+        coef = self.coef
         return np.stack([coef - half, coef + half], axis=-1)
 
     def predict(self, x: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """The fitted values at x, with samples on the axis that they had in y.
 
         NaN and masked x give NaN. With `groups`, each row uses the fit of its own label.
+        A Dask collection gives a lazy Dask array.
         """
+        if _dask.is_lazy(x):
+            return self._predict_lazily(x, groups)  # type: ignore[no-any-return]
         points = Points(self._state, x, groups)
         return points.arranged(points.values())
+
+    def _predict_lazily(self, x: Any, groups: Any) -> Any:
+        setup = self._state.setup
+        if groups is not None:
+            raise ValueError("groups does not work with Dask collections.")
+        if setup.variables.kind == "polynomial" and x.shape[1:] not in ((), (1,)):
+            raise ValueError(f"A Dask x must be one-dimensional, not of shape {x.shape}.")
+        fit = Fit(self._state._replace(setup=setup._replace(pool=_dask.ONE_THREAD)))
+        return _dask.predict(fit.predict, x, setup.layout.shape, setup.layout.axis)
 
     def interval(
         self,
@@ -181,17 +196,29 @@ class Fit:
         After a weighted fit a prediction interval needs the `sample_weight` of the new points.
         """
         points = Points(self._state, x, groups)
-        half, centre = self._statistics.half_width(points, level, kind, sample_weight), points.values()
+        half, centre = (
+            self._statistics.half_width(points, level, kind, sample_weight),
+            points.values(),
+        )
         return points.arranged(centre - half), points.arranged(centre + half)
 
     def with_known_sigma(self, sigma: float = 1.0) -> "Fit":
         """The same fit for errors known to be ``sigma / sqrt(weight)``, with normal quantiles."""
         if not isinstance(sigma, numbers.Real) or not 0 < sigma < math.inf:
             raise ValueError(f"sigma must be a positive, finite number, not {sigma!r}.")
-        return Fit(self._state._replace(known_sigma=float(sigma)))
+        return Fit(self._state._replace(known_sigma=float(sigma)), self._record)
+
+    @cached_property
+    def selection(self) -> Selection | None:
+        """What the search for alpha or the degree tried; None if there was no search."""
+        return Selection(self._record) if self._record else None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `ridgecore.load` reads, replacing any old one atomically."""
+        _store.save_fit(path, self._state, self._record)
 
     def _single(self, method: str) -> State:
-        if self._state.layout.shape:
+        if self._state.setup.layout.shape:
             raise ValueError(f"{method} needs a single fit. Pick one of the batch with fit[i].")
         return self._state
 
@@ -207,8 +234,8 @@ class Fit:
     def to_numpy(self) -> np.polynomial.Polynomial:
         """The polynomial in a variable that maps the data's range to [−1, 1]."""
         state = self._single("to_numpy")
-        if state.variables.kind != "polynomial":
-            raise TypeError(f"to_numpy needs a polynomial, not a {state.variables.kind} fit.")
+        if state.setup.variables.kind != "polynomial":
+            raise TypeError(f"to_numpy needs a polynomial, not a {state.setup.variables.kind} fit.")
         if self.status == Status.NAN:
             return np.polynomial.Polynomial(state.z[0])
         low, high = (state.summaries.head(end).item() for end in ("low", "high"))
@@ -219,22 +246,21 @@ class Fit:
         # Mapping x rounds too, by an amount that grows with its offset.
         growth = np.abs(coef) @ (1 + np.arange(len(coef)) * abs(centre * scale))
         if np.finfo(float).eps * growth > TOLERATED_ERROR * state.rms()[0]:
-            warnings.warn(
+            warn(
                 "This polynomial cannot reproduce the fit in float64. Use predict.",
                 PrecisionWarning,
-                stacklevel=2,
             )
         return np.polynomial.Polynomial(coef, domain=[low, high])
 
     @property
     def groups(self) -> NDArray[Any] | None:
         """The sorted labels along the first axis of the results, or None."""
-        labels = self._state.layout.groups
+        labels = self._state.setup.layout.groups
         return None if labels is None else labels.copy()
 
     def group(self, label: object) -> "Fit":
         """The fit of one label."""
-        labels = self._state.layout.groups
+        labels = self._state.setup.layout.groups
         if labels is None:
             raise ValueError("This fit was made without groups.")
         wanted = np.fromiter([label], object) if labels.dtype == object else np.array([label])
@@ -245,9 +271,9 @@ class Fit:
 
     @cached_property
     def _numbers(self) -> Integers:
-        if not self._state.layout.shape:
+        if not self._state.setup.layout.shape:
             raise TypeError("A single fit has no length and cannot be indexed.")
-        return np.arange(len(self._state.solutions)).reshape(self._state.layout.shape)
+        return np.arange(len(self._state.solutions)).reshape(self._state.setup.layout.shape)
 
     def __bool__(self) -> bool:
         return True
@@ -260,7 +286,7 @@ class Fit:
 
     def __getitem__(self, key: Any) -> "Fit":
         """Some fits of a batch, by position, with any NumPy index."""
-        fits, old = np.asarray(self._numbers[key]), self._state.layout
+        fits, old = np.asarray(self._numbers[key]), self._state.setup.layout
         axis = max(0, old.axis - max(0, len(old.shape) - fits.ndim))
         labels = None
         if old.groups is not None and fits.ndim == len(old.shape) and fits.size:
@@ -269,28 +295,5 @@ class Fit:
                 labels = old.groups[groups[:, 0]]
         elif old.groups is not None:
             axis = min(old.axis, fits.ndim)
-        return Fit(self._state.take(fits.ravel(), Layout(fits.shape, axis, labels)))
-
-
-def announce(fit: Fit, stacklevel: int) -> Fit:
-    """Raise or warn about a new fit's status."""
-    state = fit._state
-    status = state.verdict("status")
-    if state.layout.shape:
-        deficient = np.count_nonzero(status == Status.RANK_DEFICIENT)
-        which = f"{deficient} of {len(status)} fits (see status)" if deficient else ""
-    elif status.item() == Status.EMPTY:
-        raise ValueError(
-            "x and y have no usable row: there are 0 rows, or each is masked, is NaN "
-            "or has a sample_weight of 0."
-        )
-    else:
-        which = "this fit" if status.item() == Status.RANK_DEFICIENT else ""
-    if which:
-        warnings.warn(
-            f"The data do not determine every coefficient of {which}, so those of minimum norm "
-            "were chosen. Use fewer terms, or a penalty.",
-            RankWarning,
-            stacklevel=stacklevel,
-        )
-    return fit
+        taken = fits.ravel(), Layout(fits.shape, axis, labels)
+        return Fit(self._state.take(*taken), self._record and self._record.take(*taken))

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgecore._arrays import Floats, Integers
-from ridgecore._engine.model import TAIL, VERDICT, Rule, Summaries
-from ridgecore._penalty import Penalty, rule_for
+from ridgecore._engine.model import VERDICT, Rule, Summaries
+from ridgecore._errors import Status
+from ridgecore._penalty import PLAIN_RULE, RIDGE, Penalty
 from ridgecore._terms import Variables
-from ridgecore._threads import Pool
+from ridgecore._threads import DEFAULT_POOL, Pool
 
 Z_OFFSET = len(VERDICT)
 # Coefficients that give the fit back to this share of the rms of y pass without a warning.
@@ -30,31 +31,47 @@ class Layout(NamedTuple):
         return values.reshape(self.shape + values.shape[1:]).copy()
 
 
-class State(NamedTuple):
+class Setup(NamedTuple):
+    """What was asked for, apart from the degree and alpha."""
+
     variables: Variables
-    layout: Layout
-    summaries: Summaries
-    solutions: Floats
-    alpha: float | Floats
-    penalty: Penalty
-    fit_intercept: bool
-    weighted: bool
-    pool: Pool
-    known_sigma: float | None = None
+    layout: Layout = Layout()
+    penalty: Penalty = RIDGE
+    fit_intercept: bool = True
+    weighted: bool = False
+    pool: Pool = DEFAULT_POOL
+
+    def rule(self, size: int) -> Rule:
+        """For the first `size` terms."""
+        penalty = self.penalty
+        if penalty is RIDGE and self.fit_intercept:
+            return PLAIN_RULE
+        factors = penalty.factors and penalty.factors[: size - 1]
+        return Rule(
+            penalty.l1_ratio, factors, penalty.intercept, penalty.standardize, self.fit_intercept
+        )
 
     @property
-    def rule(self) -> Rule:
-        return rule_for(self.penalty, self.fit_intercept, self.summaries.model.size)
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether there is a lasso term, which makes the fit nonlinear in y."""
-        return self.penalty.l1_ratio > 0 and bool(np.any(self.alpha))
+    def free_intercept(self) -> bool:
+        return self.fit_intercept and not self.penalty.intercept
 
     @property
     def first_term(self) -> int:
         """Only polynomials keep a constant that is not in the model, so that coef[k] is for xᵏ."""
         return 0 if self.fit_intercept or self.variables.kind == "polynomial" else 1
+
+
+class State(NamedTuple):
+    setup: Setup
+    summaries: Summaries
+    solutions: Floats
+    alpha: float | Floats
+    known_sigma: float | None = None
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether there is a lasso term, which makes the fit nonlinear in y."""
+        return self.setup.penalty.l1_ratio > 0 and bool(np.any(self.alpha))
 
     @property
     def z(self) -> Floats:
@@ -62,12 +79,8 @@ class State(NamedTuple):
         return self.solutions[:, Z_OFFSET : Z_OFFSET + self.summaries.model.size]
 
     @property
-    def c_offset(self) -> int:
-        return Z_OFFSET + self.summaries.model.size + (0 if self.fit_intercept else self.first_term)
-
-    @property
     def c(self) -> Floats:
-        return self.solutions[:, self.c_offset :]
+        return self.solutions[:, Z_OFFSET + self.summaries.model.size + self.setup.first_term :]
 
     def verdict(self, field: str) -> Floats:
         return self.solutions[:, VERDICT.index(field)]
@@ -75,12 +88,21 @@ class State(NamedTuple):
     def rms(self) -> Floats:
         """The weighted root mean square of y, to within a factor of two."""
         spread = self.verdict("total") / np.sqrt(self.summaries.head("weight"))
-        return np.hypot(spread, self.summaries.targets[:, TAIL.index("shift") - len(TAIL)])
+        return np.hypot(spread, self.summaries.tail("shift"))
 
     def take(self, fits: Integers, layout: Layout) -> "State":
         return self._replace(
-            layout=layout,
+            setup=self.setup._replace(layout=layout),
             summaries=self.summaries.take(fits),
             solutions=self.solutions[fits],
             alpha=self.alpha[fits] if isinstance(self.alpha, np.ndarray) else self.alpha,
         )
+
+
+def check_finished(solutions: Floats) -> Floats:
+    if (solutions[..., VERDICT.index("status")] > max(Status)).any():
+        raise np.linalg.LinAlgError(
+            "The lasso could not be solved to full accuracy. Try a larger alpha, fewer terms, "
+            "or Penalty(standardize=True)."
+        )
+    return solutions

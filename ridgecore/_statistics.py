@@ -9,7 +9,7 @@ import numpy as np
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.solving import respond, solve_all
 from ridgecore._errors import Status
-from ridgecore._penalty import RIDGE, non_negative, rule_for
+from ridgecore._penalty import RIDGE, non_negative
 from ridgecore._predict import Points
 from ridgecore._state import State
 from ridgecore._terms import check_square
@@ -50,29 +50,37 @@ class Statistics:
         unknown = np.flatnonzero(rank < 0)
         if len(unknown):
             summaries = state.summaries.take(unknown)
-            rule = rule_for(RIDGE, state.fit_intercept, summaries.model.size)
-            plain = state._replace(solutions=solve_all(summaries, rule, np.zeros(1), state.pool))
+            rule = state.setup._replace(penalty=RIDGE).rule(summaries.model.size)
+            plain = state._replace(
+                solutions=solve_all(summaries, rule, np.zeros(1), state.setup.pool)
+            )
             rank[unknown] = plain.verdict("rank")
         return rank
 
     @cached_property
     def response(self) -> Response:
         state = self.state
-        fits = of_fit = np.arange(len(state.summaries), dtype=np.int64)
-        if state.summaries.design_of is not None and not isinstance(state.alpha, np.ndarray):
-            _, fits, of_fit = np.unique(
-                state.summaries.design_of, return_index=True, return_inverse=True
+        if state.is_sparse:
+            raise ValueError(
+                "Standard errors and intervals are not defined for the lasso or the elastic net, "
+                "which choose their terms from y."
             )
-        alphas = np.atleast_1d(state.alpha)
-        return Response(of_fit, *respond(state.summaries, state.rule, alphas, fits, state.pool))
+        fits, of_fit = state.summaries.representatives()
+        if isinstance(state.alpha, np.ndarray):
+            fits = of_fit = np.arange(len(state.summaries), dtype=np.int64)
+        alphas, rule = np.atleast_1d(state.alpha), state.setup.rule(state.summaries.model.size)
+        return Response(of_fit, *respond(state.summaries, rule, alphas, fits, state.setup.pool))
 
     @cached_property
     def dof(self) -> Floats:
         state = self.state
-        if np.any(state.alpha):
+        if np.any(state.alpha) and not state.is_sparse:
             return self.response.dof[self.response.of_fit]
+        trace = state.verdict("trace")
+        if np.isnan(trace).any():
+            trace = np.where(np.isnan(trace), self.rank, trace)
         solved = state.verdict("status") <= Status.RANK_DEFICIENT
-        return np.where(solved, state.summaries.head("count") - self.rank, np.nan)
+        return np.where(solved, state.summaries.head("count") - trace, np.nan)
 
     @cached_property
     def sigma(self) -> Floats:
@@ -84,7 +92,7 @@ class Statistics:
     @cached_property
     def _unit_columns(self) -> tuple[Floats, Floats]:
         """The response of c, split into powers of two and a part that is safe to square."""
-        c = self.response.c[:, :, self.state.first_term :]
+        c = self.response.c[:, :, self.state.setup.first_term :]
         size = np.ldexp(1.0, np.frexp(np.abs(c).max(axis=1, initial=0))[1] - 1)
         return size, representable(c, "stderr") / size[:, None]
 
@@ -127,7 +135,7 @@ class Statistics:
     def _new_noise(self, points: Points, sample_weight: Any) -> Floats | float:
         """The deviation of each new measurement, in units of sigma."""
         if sample_weight is None:
-            if self.state.weighted:
+            if self.state.setup.weighted:
                 raise ValueError(
                     "A prediction interval after a weighted fit needs the sample_weight "
                     "of the new points."
@@ -135,7 +143,7 @@ class Statistics:
             return 1.0
         weight = non_negative(sample_weight, "sample_weight")
         if points.series and weight.ndim == len(points.series) + 1:
-            weight = np.moveaxis(weight, self.state.layout.axis, -1)
+            weight = np.moveaxis(weight, self.state.setup.layout.axis, -1)
         try:
             weight = np.broadcast_to(weight, points.series + points.samples)
         except ValueError:

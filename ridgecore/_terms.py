@@ -5,15 +5,13 @@ import itertools
 import math
 import operator
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from ridgecore._engine.limits import MAX_DEGREE, MAX_SQUARE, MAX_TERMS
 from ridgecore._engine.model import Model
 
 Kind = Literal["polynomial", "linear", "surface"]
-
-MAX_DEGREE = 100
-MAX_SQUARE = 20_000
-MAX_TERMS = 10_000_000
 
 model_for = functools.lru_cache(maxsize=32)(Model)
 
@@ -32,14 +30,19 @@ class Variables(NamedTuple):
         return self.names or tuple(f"x{v}" for v in range(self.width))
 
 
+def term_factors(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
+    """The variables that each term multiplies, in the order of the terms."""
+    for total in range(degree + 1):
+        yield from itertools.combinations_with_replacement(range(variables), total)
+
+
 def term_names(variables: Variables, degree: int) -> tuple[str, ...]:
     labels = variables.labels()
     return tuple(
         " ".join(labels[v] + f"^{power}" * (power > 1) for v, power in Counter(factors).items())
         if factors
         else "1"
-        for total in range(degree + 1)
-        for factors in itertools.combinations_with_replacement(range(len(labels)), total)
+        for factors in term_factors(len(labels), degree)
     )
 
 

@@ -22,6 +22,7 @@ cdef struct Batch:
     Py_ssize_t series
     Py_ssize_t groups
     const int64_t* bounds  # NULL, or where each group starts and ends in the rows.
+    bint dealt  # Instead, row i is in group i % groups, and the bounds give only their sizes.
 
 
 cdef class View:

@@ -95,7 +95,7 @@ cdef Py_ssize_t series_count(const Series* series) noexcept nogil:
 cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept nogil:
     """The rows of one fit, described in room for the variables and two more columns."""
     cdef Rows rows = batch.rows
-    cdef Py_ssize_t group = 0, series = fit, end = rows.variables + rows.targets, start, j
+    cdef Py_ssize_t group = 0, series = fit, end = rows.variables + rows.targets, start, step, j
     if batch.bounds:
         group, series = fit // batch.series, fit % batch.series
     for j in range(rows.variables):
@@ -111,10 +111,15 @@ cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept 
         rows.count = batch.bounds[group + 1] - start
         if rows.index:
             rows.index += start
+        step = 1
+        if batch.dealt:
+            start, step = group, batch.groups
         for j in range(0 if rows.index else end + (rows.weight != NULL)):
             columns[j].data += start * columns[j].stride
+            columns[j].stride *= step
             if columns[j].mask:
                 columns[j].mask += start * columns[j].mask_stride
+                columns[j].mask_stride *= step
     return rows
 
 
@@ -126,7 +131,7 @@ cdef class Data:
 
     def __cinit__(
         self, list x not None, View y, View weight, str nan_policy, bint own_x=False,
-        bounds=None, index=None,
+        bounds=None, index=None, bint dealt=False, bint root_weight=False,
     ):
         cdef Rows* rows = &self.batch.rows
         cdef View view
@@ -155,7 +160,7 @@ cdef class Data:
         if bounds is not None:
             self.batch.bounds, self.batch.groups = <int64_t*>address(bounds), len(bounds) - 1
             rows.index = <int64_t*>address(index)
-        rows.columns = self.columns
+        rows.columns, rows.root_weight, self.batch.dealt = self.columns, root_weight, dealt
         rows.refuse_nan, rows.spread_nan = nan_policy == "raise", nan_policy == "propagate"
 
     def __dealloc__(self):

@@ -39,7 +39,10 @@ cdef inline double row_cost(Model model) noexcept:
 
 
 def fit_single(Data data, Model model, Rule rule, double alpha, pool):
-    """Returns the summaries and the solution records of a call with one target."""
+    """Returns the summaries and the solution records of a call with one target.
+
+    Without a rule, the records are left unwritten.
+    """
     cdef Verdict verdict
     return fit_into(data, model, rule, alpha, pool, &verdict)
 
@@ -54,14 +57,20 @@ cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdi
     solutions = empty((1, solution_width(&model.terms)))
     cdef double* solution = <double*>address(solutions)
     cdef Summary summary = summary_of(&out.records, 0, 1)
-    cdef Penalty penalty = rule.penalty
+    cdef Penalty penalty
+    cdef bint solving = rule is not None
     cdef Team team = Team()
     cdef Runner* runner = team.hire(pool, rows.count * row_cost(model))
     cdef Workspace space = open_workspace()
     cdef Outcome outcome
-    penalty.alpha = alpha
+    if solving:
+        penalty = rule.penalty
+        penalty.alpha = alpha
     with nogil:
-        outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
+        if solving:
+            outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
+        else:
+            outcome = summarise(rows, &summary, runner, &space)
         close_workspace(&space)
     team.conclude(outcome)
     verdict[0] = (<Verdict*>solution)[0]
@@ -105,7 +114,8 @@ cdef Outcome summarise_range(
     cdef Py_ssize_t variables = batch.rows.variables, i, k
     cdef Column* columns = <Column*>take(space, variables + 2 + STAGED_PANEL, sizeof(Column))
     cdef Rows panel = Rows(
-        columns + variables + 2, 0, STAGED_PANEL, NULL, batch.rows.count, NULL, True, False, False
+        columns + variables + 2, 0, STAGED_PANEL, NULL, batch.rows.count, NULL, True, False, False,
+        False,
     )
     cdef const Series* sources[3]
     cdef Block blocks[3]

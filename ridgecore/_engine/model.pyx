@@ -5,13 +5,13 @@ import numpy as np
 from ridgecore._engine.arrays cimport address
 from ridgecore._linalg.basis cimport lay_out_terms
 from ridgecore._linalg.problem cimport Intercept
-from ridgecore._linalg.summary cimport stride_for
+from ridgecore._linalg.summary cimport Form, stride_for
 from ridgecore._linalg.workspace cimport close_workspace, open_workspace
 
 # The fields of the structs Head, Tail and Verdict, in order.
 HEAD = ("form", "chebyshev", "count", "weight", "rank", "height", "rcond", "low", "high")
 TAIL = ("shift", "residual")
-VERDICT = ("status", "rank", "rcond", "residual", "total", "evaluation_error")
+VERDICT = ("status", "rank", "rcond", "residual", "total", "evaluation_error", "trace")
 
 
 cdef class Model:
@@ -77,6 +77,34 @@ cdef class Summaries:
         """One field of each fit's design."""
         values = self.designs[:, HEAD.index(field)]
         return values if self.design_of is None else values[self.design_of]
+
+    def spoiled(self):
+        """Which fits met a NaN that was not omitted."""
+        return self.head("form") == <int>Form.SPOILED
+
+    def rotated(self):
+        """Each fit's Qᵀy without its shift, with zeros beyond the rows of its R."""
+        used = np.arange(self.stride) < self.head("height")[:, None]
+        return np.where(used, self.targets[:, : self.stride], 0)
+
+    def tail(self, str field):
+        return self.targets[:, self.stride + TAIL.index(field)]
+
+    def factors(self):
+        """A view of each design's R, of shape (designs, stride, size). Unused rows hold anything."""
+        entries = self.designs[:, self.designs.shape[1] - self.stride * self.model.size :]
+        return entries.reshape(-1, self.model.size, self.stride).transpose(0, 2, 1)
+
+    def offsets(self):
+        """What each fit's shift adds to the first entry of Qᵀy."""
+        return self.tail("shift") * self.factors()[:, 0, 0][self.design_numbers()]
+
+    def representatives(self):
+        """A fit for each design that is in use, and which of those stands for each fit."""
+        fits = of_fit = np.arange(len(self), dtype=np.int64)
+        if self.design_of is not None:
+            _, fits, of_fit = np.unique(self.design_of, return_index=True, return_inverse=True)
+        return fits.astype(np.int64), of_fit.astype(np.int64)
 
     def take(self, fits):
         """A copy of some fits, with only the designs that they use."""

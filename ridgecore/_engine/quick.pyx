@@ -22,8 +22,8 @@ cdef dict models = {}
 cdef Rule ridge = Rule(0, None, False, False, True)
 
 
-def fit_quickly(x, y, int x_ndim, degree, alpha):
-    """The summaries and solutions of a ridge fit with default options.
+def fit_quickly(x, y, bint polynomial, degree, alpha, tuple options, tuple defaults):
+    """The number of variables, the summaries, the solutions and alpha of a ridge fit.
 
     None unless all is plain and well, so that errors and warnings come from one place.
     """
@@ -32,6 +32,10 @@ def fit_quickly(x, y, int x_ndim, degree, alpha):
         and type(degree) is int and (type(alpha) is float or type(alpha) is int)
     ):
         return None
+    cdef Py_ssize_t k
+    for k in range(len(options)):
+        if options[k] is not defaults[k]:
+            return None
     cdef View variables, target
     cdef Verdict verdict
     cdef Py_ssize_t width, order
@@ -40,7 +44,7 @@ def fit_quickly(x, y, int x_ndim, degree, alpha):
         variables, target, order, strength = View(x), View(y), degree, alpha
         width = variables.data.shape[1] if variables.data.ndim == 2 else 1
         if not (
-            variables.data.ndim == x_ndim and target.data.ndim == 1
+            variables.data.ndim == 2 - polynomial and target.data.ndim == 1
             and variables.data.shape[0] == target.data.shape[0] <= MOST_ROWS
             and 0 < width <= MOST_COLUMNS and 0 <= order <= (MOST_DEGREE if width <= 2 else 2)
             and 0 <= strength < INFINITY
@@ -48,9 +52,9 @@ def fit_quickly(x, y, int x_ndim, degree, alpha):
             return None
         key = order * MOST_COLUMNS + width
         model = models.get(key) or models.setdefault(key, Model(width, order))
-        result = fit_into(
+        summaries, solutions = fit_into(
             Data([variables], target, None, "raise"), model, ridge, strength, None, &verdict
         )
     except (BadValue, OverflowError, ValueError):
         return None
-    return result if verdict.status == <int>Status.OK else None
+    return (width, summaries, solutions, strength) if verdict.status == <int>Status.OK else None

@@ -269,6 +269,10 @@ cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* bloc
     if rows.weight:
         block.weight = fetch(rows.weight, span, buffer_of(block, total))
         look_ahead(rows.weight, 1, span, block)
+        if rows.root_weight:
+            for k in range(block.padded):
+                buffer_of(block, total)[k] = block.weight[k] * block.weight[k]
+            block.weight = buffer_of(block, total)
     if block.streams == 0:
         block.ahead[0], block.streams = Stream(<const char*>block.buffer, 0), 1
     for j in range(total + (rows.weight != NULL)):

@@ -36,6 +36,7 @@ cdef struct Rows:
     bint separate_targets  # A gap in a target spoils that target instead of dropping the row.
     bint refuse_nan
     bint spread_nan  # With neither, rows with NaN are left out.
+    bint root_weight  # The column holds the root of each weight, as numpy.polyfit's does.
 
 
 # Memory that the next block will be read from. Kernels prefetch start + step * i at their row i,

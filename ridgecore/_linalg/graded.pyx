@@ -10,19 +10,13 @@ and each coefficient is read from the residual of its own penalty row, without c
 
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.dense cimport clear, column, norm, solve_positive
-from ridgecore._linalg.problem cimport Tier
+from ridgecore._linalg.problem cimport TIER_GAP, Tier
 from ridgecore._linalg.summary cimport Summary, tail
 from ridgecore._linalg.wide cimport (
-    Wide, add_product, exceeds, minus, narrow, negated, over, plus, times, wide,
+    Wide, add_product, cancelled, exceeds, minus, narrow, negated, over, plus, times, wide,
+    wide_dot,
 )
 from ridgecore._linalg.workspace cimport take, take_matrix
-
-
-cdef enum:
-    TIER_GAP = 8192  # In units of Wide.scale: more than degree 100 can span with float64 inputs.
-
-# What is left of a difference under this share of its operands is rounding, so exactly zero.
-cdef double ROUNDING = 1e-29
 
 
 # Rows: the data, a penalty row per term, then the identity, which tracks z.
@@ -58,7 +52,7 @@ cdef void fill(const Problem* problem, Tableau* tableau) noexcept nogil:
 cdef void exchange(Tableau* tableau, Py_ssize_t row, Py_ssize_t pivot) noexcept nogil:
     cdef Wide* source = row_of(tableau, row)
     cdef Wide* target
-    cdef Wide share, before, rounding = wide(ROUNDING)
+    cdef Wide share
     cdef Py_ssize_t i, k
     for i in range(tableau.height + 2 * tableau.size):
         target = row_of(tableau, i)
@@ -67,10 +61,7 @@ cdef void exchange(Tableau* tableau, Py_ssize_t row, Py_ssize_t pivot) noexcept 
         share = over(target[pivot], source[pivot])
         for k in range(tableau.size):
             if source[k].high != 0:
-                before = target[k]
-                target[k] = minus(before, times(share, source[k]))
-                if exceeds(times(before, rounding), target[k]):
-                    target[k] = wide(0)
+                target[k] = cancelled(target[k], times(share, source[k]))
         target[pivot] = share
     for k in range(tableau.size):
         source[k] = wide(k == pivot)
@@ -95,15 +86,6 @@ cdef void choose_unknowns(Tableau* tableau) noexcept nogil:
         exchange(tableau, tableau.other_row[best], pivot)
         left -= 1
         tableau.other_row[best] = tableau.other_row[left]
-
-
-cdef Wide wide_dot(const Wide* a, const Wide* b, Py_ssize_t count) noexcept nogil:
-    cdef Wide total = wide(0)
-    cdef Py_ssize_t i
-    for i in range(count):
-        if a[i].high != 0:
-            total = add_product(total, a[i], b[i])
-    return total
 
 
 cdef double factor_system(Tableau* tableau, Wide* scratch, Workspace* space) noexcept nogil:

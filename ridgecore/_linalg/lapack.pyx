@@ -1,8 +1,9 @@
 """The one file that knows SciPy's LAPACK and BLAS. Triangular matrices are upper."""
 
-from scipy.linalg.cython_blas cimport dgemm, dnrm2, dsyrk, dtrsm
+from libc.math cimport NAN
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dnrm2, dsyrk, dtrsm
 from scipy.linalg.cython_lapack cimport (
-    dgeqp3, dgeqrf, dgesv, dormqr, dpocon, dposv, dtpmqrt, dtpqrt, dtrcon,
+    dgeqp3, dgeqrf, dgesdd, dgesv, dgesvj, dormqr, dpocon, dposv, dtpmqrt, dtpqrt, dtrcon,
 )
 
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles
@@ -70,10 +71,61 @@ cdef void gemm(Matrix a, bint transposed, Matrix b, Matrix out) noexcept nogil:
     cdef int a_stride = a.stride, b_stride = b.stride, out_stride = out.stride
     cdef char form = c'T' if transposed else c'N'
     cdef double one = 1
+    if columns == 1:
+        gemv(a, transposed, b.data, out.data)
+        return
     dgemm(
         &form, "N", &rows, &columns, &depth, &one, a.data, &a_stride, b.data, &b_stride,
         &one, out.data, &out_stride,
     )
+
+
+cdef void gemv(Matrix a, bint transposed, const double* x, double* out) noexcept nogil:
+    """out += aᵀx if transposed, else ax."""
+    cdef int rows = a.rows, columns = a.columns, stride = a.stride, step = 1
+    cdef char form = c'T' if transposed else c'N'
+    cdef double one = 1
+    if rows and columns:
+        dgemv(&form, &rows, &columns, &one, a.data, &stride, <double*>x, &step, &one, out, &step)
+
+
+cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noexcept nogil:
+    """Replace the first columns of a by its left singular vectors. NaN in s[0] is failure.
+
+    `graded` uses Jacobi's method, which is slower, needs a to be tall, and is accurate for
+    columns of any size.
+    """
+    cdef int rows = a.rows, columns = a.columns, stride = a.stride, count = min(rows, columns)
+    cdef int length = -1, one = 1, info = 0, i, j
+    cdef double wanted = rows + columns + 6
+    cdef double* square = take_doubles(space, <Py_ssize_t>count * count)
+    cdef int* integers = <int*>take(space, 8 * count, sizeof(int))
+    if not graded:
+        dgesdd(
+            "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
+            &wanted, &length, integers, &info,
+        )
+    length = <int>wanted
+    cdef double* work = take_doubles(space, length)
+    if space.failed:
+        return
+    if graded:
+        dgesvj(
+            "G", "U", "N", &rows, &columns, a.data, &stride, s, &one, square, &one,
+            work, &length, &info,
+        )
+        for j in range(count):
+            s[j] *= work[0]
+    else:
+        dgesdd(
+            "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
+            work, &length, integers, &info,
+        )
+        for j in range(count if rows < columns else 0):
+            for i in range(count):
+                a.data[i + j * a.stride] = square[i + j * a.rows]
+    if info:
+        s[0] = NAN
 
 
 cdef double nrm2(const double* values, Py_ssize_t count) noexcept nogil:

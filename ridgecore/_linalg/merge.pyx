@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
 
-from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._kernels.types cimport Terms
 from ridgecore._linalg.basis cimport Candidates, Change, change_of_basis, use_newton, use_powers
 from ridgecore._linalg.dense cimport clear, column, copy, norm, part, solve_upper
 from ridgecore._linalg.lapack cimport gesv
@@ -50,9 +50,10 @@ cdef Matrix anchor(const Summary* summary, Candidates anchors, Workspace* space)
 
 
 cdef Py_ssize_t stack_polynomials(
-    const Summary* parts, Py_ssize_t count, Basis* basis, Matrix stack, Workspace* space
+    const Summary* parts, Py_ssize_t count, Basis* basis, bint choose, Matrix stack,
+    Workspace* space,
 ) noexcept nogil:
-    """Returns the rank, beyond which the stack's columns are left zero."""
+    """With `choose`, set the basis too, and return the rank, beyond which columns stay zero."""
     cdef Py_ssize_t row = 0, rank, height, p, i, j, k
     cdef Candidates anchors = Candidates(
         take_doubles(space, stack.rows), take_doubles(space, stack.rows), stack.rows
@@ -67,7 +68,7 @@ cdef Py_ssize_t stack_polynomials(
             row += parts[p].factor.rows
     if space.failed:
         return 0
-    rank, row = use_newton(basis, anchors, space), 0
+    rank, row = use_newton(basis, anchors, space) if choose else stack.columns, 0
     for p in range(count):
         height = parts[p].factor.rows
         for k in range(height):
@@ -176,11 +177,43 @@ cdef void merge(
         return
     clear(terms)
     if out.basis.terms.variables == 1:
-        terms.columns = stack_polynomials(filled, kept, &out.basis, terms, space)
+        terms.columns = stack_polynomials(filled, kept, &out.basis, True, terms, space)
     else:
         centre_variables(filled, kept, out.head.weight, &out.basis)
         stack_products(filled, kept, &out.basis, terms, space)
     if not space.failed:
         stack_targets(filled, kept, out, targets)
         store_rows(out, terms, targets, space)
+    space.top = mark
+
+
+cdef void restate(const Summary* summary, Basis* basis, Matrix out, Workspace* space) noexcept nogil:
+    """Write the summary's R in the terms of another basis. `out` starts as zeros."""
+    cdef Mark mark = space.top
+    out.rows = summary.factor.rows
+    if basis.terms.variables == 1:
+        stack_polynomials(summary, 1, basis, False, out, space)
+    else:
+        stack_products(summary, 1, basis, out, space)
+    space.top = mark
+
+
+cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexcept nogil:
+    """The summary of a lower degree, whose terms are the leading columns."""
+    cdef Mark mark = space.top
+    cdef const Terms* lower = out.basis.terms
+    cdef Py_ssize_t rows = summary.factor.rows, v, e, at, source
+    cdef Py_ssize_t columns = min(lower.size, rows) if lower.variables == 1 else lower.size
+    cdef Matrix terms = take_matrix(space, rows, columns), target = take_matrix(space, rows, 1)
+    out.head[0], tail(out, 0)[0] = summary.head[0], tail(summary, 0)[0]
+    out.basis.chebyshev = summary.basis.chebyshev
+    for v in range(lower.variables):
+        for e in range(lower.degree + 1):
+            at, source = v * (lower.degree + 1) + e, v * (summary.basis.terms.degree + 1) + e
+            out.basis.node[at] = summary.basis.node[source]
+            out.basis.scale[at] = summary.basis.scale[source]
+    if has_rows(summary) and not space.failed:
+        copy(part(summary.factor, 0, rows, 0, columns), terms)
+        copy(summary.rotated, target)
+        store_rows(out, terms, target, space)
     space.top = mark

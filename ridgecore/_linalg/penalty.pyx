@@ -5,7 +5,7 @@ from libc.math cimport fabs
 from ridgecore._linalg.basis cimport Change, change_of_basis
 from ridgecore._linalg.dense cimport add_scaled, clear, column, norm, vector
 from ridgecore._linalg.problem cimport Intercept, Tier
-from ridgecore._linalg.wide cimport absolute, exceeds, narrow, over, times, wide, wide_root
+from ridgecore._linalg.wide cimport Wide, absolute, exceeds, narrow, over, times, wide, wide_root
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles
 
 
@@ -70,3 +70,12 @@ cdef Problem pose(const Summary* summary, const Penalty* penalty, Workspace* spa
         problem.weight[0] = one
         problem.tier[0] = Tier.FORBIDDEN if penalty.intercept == Intercept.NO_INTERCEPT else Tier.FREE
     return problem
+
+
+cdef Problem pose_unit(
+    const Summary* summary, const Penalty* penalty, Workspace* space
+) noexcept nogil:
+    """The same weights for ridge at an alpha of 1."""
+    cdef Penalty unit = penalty[0]
+    unit.alpha, unit.l1_ratio = 1, 0
+    return pose(summary, &unit, space)

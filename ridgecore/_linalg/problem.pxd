@@ -23,6 +23,9 @@ cdef struct Penalty:
 cdef enum Tier:
     FREE, LAST_RESORT, VANISHING, PENALISED, FORBIDDEN
 
+cdef enum:
+    TIER_GAP = 8192  # In units of Wide.scale: more than degree 100 can span with float64 inputs.
+
 
 # Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
 cdef struct Problem:
@@ -39,3 +42,4 @@ cdef struct Answer:
     char* undetermined  # Per term; starts as zeros.
     Py_ssize_t rank  # Starts as what the summary knows.
     double rcond
+    double trace  # Of the hat matrix. Only the lasso finds it on the way.

@@ -5,7 +5,7 @@ from ridgecore._linalg.workspace cimport Workspace
 
 
 cdef enum Status:
-    OK, RANK_DEFICIENT, EMPTY, SAW_NAN
+    OK, RANK_DEFICIENT, EMPTY, SAW_NAN, UNFINISHED
 
 
 # A solution record is this, then z in the working basis, then c in the user's terms.
@@ -17,10 +17,15 @@ cdef struct Verdict:
     double total  # The root of the sum of squares that r2 compares it with.
     # Of evaluating c in float64, over the rms of y. Infinite if float64 cannot hold c.
     double evaluation_error
+    double trace  # Of the hat matrix, for the lasso only.
 
 
 cdef void solve(
     const Summary* summary, const Penalty* penalty, double* records, Workspace* space
+) noexcept nogil
+cdef double solve_path(
+    const Summary* summary, const Penalty* penalty, const double* alphas, Py_ssize_t count,
+    double* records, Workspace* space,
 ) noexcept nogil
 cdef double find_response(
     const Summary* summary, const Penalty* penalty, Matrix z, Matrix c, Workspace* space

@@ -2,11 +2,12 @@
 
 from libc.math cimport INFINITY, NAN, fabs, isfinite
 
-from ridgecore._linalg.dense cimport clear, column, norm
+from ridgecore._linalg cimport lasso_double, lasso_wide
+from ridgecore._linalg.dense cimport clear, column, norm, part
 from ridgecore._linalg.dual cimport solve_dual
 from ridgecore._linalg.graded cimport solve_graded
 from ridgecore._linalg.normal cimport solve_normal
-from ridgecore._linalg.penalty cimport pose
+from ridgecore._linalg.penalty cimport pose, pose_unit
 from ridgecore._linalg.pivoted cimport solve_pivoted
 from ridgecore._linalg.problem cimport Answer, Problem, Tier
 from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
@@ -36,21 +37,35 @@ cdef Py_ssize_t known_rank(const Problem* problem) noexcept nogil:
     return rank
 
 
-cdef void answer_problem(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+cdef inline bint needs_extra_precision(const Summary* summary) noexcept nogil:
+    cdef const Terms* terms = summary.basis.terms
+    return terms.variables == 1 or (
+        terms.degree > 1 and summary.head.rank == terms.size <= GRADED_LIMIT
+    )
+
+
+cdef bint prepare_answer(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     """The answer needs its z; the rest is taken here."""
+    cdef Py_ssize_t size = answer.z.rows, k
+    answer.c = <Wide*>take(space, size * answer.z.columns, sizeof(Wide))
+    answer.misfit = take_doubles(space, answer.z.columns)
+    answer.undetermined = <char*>take(space, size, 1)
+    if space.failed:
+        return False
+    answer.rank, answer.trace = known_rank(problem), NAN
+    for k in range(size):
+        answer.undetermined[k] = False
+    return True
+
+
+cdef void answer_problem(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     cdef const Summary* summary = problem.summary
     cdef const Terms* terms = summary.basis.terms
     cdef Py_ssize_t k
-    answer.c = <Wide*>take(space, terms.size * answer.z.columns, sizeof(Wide))
-    answer.misfit = take_doubles(space, answer.z.columns)
-    answer.undetermined = <char*>take(space, terms.size, 1)
-    if space.failed:
+    if not prepare_answer(problem, answer, space):
         return
     cdef Mark mark = space.top
     cdef bint solved
-    answer.rank = known_rank(problem)
-    for k in range(terms.size):
-        answer.undetermined[k] = False
     if summary.head.form == <int>Form.CENTRED_ROWS:
         solved = solve_dual(problem, answer, space)
     else:
@@ -58,9 +73,7 @@ cdef void answer_problem(const Problem* problem, Answer* answer, Workspace* spac
     space.top = mark
     if solved or space.failed:
         pass
-    elif terms.variables == 1 or (
-        terms.degree > 1 and summary.head.rank == terms.size <= GRADED_LIMIT
-    ):
+    elif needs_extra_precision(summary):
         solve_graded(problem, answer, space)
     else:
         solve_pivoted(problem, answer, space)
@@ -137,7 +150,15 @@ cdef void write_verdicts(
             write_coefficients(
                 answer.c + j * size, reach, size, whole / fabs(first), column(answer.z, j) + size
             ),
+            answer.trace,
         )
+
+
+cdef void write_failure(double* record, Py_ssize_t width, Status status) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(width):
+        record[k] = NAN
+    (<Verdict*>record)[0] = Verdict(<int>status, 0, NAN, NAN, NAN, 0, NAN)
 
 
 cdef void solve(
@@ -148,20 +169,65 @@ cdef void solve(
     cdef const Terms* terms = summary.basis.terms
     cdef Py_ssize_t width = solution_width(terms), targets = summary.rotated.columns, j
     cdef Status status = Status.EMPTY if summary.head.form == <int>Form.NO_ROWS else Status.SAW_NAN
-    if not has_rows(summary):
-        for j in range(width * targets):
-            records[j] = NAN
-        for j in range(targets):
-            (<Verdict*>(records + j * width))[0] = Verdict(<int>status, 0, NAN, NAN, NAN, 0)
-        return
-    cdef Problem problem = pose(summary, penalty, space)
+    cdef Summary single = summary[0]
+    cdef Problem problem
     cdef Answer answer
-    answer.z = Matrix(records + width - 2 * terms.size, terms.size, targets, width)
-    if not space.failed:
-        answer_problem(&problem, &answer, space)
-    if not space.failed:
-        write_verdicts(&problem, &answer, records, space)
+    if not has_rows(summary):
+        for j in range(targets):
+            write_failure(records + j * width, width, status)
+    elif penalty.l1_ratio > 0 and penalty.alpha > 0:
+        for j in range(targets):
+            single.rotated = part(summary.rotated, 0, summary.rotated.rows, j, 1)
+            solve_path(&single, penalty, &penalty.alpha, 1, records + j * width, space)
+    else:
+        problem = pose(summary, penalty, space)
+        answer.z = Matrix(records + width - 2 * terms.size, terms.size, targets, width)
+        if not space.failed:
+            answer_problem(&problem, &answer, space)
+        if not space.failed:
+            write_verdicts(&problem, &answer, records, space)
     space.top = mark
+
+
+cdef double solve_path(
+    const Summary* summary, const Penalty* penalty, const double* alphas, Py_ssize_t count,
+    double* records, Workspace* space,
+) noexcept nogil:
+    """Write a record of one target for each alpha, from the last to the first.
+
+    Each lasso starts from the solution before, so ascending alphas are the quickest. Returns
+    the alpha from which the lasso keeps no penalised term.
+    """
+    cdef Mark mark = space.top, ready
+    cdef Py_ssize_t size = summary.factor.columns, width = solution_width(summary.basis.terms), j
+    cdef bint precise = needs_extra_precision(summary)
+    cdef Penalty each = penalty[0]
+    cdef Problem problem
+    cdef Answer answer
+    cdef double ceiling = NAN
+    cdef void* lasso = NULL
+    if penalty.l1_ratio > 0 and has_rows(summary):
+        problem = pose_unit(summary, penalty, space)
+        if not space.failed:
+            lasso = (lasso_wide.begin if precise else lasso_double.begin)(
+                &problem, penalty, &ceiling, space
+            )
+    ready = space.top
+    for j in range(count - 1, -1, -1):
+        each.alpha, space.top = alphas[j], ready
+        answer.z = Matrix(records + (j + 1) * width - 2 * size, size, 1, width)
+        if space.failed:
+            break
+        if lasso == NULL or alphas[j] == 0:
+            solve(summary, &each, records + j * width, space)
+        elif prepare_answer(&problem, &answer, space) and (
+            lasso_wide.advance if precise else lasso_double.advance
+        )(lasso, alphas[j], &answer, space):
+            write_verdicts(&problem, &answer, records + j * width, space)
+        else:
+            write_failure(records + j * width, width, Status.UNFINISHED)
+    space.top = mark
+    return ceiling
 
 
 cdef double find_response(

@@ -1,0 +1,77 @@
+"""The container of saved files: a zip of plain arrays and one JSON header. See docs/files.md."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+FORMAT = "ridgecore"
+VERSION = 1
+
+Arrays = dict[str, NDArray[Any]]
+Header = dict[str, Any]
+
+
+def write(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> None:
+    """The old file stays whole until the new one is."""
+    target = Path(path).resolve()
+    text = json.dumps({"format": FORMAT, "version": VERSION} | header)
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            np.savez(file, header=np.array(text), **arrays)  # type: ignore[arg-type]
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        error.filename, error.filename2 = os.fspath(path), None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:
+    name = os.fspath(path)
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK":
+            raise ValueError(f"{name} is not a ridgecore file.")
+        file.seek(0)
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                header = _read_header(archive)
+                known = header.get("version") == VERSION
+                arrays = {key: archive[key] for key in archive if known and key != "header"}
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            raise ValueError(f"{name} is truncated or damaged: {error}") from error
+    if not header:
+        raise ValueError(f"{name} is not a ridgecore file.")
+    if not known:
+        raise ValueError(
+            f"{name} has format version {header.get('version')}, and this ridgecore reads up to "
+            f"version {VERSION}. It was saved by a newer release; upgrade to open it."
+        )
+    return header, arrays
+
+
+def _read_header(archive: Any) -> Header:
+    """Empty if the archive is someone else's."""
+    try:
+        header = json.loads(str(archive["header"]))
+    except (KeyError, ValueError):
+        return {}
+    return header if isinstance(header, dict) and header.get("format") == FORMAT else {}

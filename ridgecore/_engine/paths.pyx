@@ -1,0 +1,147 @@
+"""What a search asks of each summary: its spectrum, its path, a lower degree, a held-out fold."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+
+from ridgecore._engine.arrays cimport address
+from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
+from ridgecore._engine.model cimport Model, Records, Rule, Summaries, summary_of
+from ridgecore._engine.runner cimport Outcome, Runner
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._linalg.merge cimport restate, truncate
+from ridgecore._linalg.penalty cimport pose_unit
+from ridgecore._linalg.problem cimport Penalty, Problem
+from ridgecore._linalg.solve cimport solution_width, solve_path
+from ridgecore._linalg.spectrum cimport find_spectrum
+from ridgecore._linalg.summary cimport Summary, has_rows
+from ridgecore._linalg.workspace cimport Mark, Workspace
+
+ctypedef void (*Step)(const Task*, Py_ssize_t item, Summary*, Workspace*) noexcept nogil
+
+
+cdef struct Task:
+    Step step
+    const Records* records
+    const int64_t* fits  # NULL for all.
+    const Records* other
+    const Penalty* penalty
+    const double* alphas
+    Py_ssize_t count
+    double* out
+    double* second_out
+
+
+cdef Outcome run_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Task* task = <const Task*>context
+    cdef Mark mark = space.top
+    cdef Summary summary
+    cdef Py_ssize_t item
+    for item in range(start, stop):
+        summary = summary_of(task.records, task.fits[item] if task.fits else item, 1)
+        if not space.failed:
+            task.step(task, item, &summary, space)
+        space.top = mark
+    return Outcome.DONE
+
+
+cdef int run(Task* task, Py_ssize_t items, double repeats, pool) except -1:
+    cdef double size = task.records.terms.size, height = task.records.stride
+    cdef double cost = repeats * (2000 + size * height * (100 + height))
+    return for_each(run_range, task, Items(items, cost, 1, size > QUIET_TERMS), pool)
+
+
+cdef void spectrum_step(
+    const Task* task, Py_ssize_t item, Summary* summary, Workspace* space
+) noexcept nogil:
+    cdef Py_ssize_t stride = task.records.stride
+    cdef Problem problem
+    if has_rows(summary):
+        problem = pose_unit(summary, task.penalty, space)
+        if not space.failed:
+            find_spectrum(
+                &problem, Matrix(task.out + item * stride * stride, stride, stride, stride),
+                task.second_out + item * stride, space,
+            )
+
+
+def spectra(Summaries summaries, Rule rule, fits, pool):
+    """For each listed fit: the singular vectors, one to a row, and the singular values."""
+    u = np.zeros((len(fits), summaries.stride, summaries.stride))
+    s = np.zeros((len(fits), summaries.stride))
+    cdef Task task = Task(
+        spectrum_step, &summaries.records, <int64_t*>address(fits), NULL, &rule.penalty, NULL, 0,
+        <double*>address(u), <double*>address(s),
+    )
+    run(&task, len(fits), 10, pool)
+    if np.isnan(s).any():
+        raise np.linalg.LinAlgError("The singular values that the search needs did not converge.")
+    u[s == 0] = 0
+    return u, s
+
+
+cdef void path_step(
+    const Task* task, Py_ssize_t item, Summary* summary, Workspace* space
+) noexcept nogil:
+    task.second_out[item] = solve_path(
+        summary, task.penalty, task.alphas + item * task.count, task.count,
+        task.out + item * task.count * solution_width(task.records.terms), space,
+    )
+
+
+def solve_paths(Summaries summaries, Rule rule, alphas, pool):
+    """Solution records for a row of ascending alphas per fit, and each lasso's ceiling."""
+    alphas = np.ascontiguousarray(alphas, float)
+    solutions = np.empty((*alphas.shape, solution_width(summaries.records.terms)))
+    ceilings = np.empty(len(summaries))
+    cdef Task task = Task(
+        path_step, &summaries.records, NULL, NULL, &rule.penalty, <double*>address(alphas),
+        alphas.shape[1], <double*>address(solutions), <double*>address(ceilings),
+    )
+    run(&task, len(summaries), 1 + task.count, pool)
+    return solutions, ceilings
+
+
+cdef void truncate_step(
+    const Task* task, Py_ssize_t item, Summary* summary, Workspace* space
+) noexcept nogil:
+    cdef Summary out = summary_of(task.other, item, 1)
+    truncate(summary, &out, space)
+
+
+def lower_degree(Summaries summaries, Model model, pool):
+    if model.degree == summaries.model.degree:
+        return summaries
+    stride, count = model.stride_for(summaries.stride), len(summaries)
+    cdef Summaries out = Summaries(
+        model, stride, model.new_designs(count, stride), model.new_targets(count, stride)
+    )
+    cdef Task task = Task(
+        truncate_step, &summaries.records, NULL, &out.records, NULL, NULL, 0, NULL, NULL
+    )
+    run(&task, count, 1, pool)
+    return out
+
+
+cdef void restate_step(
+    const Task* task, Py_ssize_t item, Summary* summary, Workspace* space
+) noexcept nogil:
+    cdef Summary other = summary_of(task.other, item, 1)
+    cdef Py_ssize_t stride = task.records.stride, size = task.records.terms.size
+    if has_rows(summary) and has_rows(&other):
+        restate(
+            summary, &other.basis, Matrix(task.out + item * size * stride, 0, size, stride), space
+        )
+
+
+def factors_in_basis_of(Summaries summaries, Summaries others, pool):
+    """Each fit's R in the working terms of its counterpart, of shape (fits, stride, size)."""
+    out = np.zeros((len(summaries), summaries.model.size, summaries.stride))
+    cdef Task task = Task(
+        restate_step, &summaries.records, NULL, &others.records, NULL, NULL, 0,
+        <double*>address(out), NULL,
+    )
+    run(&task, len(summaries), 1, pool)
+    return out.transpose(0, 2, 1)

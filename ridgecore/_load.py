@@ -1,0 +1,33 @@
+"""Open a saved accumulator or fit."""
+
+import os
+
+from ridgecore import _archive, _store
+from ridgecore._accumulator import (
+    Accumulator,
+    LinearAccumulator,
+    PolynomialAccumulator,
+    SurfaceAccumulator,
+)
+from ridgecore._result import Fit
+
+_ACCUMULATORS = {
+    each._kind: each for each in (PolynomialAccumulator, LinearAccumulator, SurfaceAccumulator)
+}
+
+
+def load(path: str | os.PathLike[str]) -> Fit | Accumulator:
+    """Read what `save` wrote. Nothing in the file is unpickled or run.
+
+    A file that is truncated, foreign or from a newer release raises `ValueError`.
+    """
+    header, arrays = _archive.read(path)
+    try:
+        if header["content"] == "fit":
+            return Fit(*_store.read_fit(header, arrays))
+        kind = _ACCUMULATORS[header["kind"]]
+        accumulator = kind.__new__(kind)
+        accumulator.__setstate__((header["degree"], _store.read_total(header, arrays)))
+        return accumulator
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{os.fspath(path)} is damaged: {error!r}") from error

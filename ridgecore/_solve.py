@@ -1,0 +1,77 @@
+"""From rows or their summaries to a `Fit`, with the warnings that it deserves."""
+
+from typing import Any
+
+import numpy as np
+
+from ridgecore._engine.model import Summaries
+from ridgecore._engine.paths import lower_degree
+from ridgecore._engine.solving import solve_all
+from ridgecore._errors import GridEdgeWarning, RankWarning, Status, warn
+from ridgecore._penalty import check_alpha
+from ridgecore._result import Fit
+from ridgecore._search import Search, Searcher, chosen, open_edges
+from ridgecore._source import Source
+from ridgecore._state import Setup, State, check_finished
+from ridgecore._terms import model_for
+
+_REFINED_ROWS = 256
+
+
+def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:
+    model = model_for(setup.variables.width, degree)
+    rule = setup.rule(model.size)
+    if isinstance(data, Source) and not setup.layout.shape:
+        summaries, solutions = data.fit_single(model, rule, alpha)
+    else:
+        summaries = data.summarise(model) if isinstance(data, Source) else data
+        summaries = lower_degree(summaries, model, setup.pool)
+        solutions = solve_all(summaries, rule, np.atleast_1d(alpha), setup.pool)
+    if setup.penalty.l1_ratio > 0:
+        check_finished(solutions)
+    return State(setup, summaries, solutions, alpha)
+
+
+def _report_status(state: State) -> bool:
+    """Raise or warn if the status calls for it, and return whether it warned."""
+    if state.setup.layout.shape:
+        status = state.verdict("status")
+        deficient = np.count_nonzero(status == Status.RANK_DEFICIENT)
+        which = f"{deficient} of {len(status)} fits (see status)" if deficient else ""
+    elif state.solutions.item(0) == Status.EMPTY:
+        raise ValueError(
+            "x and y have no usable row: there are 0 rows, or each is masked, is NaN "
+            "or has a sample_weight of 0."
+        )
+    else:
+        which = "this fit" if state.solutions.item(0) == Status.RANK_DEFICIENT else ""
+    if which:
+        warn(
+            f"The data do not determine every coefficient of {which}, so those of minimum norm "
+            "were chosen. Use fewer terms, or a ridge penalty.",
+            RankWarning,
+        )
+    return bool(which)
+
+
+def solve(
+    data: Source | Summaries, setup: Setup, degree: Any, alpha: Any, search: Search | None
+) -> Fit:
+    """`degree` and `alpha` count only without a search."""
+    if search is None:
+        state = _solve(data, setup, degree, check_alpha(alpha, setup.layout.shape))
+        _report_status(state)
+        return Fit(state)
+    record = Searcher(search, setup, data).run()
+    degree, alphas = chosen(record)
+    # Few rows are read again, which gives the extra digits that any small fit has.
+    if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > _REFINED_ROWS:
+        data = record.summaries
+    state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
+    if not _report_status(state):
+        penalised = state.c[:, 1 - setup.first_term :]
+        if setup.penalty.factors:
+            penalised = penalised[:, np.array(setup.penalty.factors)[: penalised.shape[1]] > 0]
+        if edges := open_edges(search, record, ~penalised.any(axis=1)):
+            warn(f"The best candidate has {' and '.join(edges)}. Extend the Grid.", GridEdgeWarning)
+    return Fit(state, record)

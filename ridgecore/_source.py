@@ -1,0 +1,98 @@
+"""Rows in memory, and the ways of summarising them: whole, by group, or by fold."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ridgecore._arrays import Floats, Integers
+from ridgecore._engine.arrays import Data
+from ridgecore._engine.fitting import fit_single, summarise_all
+from ridgecore._engine.model import Model, Rule, Summaries
+from ridgecore._engine.threads import BadValue
+from ridgecore._groups import group_rows
+from ridgecore._inputs import Inputs
+from ridgecore._state import Layout
+from ridgecore._threads import Pool
+
+
+class Source:
+    def __init__(self, inputs: Inputs, groups: Any, pool: Pool) -> None:
+        self.inputs, self.pool = inputs, pool
+        self.layout = Layout(inputs.shape, inputs.axis)
+        self.bounds: Integers | None = None
+        self.index: Integers | None = None
+        if groups is not None:
+            refuse = inputs.nan_policy == "raise"
+            labels, self.bounds, self.index, _ = group_rows(groups, inputs.count, "groups", refuse)
+            self.layout = Layout((len(labels), *inputs.shape), inputs.axis, labels)
+
+    def bind(self) -> Data:
+        return self.inputs.bind(self.bounds, self.index)
+
+    def fit_single(self, model: Model, rule: Rule | None, alpha: float) -> tuple[Summaries, Floats]:
+        """Without a rule, nothing is solved."""
+        try:
+            return fit_single(self.inputs.bind(), model, rule, alpha, self.pool)
+        except BadValue:
+            raise self.inputs.fault() from None
+
+    def summarise(self, model: Model) -> Summaries:
+        if not self.layout.shape:
+            return self.fit_single(model, None, 0.0)[0]
+        return self._summarise(self.inputs, model, self.bounds, self.index)
+
+    def _summarise(
+        self,
+        inputs: Inputs,
+        model: Model,
+        bounds: Integers | None,
+        index: Integers | None,
+        dealt: bool = False,
+    ) -> Summaries:
+        order = inputs.reading_order(1 if bounds is None else len(bounds) - 1)
+        try:
+            return summarise_all(inputs.bind(bounds, index, dealt), model, order, self.pool)
+        except BadValue:
+            raise self.inputs.fault() from None
+
+    def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
+        """The summaries of all fits over each fold. `cv` is a number of folds or a label per row."""
+        count = self.inputs.count
+        if isinstance(cv, int):
+            folds, index, dealt = cv, None, True
+            bounds = np.append(0, np.cumsum((count - np.arange(folds) + folds - 1) // folds))
+        else:
+            labels, bounds, index, _ = group_rows(cv, count, "cv", True)
+            folds, dealt = len(labels), False
+        if not 2 <= folds <= count:
+            raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")
+        if self.bounds is not None:
+            fold_of = np.arange(count) % folds if dealt else _numbers(bounds, index, count)
+            rows = np.arange(count) if self.index is None else self.index
+            groups = len(self.bounds) - 1
+            cell = np.repeat(np.arange(groups), np.diff(self.bounds)) + fold_of[rows] * groups
+            bounds = np.append(0, np.cumsum(np.bincount(cell, minlength=folds * groups)))
+            index, dealt = rows[np.argsort(cell, kind="stable")], False
+        return _split(self._summarise(self.inputs, model, bounds, index, dealt), folds)
+
+    def summarise_around(self, model: Model, fit: int, rows: Integers) -> list[Summaries]:
+        """Of one fit: the rows before the first of these, that row, those up to the next, ..."""
+        group, series = divmod(fit, math.prod(self.inputs.shape))
+        start, stop = (0, self.inputs.count) if self.bounds is None else self.bounds[group:][:2]
+        cuts = np.sort(rows)[:, None] + [start, start + 1]
+        bounds = np.concatenate([[start], cuts.ravel(), [stop]]).astype(np.int64)
+        inputs = self.inputs.series(series)
+        return _split(self._summarise(inputs, model, bounds, self.index), len(bounds) - 1)
+
+
+def _numbers(bounds: Integers, index: Integers | None, count: int) -> Integers:
+    """Each row's group."""
+    numbers = np.zeros(count, np.int64)
+    rows = slice(None) if index is None else index
+    numbers[rows] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    return numbers
+
+
+def _split(summaries: Summaries, parts: int) -> list[Summaries]:
+    return [summaries.take(fits) for fits in np.arange(len(summaries)).reshape(parts, -1)]

@@ -1,0 +1,30 @@
+"""Ridge fits for Cython code: ``from ridgecore cimport capi``."""
+
+from ridgecore._engine.flat cimport Call, fit_flat
+from ridgecore._kernels.types cimport Column, Dtype
+
+
+cdef inline Column doubles(const double* values, Py_ssize_t step) noexcept nogil:
+    return Column(<const char*>values, 8 * step, NULL, 0, Dtype.FLOAT64, 0, 0)
+
+
+cdef int fit_polynomial(
+    const double* x, const double* y, const double* weight, Py_ssize_t rows, int degree,
+    double alpha, double* coef, double* rss,
+) noexcept nogil:
+    cdef Call call = Call(
+        doubles(x, 1), 1, 0, doubles(y, 1), doubles(weight, 1), rows, degree, alpha
+    )
+    return fit_flat(&call, coef, rss)
+
+
+cdef int fit_linear(
+    const double* X, Py_ssize_t row_step, Py_ssize_t column_step, const double* y,
+    const double* weight, Py_ssize_t rows, Py_ssize_t columns, double alpha, double* coef,
+    double* rss,
+) noexcept nogil:
+    cdef Call call = Call(
+        doubles(X, row_step), columns, 8 * column_step, doubles(y, 1), doubles(weight, 1), rows, 1,
+        alpha,
+    )
+    return fit_flat(&call, coef, rss)
