@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgecore._engine.arrays import View
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from ridgecore._engine.protocols import Floats as Floats
+from ridgecore._engine.protocols import Integers as Integers
 
 # Ticks per second or, if negative, seconds per tick.
 _TICKS = {"W": -604800, "D": -86400, "h": -3600, "m": -60, "s": -1, "generic": -1} | {
@@ -165,7 +164,7 @@ def as_values(value: Any, name: str) -> Values:
         hidden, value = None if value.mask is np.ma.nomask else np.asarray(value.mask), value.data
     array = _to_array(value, name)
     if array.dtype.kind == "O":
-        array = _from_objects(array if hidden is None else np.where(hidden, None, array), name)
+        array = _from_objects(array if hidden is None else np.where(hidden, np.nan, array), name)
     if array.dtype.kind in "Mm":
         return _from_times(array, hidden, name)
     if array.dtype.kind not in "fiub":

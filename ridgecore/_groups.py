@@ -14,11 +14,11 @@ _Labels = NDArray[Any]
 
 
 class Grouping(NamedTuple):
-    """Group g is rows bounds[g] to bounds[g + 1], of the index if there is one."""
+    """Group g is rows bounds[g] to bounds[g + 1], of `rows` if that is not None."""
 
     labels: _Labels  # Sorted.
     bounds: Integers
-    index: Integers | None
+    rows: Integers | None
     missing: Integers  # Rows without a label. They are in no group.
 
 
@@ -97,25 +97,29 @@ def _read_labels(
     library = library_of(groups)
     if library == "dask":
         raise TypeError(f"{name} is a Dask collection, which would have to be loaded whole here.")
-    if library == "pandas" and groups.ndim == 1:
-        if not isinstance(groups.dtype, np.dtype) or groups.dtype == object:
-            codes, distinct = groups.factorize()
-            return codes, np.asarray(distinct), codes < 0
-    elif library == "polars" and hasattr(groups, "dtype"):
-        if groups.has_nulls() or not (groups.dtype.is_numeric() or groups.dtype.is_temporal()):
-            distinct = groups.drop_nulls().unique()
-            codes = groups.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
-            values = distinct.to_numpy()
-            gaps = np.append(values != values, True)
-            return codes, values, gaps[codes]
+    dtype: Any = getattr(groups, "dtype", None)
+    if library == "pandas" and dtype is not None and not _is_plain(dtype):
+        codes, distinct = groups.factorize()
+        return codes, np.asarray(distinct), codes < 0
+    if (library == "polars" and dtype is not None) and (
+        groups.has_nulls() or not (dtype.is_numeric() or dtype.is_temporal())
+    ):
+        distinct = groups.drop_nulls().unique()
+        codes = groups.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
+        values = distinct.to_numpy()
+        return codes, values, np.append(values != values, True)[codes]
     labels = np.asarray(groups) if not _is_mixed(groups) else np.fromiter(groups, object)
     missing = np.ma.getmaskarray(groups) if isinstance(groups, np.ma.MaskedArray) else None
-    gaps = None
+    gaps: NDArray[np.bool_] | None = None
     if labels.dtype.kind == "O":
         gaps = np.fromiter(map(is_missing, labels.flat), bool).reshape(labels.shape)
     elif labels.dtype.kind in "fMm" and labels.size and np.isnan(labels.min()):
         gaps = np.isnan(labels)
     return labels, None, gaps if missing is None else missing if gaps is None else missing | gaps
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind != "O"
 
 
 def _is_mixed(groups: Any) -> bool:

@@ -1,3 +1,4 @@
+cimport cython
 from cpython.buffer cimport Py_buffer
 from libc.stdint cimport int64_t
 
@@ -25,13 +26,13 @@ cdef struct Batch:
     bint dealt  # Instead, row i is in group i % groups, and the bounds give only their sizes.
 
 
+@cython.final
 cdef class View:
     cdef Py_buffer data, mask
     cdef Series series
-    cdef readonly object array, hidden
-    cdef readonly double ticks
 
 
+@cython.final
 cdef class Data:
     cdef Batch batch
     cdef Column* columns

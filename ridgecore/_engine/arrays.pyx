@@ -1,6 +1,9 @@
 """Describe the caller's arrays to the kernels, without copying them. Samples are on axis 0."""
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer,
+)
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 from ridgecore._kernels.types cimport Dtype
@@ -45,12 +48,12 @@ cdef int describe(const Py_buffer* buffer, Column* column) except -1:
     return 0
 
 
+@cython.final
 cdef class View:
     """An array with its mask. Times are int64, with their ticks per second as in `Column`."""
 
     def __cinit__(self, array, hidden=None, double ticks=0):
         cdef Column* first = &self.series.first
-        self.array, self.hidden, self.ticks = array, hidden, ticks
         PyObject_GetBuffer(array, &self.data, PyBUF_RECORDS_RO)
         describe(&self.data, first)
         if self.data.ndim == 0:
@@ -123,6 +126,7 @@ cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept 
     return rows
 
 
+@cython.final
 cdef class Data:
     """The inputs of a call, whose shapes have been checked.
 

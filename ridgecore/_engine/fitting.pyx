@@ -114,8 +114,8 @@ cdef Outcome summarise_range(
     cdef Py_ssize_t variables = batch.rows.variables, i, k
     cdef Column* columns = <Column*>take(space, variables + 2 + STAGED_PANEL, sizeof(Column))
     cdef Rows panel = Rows(
-        columns + variables + 2, 0, STAGED_PANEL, NULL, batch.rows.count, NULL, True, False, False,
-        False,
+        columns + variables + 2, 0, STAGED_PANEL, NULL, batch.rows.count, NULL,
+        True, False, False, False,
     )
     cdef const Series* sources[3]
     cdef Block blocks[3]
@@ -135,7 +135,9 @@ cdef Outcome summarise_range(
                 if (i - start) % STAGED_PANEL == 0:
                     panel.targets = min(<Py_ssize_t>STAGED_PANEL, stop - i)
                     stage(work, sources[k], i, &panel, blocks + k)
-                use_staged(columns + variables - 1 + k, blocks[k].columns[(i - start) % STAGED_PANEL])
+                use_staged(
+                    columns + variables - 1 + k, blocks[k].columns[(i - start) % STAGED_PANEL]
+                )
         summary = summary_of(work.records, work.fits[i], 1)
         outcome = summarise(&rows, &summary, runner, space)
         if outcome != Outcome.DONE:
@@ -155,9 +157,9 @@ cdef int summarise_each(Data data, Summaries out, fits, pool) except -1:
         if (long == alone).any():
             chosen = fits if (long == alone).all() else fits[long == alone]
             work.fits, rows = <int64_t*>address(chosen), lengths[long == alone].mean()
+            staged = is_worth_staging(&data.batch, &data.batch.y) and not alone
             for_each(summarise_range, &work, Items(
-                len(chosen), FIT_COST + rows * cost,
-                STAGED_PANEL if is_worth_staging(&data.batch, &data.batch.y) and not alone else 1, alone,
+                len(chosen), FIT_COST + rows * cost, STAGED_PANEL if staged else 1, alone
             ), pool)
     return 0
 

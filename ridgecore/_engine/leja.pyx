@@ -19,7 +19,9 @@ cdef struct Peak:
     double root
 
 
-cdef void fold_peaks(const Sweep* sweep, double* total, double* part, double* scratch) noexcept nogil:
+cdef void fold_peaks(
+    const Sweep* sweep, double* total, double* part, double* scratch
+) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(sweep.width // 3):
         if (<Peak*>part)[k].value > (<Peak*>total)[k].value:

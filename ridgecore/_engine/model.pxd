@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from ridgecore._kernels.types cimport Terms
@@ -6,12 +7,14 @@ from ridgecore._linalg.summary cimport Summary, design_width, target_width, view
 from ridgecore._linalg.workspace cimport Workspace
 
 
+@cython.final
 cdef class Model:
     cdef Terms terms
     cdef Workspace space
     cdef readonly Py_ssize_t variables, degree, size
 
 
+@cython.final
 cdef class Rule:
     cdef Penalty penalty
     cdef object factors
@@ -25,6 +28,7 @@ cdef struct Records:
     const int64_t* design_of  # NULL if each fit has the design of its own number.
 
 
+@cython.final
 cdef class Summaries:
     cdef Records records
     cdef readonly Model model

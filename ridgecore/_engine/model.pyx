@@ -2,6 +2,8 @@
 
 import numpy as np
 
+cimport cython
+
 from ridgecore._engine.arrays cimport address
 from ridgecore._linalg.basis cimport lay_out_terms
 from ridgecore._linalg.problem cimport Intercept
@@ -14,6 +16,7 @@ TAIL = ("shift", "residual")
 VERDICT = ("status", "rank", "rcond", "residual", "total", "evaluation_error", "trace")
 
 
+@cython.final
 cdef class Model:
     """All products of some variables up to a total degree."""
 
@@ -41,11 +44,14 @@ cdef class Model:
         return np.zeros((count, target_width(stride)))
 
 
+@cython.final
 cdef class Rule:
     """A penalty without its strength."""
 
     def __cinit__(self, double l1_ratio, factors, bint intercept, bint standardize, bint constant):
-        cdef Intercept kind = Intercept.PENALISED_INTERCEPT if intercept else Intercept.FREE_INTERCEPT
+        cdef Intercept kind = Intercept.FREE_INTERCEPT
+        if intercept:
+            kind = Intercept.PENALISED_INTERCEPT
         self.factors = None if factors is None else np.array(factors, dtype=float)
         self.penalty = Penalty(
             0, l1_ratio, <double*>address(self.factors),
@@ -53,6 +59,7 @@ cdef class Rule:
         )
 
 
+@cython.final
 cdef class Summaries:
     """A target record per fit, and the design records that they own or share."""
 
@@ -91,7 +98,7 @@ cdef class Summaries:
         return self.targets[:, self.stride + TAIL.index(field)]
 
     def factors(self):
-        """A view of each design's R, of shape (designs, stride, size). Unused rows hold anything."""
+        """A view of each R, of shape (designs, stride, size). Unused rows hold anything."""
         entries = self.designs[:, self.designs.shape[1] - self.stride * self.model.size :]
         return entries.reshape(-1, self.model.size, self.stride).transpose(0, 2, 1)
 

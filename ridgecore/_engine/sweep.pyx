@@ -59,7 +59,7 @@ cdef bint note_faults(Job* job, int faults) noexcept nogil:
     return stopped(job)
 
 
-cdef inline void fold(
+cdef inline void fold_into(
     const Sweep* sweep, double* total, double* part, double* scratch
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -100,7 +100,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
             stripes.refused = True
         start, blocks = start + slot.block.count, blocks + 1
         if sums != total and (blocks % RUN == 0 or start == stop):
-            fold(sweep, total, sums, slot.scratch)
+            fold_into(sweep, total, sums, slot.scratch)
     stripes.tallies[index] = tally
 
 
@@ -163,5 +163,5 @@ cdef double* fold_stripes(Sweep* sweep, Matrix sums) noexcept nogil:
     if stopped(sweep.job):
         return NULL
     for i in range(1, sums.columns):
-        fold(sweep, sums.data, sums.data + i * sums.stride, scratch)
+        fold_into(sweep, sums.data, sums.data + i * sums.stride, scratch)
     return sums.data

@@ -1,6 +1,9 @@
+cimport cython
+
 from ridgecore._engine.runner cimport Outcome, Runner
 
 
+@cython.final
 cdef class Team:
     cdef Runner runner
     cdef object pool

@@ -1,5 +1,6 @@
 """The runner that Python callers use: their thread, helpers from a pool, and Ctrl-C."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
@@ -17,6 +18,7 @@ cdef enum:
 cdef double THREADED_WORK = 1e6
 
 
+@cython.final
 cdef class Loop:
     """Hands out task numbers. A helper that starts late finds none and touches nothing else."""
 
@@ -105,6 +107,7 @@ class BadValue(Exception):
     """The rows hold a value that is refused; the caller finds out which."""
 
 
+@cython.final
 cdef class Team:
     cdef Runner* hire(self, object pool, double work) except? NULL:
         """NULL if the work is too small to share, or to need interrupting."""

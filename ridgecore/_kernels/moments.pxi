@@ -150,7 +150,7 @@ cdef inline void track_range(Walk* walk, bint rooted, vec* sums) noexcept nogil:
 cdef inline void subtract_series(
     const Walk* walk, Py_ssize_t degree, const double* z, bint rooted, vec* sums
 ) noexcept nogil:
-    """Fill the strip with residuals, by Clenshaw's recurrence on four vectors to hide its latency."""
+    """Fill the strip with residuals. Four vectors hide the latency of Clenshaw's recurrence."""
     cdef Strip* strip = walk.strip
     cdef vec twice_t[4]
     cdef vec older[4]

@@ -67,8 +67,9 @@ cdef Problem pose(const Summary* summary, const Penalty* penalty, Workspace* spa
         else:
             problem.weight[k], problem.tier[k] = one, Tier.LAST_RESORT
     if penalty.intercept != Intercept.PENALISED_INTERCEPT:
-        problem.weight[0] = one
-        problem.tier[0] = Tier.FORBIDDEN if penalty.intercept == Intercept.NO_INTERCEPT else Tier.FREE
+        problem.weight[0], problem.tier[0] = one, Tier.FREE
+    if penalty.intercept == Intercept.NO_INTERCEPT:
+        problem.tier[0] = Tier.FORBIDDEN
     return problem
 
 

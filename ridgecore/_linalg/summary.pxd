@@ -43,7 +43,9 @@ cdef struct Summary:
 
 
 cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept nogil
-cdef void store_rows(Summary* summary, Matrix terms, Matrix targets, Workspace* space) noexcept nogil
+cdef void store_rows(
+    Summary* summary, Matrix terms, Matrix targets, Workspace* space
+) noexcept nogil
 cdef bint is_finite(const Summary* summary) noexcept nogil
 cdef void assess(Summary* summary, Workspace* space) noexcept nogil
 

@@ -1,0 +1,2 @@
+FIT_STRIDED: int
+DTYPES: dict[str, int]
