@@ -1,22 +1,25 @@
 """A fit as a picture. Matplotlib is imported on first use."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ridgecore._arrays import Floats, Integers, Values
 from ridgecore._inputs import Inputs
 from ridgecore._predict import Points
-from ridgecore._report import printable
+from ridgecore._report import model_text, printable
 from ridgecore._statistics import Statistics
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Corner = Literal["best", "upper left", "upper right"]
+
 _MOST_MARKERS = 5000  # More would hide each other, so they are drawn as a density.
 _BINS = (160, 110)
 _CHUNK = 1 << 16
 _CURVE_POINTS = 400
+_BAND_ROOM = 0.5  # A band that flares out may add this share of the data's height on each side.
 _MOST_SCORE_RATIO = 1e6  # Hopeless candidates must not flatten the curve around the best.
 
 
@@ -57,11 +60,12 @@ def _extent(values: Floats) -> tuple[float, float]:
     return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
 
 
-def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> None:
+def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> Corner:
+    """Returns where the legend should go, since Matplotlib's own choice overlooks a density."""
     if len(x) <= _MOST_MARKERS:
         size, alpha = (5, 1.0) if len(x) <= 200 else (2.5, 0.5)
         ax.plot(_on_axis(x, kind), y, "o", ms=size, mew=0, color="0.35", alpha=alpha, label="data")
-        return
+        return "best"
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
     (left, right), (bottom, top), (across, up) = _extent(x), _extent(y), _BINS
@@ -76,11 +80,14 @@ def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> None:
         _on_axis(np.linspace(left, right, across + 1), kind),
         np.linspace(bottom, top, up + 1),
         np.ma.masked_equal(counts.reshape(up, across), 0),
-        cmap=LinearSegmentedColormap.from_list("density", ["0.78", "0.15"]),
+        cmap=LinearSegmentedColormap.from_list("density", ["0.9", "0.5"]),
         norm=LogNorm(1, max(counts.max(), 2)),
         rasterized=True,
     )
-    ax.plot([], [], "s", color="0.45", label="data (log density)")
+    ax.plot([], [], "s", color="0.6", label="data (log density)")
+    upper = counts.reshape(up, across)[-up // 4 :]
+    on_left, on_right = upper[:, : across // 3].sum(), upper[:, -across // 3 :].sum()
+    return "upper left" if on_left <= on_right else "upper right"
 
 
 def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, kind: str) -> None:
@@ -91,15 +98,34 @@ def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, kind: str) -> Non
         state, given if state.setup.variables.kind == "polynomial" else given[:, None], None
     )
     curve, grid = points.values()[0], _on_axis(grid, kind)
-    ax.plot(grid, curve, color="C3", linewidth=1.8, label="fit")
+    (line,) = ax.plot(grid, curve, linewidth=2, zorder=3, label=model_text(state))
     if not state.is_sparse and np.isfinite(statistics.sigma[0]):
         half = statistics.half_width(points, 0.95, "confidence", None)[0]
-        # A band that flares out must not squash the data.
-        limits = ax.get_ylim()
+        low, high, colour = ax.dataLim.y0, ax.dataLim.y1, line.get_color()
         ax.fill_between(
-            grid, curve - half, curve + half, color="C3", alpha=0.2, lw=0, label="95% confidence"
+            grid, curve - half, curve + half, color=colour, alpha=0.2, lw=0, label="95% confidence"
         )
-        ax.set_ylim(limits)
+        # Unlike set_ylim, this lets the axes grow for whatever is drawn next.
+        room = _BAND_ROOM * (high - low)
+        ax.dataLim.y0 = max(ax.dataLim.y0, low - room)
+        ax.dataLim.y1 = min(ax.dataLim.y1, high + room)
+
+
+def _shorten_dates(ax: "Axes") -> None:
+    """Matplotlib's default date labels run into each other."""
+    from matplotlib import dates
+
+    if isinstance(ax.xaxis.get_major_formatter(), dates.AutoDateFormatter):
+        locator = ax.xaxis.get_major_locator()
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def _draw_legend(ax: "Axes", corner: Corner) -> None:
+    """Fits that share the axes each have a curve, but one entry for data and one for bands."""
+    entries: dict[object, tuple[Any, str]] = {}
+    for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+        entries.setdefault(label if label.startswith(("data", "95%")) else handle, (handle, label))
+    ax.legend(*zip(*entries.values(), strict=True), loc=corner, fontsize="small")
 
 
 def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes":
@@ -111,17 +137,19 @@ def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes
     name = getattr(y, "name", None) or "y"
     if state.setup.variables.width == 1:
         values, kind = _visible(inputs.x[0]), inputs.x[0].kind
-        _draw_data(ax, values, observed, kind)
+        corner = _draw_data(ax, values, observed, kind)
         _draw_curve(ax, statistics, values, kind)
         across = getattr(x, "name", None) or state.setup.variables.labels()[0]
+        across = f"{across} (seconds)" if kind == "m" else across
+        _shorten_dates(ax)
     else:
         fitted = Points(state, x, None).values()[0]
-        _draw_data(ax, fitted, observed, "f")
-        ax.plot(_extent(fitted), _extent(fitted), color="C3", linewidth=1.8, label="fit")
+        corner = _draw_data(ax, fitted, observed, "f")
+        ax.plot(_extent(fitted), _extent(fitted), linewidth=2, label=model_text(state))
         across = f"fitted {name}"
     ax.set_xlabel(plain_text(str(across)))
     ax.set_ylabel(plain_text(str(name)))
-    ax.legend(loc="best" if len(observed) <= _MOST_MARKERS else "upper left")
+    _draw_legend(ax, corner)
     return ax
 
 

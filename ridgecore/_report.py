@@ -1,5 +1,7 @@
 """A fit as text."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ridgecore._errors import Status
@@ -7,6 +9,7 @@ from ridgecore._state import TOLERATED_ERROR, State
 from ridgecore._statistics import Statistics
 
 _MOST_ROWS = 200  # Of the table; the middle of a longer one is left out.
+_DIGITS = {"t": 4, "z": 4, "p": 3}  # Other columns get six.
 
 
 def printable(text: str) -> str:
@@ -14,13 +17,13 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _model(state: State) -> str:
+def model_text(state: State) -> str:
     kind, width, degree = (
         state.setup.variables.kind,
         state.setup.variables.width,
         state.summaries.model.degree,
     )
-    parts = [kind]
+    parts: list[str] = [kind]
     if kind != "polynomial":
         parts.append(f"columns={width}")
     if kind != "linear":
@@ -46,11 +49,17 @@ def _status_counts(state: State) -> list[str]:
 
 def describe(state: State) -> str:
     if state.setup.layout.shape:
-        return f"<Fit {', '.join([_model(state), f'shape={state.setup.layout.shape}', *_status_counts(state)])}>"
+        parts = [model_text(state), f"shape={state.setup.layout.shape}", *_status_counts(state)]
+        return f"<Fit {', '.join(parts)}>"
     status = Status(int(state.verdict("status").item()))
     count = int(state.summaries.head("count").item())
     ending = f", {status.name}" if status else ""
-    return f"<Fit {_model(state)}, n_samples={count}, r2={_r2(state):.6g}{ending}>"
+    return f"<Fit {model_text(state)}, n_samples={count}, r2={_r2(state):.6g}{ending}>"
+
+
+def _padded(cells: list[str], justify: Callable[[str, int], str]) -> list[str]:
+    width = max(map(len, cells))
+    return [justify(cell, width) for cell in cells]
 
 
 def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
@@ -58,12 +67,11 @@ def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
     if len(shown) > _MOST_ROWS:
         shown = shown[: _MOST_ROWS // 2] + shown[-_MOST_ROWS // 2 :]
     names = ["term", *(printable(terms[k]) for k in shown)]
-    width = max(map(len, names))
-    cells = [list(columns), *([f"{values[k]:.6g}" for values in columns.values()] for k in shown)]
-    lines = [
-        name.ljust(width) + "".join(cell.rjust(14) for cell in row)
-        for name, row in zip(names, cells, strict=True)
-    ]
+    padded = [_padded(names, str.ljust)]
+    for heading, values in columns.items():
+        cells = [f"{values[k]:.{_DIGITS.get(heading, 6)}g}" for k in shown]
+        padded.append(_padded([heading, *cells], str.rjust))
+    lines = ["   ".join(row) for row in zip(*padded, strict=True)]
     if len(shown) < len(terms):
         lines.insert(_MOST_ROWS // 2 + 1, f"... {len(terms) - len(shown)} more terms")
     return lines
@@ -72,7 +80,7 @@ def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
 def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
     solved = state.c[state.verdict("status") <= Status.RANK_DEFICIENT]
     lines = [
-        f"Fits of shape {state.setup.layout.shape}: {_model(state)}",
+        f"Fits of shape {state.setup.layout.shape}: {model_text(state)}",
         ", ".join(_status_counts(state)),
     ]
     if len(solved):
@@ -93,24 +101,35 @@ def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
     return {"stderr": stderr, "z" if known else "t": score, "p": 2 * tail} | bounds
 
 
+def _notes(state: State) -> list[str]:
+    """What a reader must know before copying the coefficients."""
+    variables, notes = state.setup.variables, []
+    if "M" in (variables.times or ""):
+        notes.append("Dates count in seconds since 1970-01-01 UTC.")
+    if "m" in (variables.times or ""):
+        notes.append("Durations count in seconds.")
+    if (state.verdict("evaluation_error") > TOLERATED_ERROR).any():
+        notes.append("These coefficients do not give the fit back in float64. Use predict.")
+    return ["", *notes] if notes else []
+
+
 def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
     state = statistics.state
     if state.setup.layout.shape:
-        return "\n".join(_overview(state, terms))
+        return "\n".join(_overview(state, terms) + _notes(state))
     residual, error = state.verdict("residual").item(), state.verdict("evaluation_error").item()
     columns = {"coef": state.c[0]}
     if not state.is_sparse and error < np.inf:
         columns |= _inference(statistics)
     status = Status(int(state.verdict("status").item()))
     lines = [
-        f"Fit: {_model(state)}",
+        f"Fit: {model_text(state)}",
         f"n_samples {int(state.summaries.head('count').item())}   rank {statistics.rank[0]}   "
-        f"dof {statistics.dof[0]:.6g}   status {status.name}",
+        f"dof {round(statistics.dof[0], 3):.15g}   status {status.name}",
         f"rss {residual * residual:.6g}   r2 {_r2(state):.6g}   sigma {statistics.sigma[0]:.6g}"
         + " (known)" * (state.known_sigma is not None),
         "",
         *_table(terms, columns),
+        *_notes(state),
     ]
-    if error > TOLERATED_ERROR:
-        lines += ["", "These coefficients do not give the fit back in float64. Use predict."]
     return "\n".join(lines)
