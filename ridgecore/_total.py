@@ -16,7 +16,7 @@ from ridgecore._threads import Pool
 # Summaries wait until this many of like size can be merged at once. The tree that results keeps
 # rounding from growing with the number of chunks, and spreads the cost of a merge.
 _RADIX = 16
-_MOST_WAITING_VALUES = 1 << 15  # Larger summaries are merged at once, to keep a single copy.
+_MOST_WAITING_VALUES = 1 << 15  # Larger summaries do not wait, so that few copies are kept.
 
 
 class Total(NamedTuple):
@@ -26,12 +26,15 @@ class Total(NamedTuple):
     weighted: bool
     levels: tuple[tuple[Summaries, ...], ...]
 
+    def parts(self) -> list[Summaries]:
+        return [part for level in self.levels for part in level]
+
     def merged(self, pool: Pool) -> Summaries:
-        parts = [part for level in self.levels for part in level]
+        parts = self.parts()
         return parts[0] if len(parts) == 1 else _merge(parts, pool)
 
     def counts(self) -> np.ndarray:
-        counts = sum(part.head("count") for level in self.levels for part in level)
+        counts = sum(part.head("count") for part in self.parts())
         return np.asarray(counts, np.int64)
 
     def plus(self, other: "Total", pool: Pool) -> "Total":
@@ -44,8 +47,7 @@ class Total(NamedTuple):
         levels, waiting = list(self.levels), other.levels
         first = waiting[-1][0]
         if first.designs.size + first.targets.size > _MOST_WAITING_VALUES:
-            levels = [(_merge([part for level in (*levels, *waiting) for part in level], pool),)]
-            waiting = ()
+            levels, waiting = [_pile_up(self.parts() + other.parts(), pool)], ()
         height, carry = 0, tuple[Summaries, ...]()
         while carry or height < len(waiting):
             if height == len(levels):
@@ -69,11 +71,21 @@ def _merge(parts: list[Summaries], pool: Pool) -> Summaries:
     return merge_all(parts, pool)
 
 
+def _pile_up(parts: list[Summaries], pool: Pool) -> tuple[Summaries, ...]:
+    """Merge each part into the one before, unless that has `_RADIX` times its rows or more."""
+    pile: list[Summaries] = []
+    for part in parts:
+        while pile and pile[-1].head("count").max() < _RADIX * max(1, part.head("count").max()):
+            part = _merge([pile.pop(), part], pool)
+        pile.append(part)
+    return tuple(pile)
+
+
 def _order(names: tuple[str, ...] | None, known: tuple[str, ...] | None, what: str) -> list[int]:
     """Where each known name is among the names; empty if there is nothing to move."""
     if not names or not known or names == known:
         return []
-    if sorted(names) != sorted(known):
+    if sorted(names) != sorted(known) or len(set(names)) < len(names):
         raise ValueError(f"{what} has the columns {names}, but before it had {known}.")
     return [names.index(name) for name in known]
 
@@ -107,16 +119,24 @@ class Chunk(NamedTuple):
     sample_weight: Any
     nan_policy: str
     first_row: int = 0  # For errors.
+    axis: int = 0
 
 
 def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total | None:
     """None if it has no rows."""
-    inputs = Inputs(kind, chunk.x, chunk.y, chunk.sample_weight, chunk.nan_policy)
+    try:
+        inputs = Inputs(kind, chunk.x, chunk.y, chunk.sample_weight, chunk.nan_policy, chunk.axis)
+    except ValueError:
+        # An empty list of rows cannot say how many columns it has.
+        if all(isinstance(each, list | tuple) and not each for each in (chunk.x, chunk.y)):
+            return None
+        raise
     if inputs.count == 0:
         return None
     inputs.first_row = chunk.first_row
     model = checked_model(inputs.variables.width, degree, inputs.count)
-    names = tuple(map(str, chunk.y.columns)) if inputs.shape and is_frame(chunk.y) else None
+    named = inputs.shape and not chunk.axis and is_frame(chunk.y)
+    names = tuple(map(str, chunk.y.columns)) if named else None
     summaries = Source(inputs, None, pool).summarise(model)
     weighted = chunk.sample_weight is not None
     return Total(inputs.variables, inputs.shape, names, weighted, ((summaries,),))

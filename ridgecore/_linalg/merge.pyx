@@ -4,11 +4,15 @@ from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
 
 from ridgecore._kernels.types cimport Terms
 from ridgecore._linalg.basis cimport Candidates, Change, change_of_basis, use_newton, use_powers
-from ridgecore._linalg.dense cimport clear, column, copy, norm, part, solve_upper
+from ridgecore._linalg.dense cimport clear, column, copy, norm, part, solve_upper, vector
 from ridgecore._linalg.lapack cimport gesv
 from ridgecore._linalg.summary cimport Form, Head, Tail, has_rows, set_height, store_rows, tail
 from ridgecore._linalg.wide cimport narrow
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
+
+
+# Against a part's weakest node. Fainter points lie in gaps of the data, where terms can overflow.
+cdef double FAINTEST_NODE = 0.01
 
 
 cdef void evaluate(const Basis* basis, double x, double* out, Py_ssize_t count) noexcept nogil:
@@ -49,6 +53,45 @@ cdef Matrix anchor(const Summary* summary, Candidates anchors, Workspace* space)
     return mixing
 
 
+cdef double greatest_root_weight(const Summary* summary, double x, double* scratch) noexcept nogil:
+    """The largest s with s·|p(x)| ≤ ‖p‖ for all polynomials p: Christoffel's function, rooted."""
+    cdef Py_ssize_t size = summary.factor.rows
+    evaluate(&summary.basis, x, scratch, size)
+    solve_upper(summary.factor, True, vector(scratch, size))
+    return 1 / norm(scratch, size)
+
+
+cdef void propose_nodes(
+    const Summary* summary, Candidates anchors, Candidates* out, double* scratch
+) noexcept nogil:
+    """Append a part's anchors and, if they may be stale, its ends and points between them.
+
+    Old nodes alone would crowd into the oldest rows of a stream whose x drifts.
+    """
+    cdef Py_ssize_t rank = summary.factor.rows, k, i
+    cdef bint renew = 1 < rank == summary.factor.columns and not summary.basis.chebyshev
+    cdef double weakest = INFINITY, x, above, strength
+    for k in range(rank):
+        x = anchors.x[k]
+        strength = greatest_root_weight(summary, x, scratch) if renew else anchors.strength[k]
+        if not 0 < strength < INFINITY:
+            strength = anchors.strength[k]
+        out.x[out.count], out.strength[out.count] = x, strength
+        out.count, weakest = out.count + 1, min(weakest, strength)
+    for k in range(rank + 2 if renew else 0):
+        if k < rank:
+            above = summary.head.high
+            for i in range(rank):
+                above = min(above, anchors.x[i]) if anchors.x[i] > anchors.x[k] else above
+            x = 0.5 * anchors.x[k] + 0.5 * above
+        else:
+            x = summary.head.low if k == rank else summary.head.high
+        strength = greatest_root_weight(summary, x, scratch)
+        if FAINTEST_NODE * weakest < strength < INFINITY:
+            out.x[out.count], out.strength[out.count] = x, strength
+            out.count += 1
+
+
 cdef Py_ssize_t stack_polynomials(
     const Summary* parts, Py_ssize_t count, Basis* basis, bint choose, Matrix stack,
     Workspace* space,
@@ -58,17 +101,20 @@ cdef Py_ssize_t stack_polynomials(
     cdef Candidates anchors = Candidates(
         take_doubles(space, stack.rows), take_doubles(space, stack.rows), stack.rows
     )
+    cdef Py_ssize_t most = 2 * (stack.rows + count)
+    cdef Candidates nodes = Candidates(take_doubles(space, most), take_doubles(space, most), 0), own
     cdef Matrix* mixing = <Matrix*>take(space, count, sizeof(Matrix))
     cdef double* values = take_doubles(space, stack.columns)
     for p in range(count):
         if not space.failed:
-            mixing[p] = anchor(
-                parts + p, Candidates(anchors.x + row, anchors.strength + row, 0), space
-            )
+            own = Candidates(anchors.x + row, anchors.strength + row, 0)
+            mixing[p] = anchor(parts + p, own, space)
             row += parts[p].factor.rows
+        if choose and not space.failed:
+            propose_nodes(parts + p, own, &nodes, values)
     if space.failed:
         return 0
-    rank, row = use_newton(basis, anchors, space) if choose else stack.columns, 0
+    rank, row = use_newton(basis, nodes, space) if choose else stack.columns, 0
     for p in range(count):
         height = parts[p].factor.rows
         for k in range(height):
@@ -152,7 +198,7 @@ cdef void stack_targets(
 cdef void merge(
     const Summary* parts, Py_ssize_t count, Summary* out, Workspace* space
 ) noexcept nogil:
-    """Summarise the rows of all the parts. `out` needs room for all their rows of R, or all terms."""
+    """Summarise the rows of all parts. `out` needs room for all their rows of R, or all terms."""
     cdef Mark mark = space.top
     cdef Py_ssize_t rows = 0, kept = 0, columns = out.factor.columns, p
     cdef Summary* filled = <Summary*>take(space, count, sizeof(Summary))
@@ -187,7 +233,9 @@ cdef void merge(
     space.top = mark
 
 
-cdef void restate(const Summary* summary, Basis* basis, Matrix out, Workspace* space) noexcept nogil:
+cdef void restate(
+    const Summary* summary, Basis* basis, Matrix out, Workspace* space
+) noexcept nogil:
     """Write the summary's R in the terms of another basis. `out` starts as zeros."""
     cdef Mark mark = space.top
     out.rows = summary.factor.rows
