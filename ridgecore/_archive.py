@@ -21,6 +21,8 @@ Header = dict[str, Any]
 def write(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> None:
     """The old file stays whole until the new one is."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise OSError(f"{os.fspath(path)} is not a regular file, so it will not be replaced.")
     text = json.dumps({"format": FORMAT, "version": VERSION} | header)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
