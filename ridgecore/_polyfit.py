@@ -1,17 +1,21 @@
 """`numpy.polyfit`, from a summary instead of the Vandermonde matrix."""
 
+import functools
 import math
+import operator
 import warnings
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from ridgecore._arrays import Floats, Values, as_values
+from ridgecore._arrays import Floats, Integers, Values, as_values
 from ridgecore._engine.arrays import Data
 from ridgecore._engine.fitting import fit_single, summarise_all
 from ridgecore._engine.limits import MAX_DEGREE
+from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import HEAD, VERDICT, Summaries
 from ridgecore._engine.quick import fit_quickly
 from ridgecore._engine.solving import solve_all, user_factor
@@ -22,8 +26,15 @@ from ridgecore._terms import model_for
 from ridgecore._threads import DEFAULT_POOL
 
 _EPS = float(np.finfo(float).eps)
-_NOT_FINITE = "SVD did not converge in Linear Least Squares: x or w is not finite, or is all zero."
-_FIELDS = [HEAD.index(field) for field in ("chebyshev", "rcond", "low", "high")]
+_NOT_FINITE = (
+    "SVD did not converge in Linear Least Squares: x or w is not finite, or no row has both "
+    "a nonzero x and a weight."
+)
+_basis_of = operator.itemgetter(*map(HEAD.index, ("chebyshev", "rcond", "low", "high")))
+_ERROR, _RESIDUAL = VERDICT.index("evaluation_error"), VERDICT.index("residual")
+_FAINT = 5e-11  # Rounding in polyval under this share of y needs no care.
+_FEW_ROWS = 4096  # Among these, a few roundings can decide the norm of the residual.
+_BLOCK_VALUES = 1 << 17  # Residuals held at a time.
 
 
 class _Spectrum(NamedTuple):
@@ -37,10 +48,11 @@ class _Spectrum(NamedTuple):
 
 def _keeps_every_direction(head: list[float], degree: int, rcond: float) -> bool:
     """A cheap bound on the condition, from how fast Chebyshev coefficients can grow."""
-    chebyshev, own_rcond, low, high = head[_FIELDS[0]], head[_FIELDS[1]], *head[_FIELDS[2] :]
-    if not (chebyshev and high > low and own_rcond > 0 and 1e-6 < max(-low, high) < 1e6):
+    chebyshev, own_rcond, low, high = _basis_of(head)
+    reach = max(-low, high)
+    if not (chebyshev and high > low and own_rcond > 0 and 1e-6 < reach < 1e6):
         return False
-    growth = degree * math.log(1 + 8 * max(-low, high) / (high - low))
+    growth = degree * math.log(1 + 8 * reach / (high - low))
     return growth + math.log(1e3 * (degree + 1) * rcond / math.sqrt(own_rcond)) < 0
 
 
@@ -85,6 +97,85 @@ def _summarise_finite(
         return *_summarise(x, Values(zeros, y.hidden), w, degree), spoiled
     except BadValue:
         raise LinAlgError(_NOT_FINITE) from None
+
+
+def _projection(summaries: Summaries) -> Floats:
+    """Each fit's Qᵀy."""
+    d = summaries.rotated()
+    d[:, 0] += summaries.offsets()
+    return d
+
+
+def _truncated(summaries: Summaries, spectrum: _Spectrum) -> tuple[Floats, Floats]:
+    """The coefficients in the directions that are kept, and the norm of what the others fit."""
+    rank, d = spectrum.rank, _projection(summaries)[:, : len(spectrum.u)] @ spectrum.u
+    coef = spectrum.directions[:rank].T @ (d[:, :rank] / spectrum.s[:rank]).T
+    return coef, np.hypot.reduce(d[:, rank:], axis=1, initial=0)
+
+
+def _rounding_shows(summaries: Summaries, coef: Floats, residual: Floats) -> Any:
+    """Per fit: whether the rounding in `numpy.polyval` can be a fair share of its residual."""
+    reach = np.maximum(-summaries.head("low"), summaries.head("high"))
+    with np.errstate(all="ignore"):
+        noise = _EPS * np.polyval(np.abs(coef[::-1]), reach) * np.sqrt(summaries.head("weight"))
+        size = np.hypot.reduce(_projection(summaries), axis=1)
+        return noise > np.maximum(_FAINT * size, 0.1 * residual)
+
+
+class _Columns(NamedTuple):
+    """Some columns of y that count the same rows."""
+
+    x: Values
+    y: Values
+    w: Values | None
+    columns: Integers
+
+    def blocks(self, rows: int) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """x, y and w of the rows that count."""
+        for start in range(0, len(self.x.array), rows):
+            key = slice(start, start + rows)
+            x, y = self.x.floats(key), self.y.floats((key, self.columns))
+            w = np.ones(len(x)) if self.w is None else self.w.floats(key)
+            used = w != 0
+            for each in filter(None, (self.x, self.w, self.y.part((slice(None), self.columns[0])))):
+                used &= True if each.hidden is None else ~each.hidden[key]
+            yield x[used], y[used], w[used]
+
+    def residuals(self, coef: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+        for x, y, w in self.blocks(1 + _BLOCK_VALUES // len(self.columns)):
+            yield x, y - np.polyval(coef[::-1], x[:, None]), w
+
+    def misfit(self, coef: Floats) -> Floats:
+        norms = (np.hypot.reduce(r * w[:, None], initial=0) for _, r, w in self.residuals(coef))
+        return np.asarray(functools.reduce(np.hypot, norms))
+
+
+def _refined(data: _Columns, coef: Floats, cutoff: float) -> Floats:
+    """Fit what `polyval` leaves. Lower coefficients make up for the rounding of higher ones."""
+    parts = (
+        _summarise(Values(x), Values(r), Values(w), len(coef) - 1)[0]
+        for x, r, w in data.residuals(coef)
+    )
+    total = functools.reduce(lambda *pair: merge_all(list(pair), DEFAULT_POOL), parts)
+    factor, d, refined = user_factor(total, 0), _projection(total).T, coef.copy()
+    clear = np.abs(factor.diagonal()) > 1e3 * cutoff * np.hypot.reduce(factor)[: len(factor)]
+    for k in reversed(range(int(np.cumprod(clear).sum()))):
+        refined[k] += (d[k] - factor[k] @ (refined - coef)) / factor[k, k]
+    return refined
+
+
+def _best_rounded(data: _Columns, coef: Floats, rcond: float | None, cutoff: float) -> Floats:
+    """Where `polyval` loses the fit to rounding, keep whichever candidate it evaluates best."""
+    with np.errstate(all="ignore"):
+        try:
+            if len(data.x.array) > _FEW_ROWS:
+                other = _refined(data, coef, cutoff)
+            else:
+                x, y, w = next(data.blocks(_FEW_ROWS))
+                other = np.polyfit(x, y, len(coef) - 1, rcond, True, w)[0][::-1]
+        except (BadValue, LinAlgError, OverflowError):
+            return coef
+        return np.where(data.misfit(other) < data.misfit(coef), other, coef)
 
 
 def _read(x: Any, y: Any, w: Any) -> tuple[Values, Values, Values | None]:
@@ -147,20 +238,30 @@ def polyfit(
     plain = rcond is None and not (full or cov)
     if plain and (quick := fit_quickly(x, y, True, deg, 0.0, (w,), (None,))):
         _, summaries, solutions, _ = quick
-        if _keeps_every_direction(summaries.designs[0, : len(HEAD)].tolist(), deg, _EPS):
+        if _keeps_every_direction(summaries.designs[0, : len(HEAD)].tolist(), deg, _EPS) and (
+            solutions.item(_ERROR) < _FAINT
+            or not _rounding_shows(summaries, solutions[0, -deg - 1 :], solutions[:, _RESIDUAL])[0]
+        ):
             return solutions[0, : -deg - 2 : -1].copy()
     if deg < 0:
         raise ValueError(f"expected deg >= 0, not {deg}")
     size = int(deg) + 1
-    if size > MAX_DEGREE + 1 or any(np.iscomplexobj(each) for each in (x, y, w)):
-        return np.polyfit(x, y, deg, rcond, full, w, cov)  # type: ignore[call-overload]
+    arrays: tuple[Any, ...] = x, y, w
+    call: tuple[Any, ...] = x, y, deg, rcond, full, w, cov
+    if size > MAX_DEGREE + 1 or any(map(np.iscomplexobj, arrays)):
+        return np.polyfit(*call)
     xs, ys, ws = _read(x, y, w)
-    rcond = _EPS if rcond is None else rcond
+    if not ys.array.size:
+        return np.polyfit(*call)
+    if size == 1:  # A constant does not depend on x, even where that is NaN.
+        xs = Values(np.broadcast_to(1.0, xs.array.shape), xs.hidden)
+    given, rcond = rcond, _EPS if rcond is None else rcond
     cutoff = rcond if 0 < rcond < 1 else _EPS / 2  # LAPACK's own reading of other values.
     summaries, solutions, spoiled = _summarise_finite(xs, ys, ws, size - 1)
-    coef = solutions[:, -size:].T.copy()
+    coef, residual = solutions[:, -size:].T.copy(), solutions[:, _RESIDUAL].copy()
+    cancels = solutions[:, _ERROR] >= _FAINT
     with np.errstate(over="ignore"):
-        rss = solutions[:, VERDICT.index("residual")] ** 2
+        rss = residual**2
     rss[spoiled] = np.nan
     covariance = np.empty((size, size, len(rss) if cov and not full else 0))
     rank, s = size, np.ones(size)
@@ -168,29 +269,30 @@ def polyfit(
     members = np.split(np.argsort(of_fit), np.cumsum(np.bincount(of_fit))[:-1])
     for fit, columns in zip(fits, members, strict=False):
         head = summaries.designs[fit if summaries.design_of is None else summaries.design_of[fit]]
-        if not (full or cov) and _keeps_every_direction(
-            head[: len(HEAD)].tolist(), size - 1, cutoff
-        ):
-            continue
-        spectrum = _decompose(summaries, fit, cutoff)
-        if spectrum.rank < size:
-            own, kept = summaries.take(columns), slice(spectrum.rank)
-            d = own.rotated()[:, : len(spectrum.u)]
-            d[:, 0] += own.offsets()
-            coef[:, columns] = (
-                spectrum.directions[kept].T @ (d @ spectrum.u[:, kept] / spectrum.s[kept]).T
-            )
-        if cov and not full:
-            rows = int(head[HEAD.index("count")])
-            covariance[:, :, columns] = _covariance(spectrum, cov, rows, rss[columns])
-        if spectrum.rank <= rank:
-            rank, s = spectrum.rank, spectrum.s
+        if full or cov or not _keeps_every_direction(head[: len(HEAD)].tolist(), size - 1, cutoff):
+            spectrum = _decompose(summaries, fit, cutoff)
+            if spectrum.rank < size:
+                coef[:, columns], dropped = _truncated(summaries.take(columns), spectrum)
+                residual[columns], cancels[columns] = np.hypot(residual[columns], dropped), True
+            if cov and not full:
+                rows = int(head[HEAD.index("count")])
+                covariance[:, :, columns] = _covariance(spectrum, cov, rows, rss[columns])
+            if spectrum.rank <= rank:
+                rank, s = spectrum.rank, spectrum.s
+        if cancels[columns].any():
+            own = summaries.take(columns)
+            blurred = columns[_rounding_shows(own, coef[:, columns], residual[columns])]
+            if len(blurred):
+                data = _Columns(xs, ys.reshaped((len(xs.array), -1)), ws, blurred)
+                coef[:, blurred] = _best_rounded(data, coef[:, blurred], given, cutoff)
     coef[:, spoiled] = np.nan
     shape = ys.array.shape[1:]
     coef = coef[::-1].reshape(size, *shape).copy()
     if full:
-        determined = rank == size < len(xs.array)
-        return coef, rss if determined else np.empty(0), np.int32(rank), s[: len(xs.array)], rcond
+        # NumPy counts rows of zero weight here, but would never have seen the masked ones.
+        masked = any(each.hidden is not None for each in filter(None, (xs, ys, ws)))
+        rows = int(summaries.head("count").min()) if masked else len(xs.array)
+        return coef, rss if rank == size < rows else np.empty(0), np.int32(rank), s[:rows], rcond
     if rank < size:
         warnings.warn("Polyfit may be poorly conditioned", RankWarning, stacklevel=2)
     if not cov:
