@@ -31,7 +31,7 @@ cdef void unlevel(Job* job, Py_ssize_t target, double rss, double squares) noexc
     cdef bint served = job.surveyed or level_served(job, target, squares, d)
     for k in range(job.summary.factor.rows):
         d[k] *= unit
-    if job.used == job.summary.factor.rows or rss < 0:
+    if job.used == job.summary.head.rank or rss < 0:
         rss = 0
     tail(job.summary, target)[0] = Tail(
         job.levels[target].shift, sqrt(rss) * unit if served else NAN

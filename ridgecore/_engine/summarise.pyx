@@ -155,6 +155,15 @@ cdef Outcome summarise(
     return job.outcome
 
 
+cdef bint same_factor(Matrix a, Matrix b) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for j in range(a.columns):
+        for i in range(a.rows):
+            if a.data[i + j * a.stride] != b.data[i + j * b.stride]:
+                return False
+    return True
+
+
 cdef Outcome project(
     const Rows* rows, Summary* summary, Runner* runner, Workspace* space
 ) noexcept nogil:
@@ -191,6 +200,10 @@ cdef Outcome project(
                 factor_by_reflections(&job, summary.factor.rows)
             else:
                 keep_rows(&job)
+            # Qᵀy suits only the R that it was made with, which a BLAS need not repeat exactly.
+            if not same_factor(summary.factor, scratch.factor):
+                for j in range(rows.targets):
+                    tail(summary, j).residual = NAN
     space.top = mark
     stopped(&job)
     return job.outcome

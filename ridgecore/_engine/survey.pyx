@@ -48,7 +48,7 @@ cdef void read_sample(Job* job) noexcept nogil:
     if not job.sample.root:
         job.kernels.screen(&sample, &job.sample)
     if job.sample.used == job.sample.padded and not job.sample.weight:
-        job.sample.root = NULL if size > 1 else job.sample.root
+        job.sample.root = NULL
     job.used = job.sample.used
     note_faults(job, job.sample.faults)
 

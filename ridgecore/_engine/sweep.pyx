@@ -70,6 +70,14 @@ cdef inline void fold_into(
             total[i] += part[i]
 
 
+cdef inline void visit(
+    const Sweep* sweep, Block* block, double* sums, double* scratch
+) noexcept nogil:
+    if not sweep.visit(sweep, block, sums, scratch):
+        sweep.job.kernels.screen(sweep.job.rows, block)
+        sweep.visit(sweep, block, sums, scratch)
+
+
 cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept nogil:
     cdef Stripes* stripes = <Stripes*>context
     cdef const Sweep* sweep = stripes.sweep
@@ -90,9 +98,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
         job.kernels.read(job.rows, start, min(sweep.block_rows, stop - start), &slot.block)
         if wary and not slot.block.root:
             job.kernels.screen(job.rows, &slot.block)
-        if not sweep.visit(sweep, &slot.block, sums, slot.scratch):
-            job.kernels.screen(job.rows, &slot.block)
-            sweep.visit(sweep, &slot.block, sums, slot.scratch)
+        visit(sweep, &slot.block, sums, slot.scratch)
         wary = job.gaps or slot.block.used < slot.block.count
         tally.used += slot.block.used
         tally.faults |= slot.block.faults
@@ -116,7 +122,7 @@ cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
         scratch = take_doubles(space, sweep.scratch)
         if not stopped(job):
             memset(stripes.sums.data, 0, 8 * sweep.width)
-            sweep.visit(sweep, &job.sample, stripes.sums.data, scratch)
+            visit(sweep, &job.sample, stripes.sums.data, scratch)
         return stripes.sums
     cdef Py_ssize_t blocks = (count + sweep.block_rows - 1) // sweep.block_rows
     cdef Py_ssize_t parts = <Py_ssize_t>min(<double>count * sweep.row_cost / STRIPE_COST, blocks)

@@ -177,7 +177,11 @@ cdef Matrix triangularise(Job* job, Py_ssize_t size) noexcept nogil:
         job, visit_reflections, fold_triangles, NULL, 0, absorb_scratch(size, job.rows.targets),
         BLAS_ROWS if blas else tile_rows(size), 4 * size * (size + 4), blas,
     )
-    return sweep_tiles(&sweep, Plan(size, job.rows.targets, 0, True, NULL))
+    cdef bint resident = job.resident
+    job.resident = resident and job.rows.count <= sweep.block_rows
+    cdef Matrix sums = sweep_tiles(&sweep, Plan(size, job.rows.targets, 0, True, NULL))
+    job.resident = resident
+    return sums
 
 
 cdef struct Collection:

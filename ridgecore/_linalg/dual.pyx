@@ -47,13 +47,13 @@ cdef void recover(
     const Problem* problem, const Change* inverse, Py_ssize_t target, double first_misfit,
     Answer* answer, Wide* work,
 ) noexcept nogil:
-    """Turn Rᵀu, which is in the answer's z, into c and z."""
+    """Turn Rᵀu into c and z. It is in the answer's z, in the unit that is in its misfit."""
     cdef const Summary* summary = problem.summary
     cdef Py_ssize_t size = inverse.size, k
     cdef double* z = column(answer.z, target)
     cdef Wide* c = answer.c + target * size
     for k in range(size):
-        work[k] = wide(z[k])
+        work[k] = times(wide(z[k]), wide(answer.misfit[target]))
     apply_transposed(inverse, work, c)
     for k in range(size):
         c[k] = over(c[k], times(problem.weight[k], problem.weight[k]))
@@ -61,7 +61,7 @@ cdef void recover(
         c[0] = wide(0)
     apply_change(inverse, c, work)
     # The first row gives z[0] without the cancellation of large offsets.
-    z[0] = column(summary.rotated, target)[0] - first_misfit
+    z[0] = column(summary.rotated, target)[0] - first_misfit * answer.misfit[target]
     for k in range(1, size):
         z[k] = narrow(work[k])
         z[0] -= column(summary.factor, k)[0] * z[k]
@@ -73,7 +73,7 @@ cdef void recover(
 cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     """Returns False if these equations cannot be trusted, or the terms are in several tiers."""
     cdef const Summary* summary = problem.summary
-    cdef Py_ssize_t size = summary.factor.columns, targets = answer.z.columns, j
+    cdef Py_ssize_t size = summary.factor.columns, targets = answer.z.columns, i, j
     cdef Py_ssize_t skipped = problem.tier[0] == Tier.FREE, rows = summary.factor.rows - skipped
     cdef bint penalised = problem.tier[1] == Tier.PENALISED
     for j in range(size):
@@ -95,6 +95,11 @@ cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) n
     copy(part(summary.rotated, skipped, rows, 0, targets), u)
     for j in range(0 if skipped else targets):
         column(u, j)[0] += tail(summary, j).shift * r.data[0]
+    # BBᵀ may be near the top of float64's range, so u would underflow if d were small.
+    for j in range(targets):
+        answer.misfit[j] = norm(column(u, j), rows) or 1
+        for i in range(rows):
+            column(u, j)[i] /= answer.misfit[j]
     answer.rcond = solve_positive(system, u.data, 0, space)
     if not trusted(answer.rcond):
         return False
@@ -103,8 +108,8 @@ cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) n
     clear(answer.z)
     gemm(r, True, u, answer.z)
     for j in range(targets):
-        answer.misfit[j] = norm(column(u, j), rows) if penalised else 0
         recover(problem, &inverse, j, column(u, j)[0] * (penalised and not skipped), answer, work)
+        answer.misfit[j] *= norm(column(u, j), rows) if penalised else 0
     if not penalised:
         answer.rank = summary.factor.rows
         for j in range(size):

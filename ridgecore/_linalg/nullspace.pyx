@@ -115,6 +115,7 @@ cdef Reduction reduce_terms(
     const Problem* problem, const Revealed* revealed, Workspace* space
 ) noexcept nogil:
     cdef Py_ssize_t rank = revealed.upper.rows, size = problem.monomial.size, i, k
+    cdef Py_ssize_t variables = problem.summary.basis.terms.variables
     cdef Reduction out = Reduction(
         change_of_basis(NULL, &problem.summary.basis, space),
         take_matrix(space, size, rank),
@@ -136,7 +137,8 @@ cdef Reduction reduce_terms(
         out.row_of[k], out.weight[k] = -1, narrow(problem.weight[k])
     for i in range(rank):
         column(out.mixing, i)[i] = column(out.coupling, i)[i] = 1
-    eliminate(problem, &out, sizes, revealed.noise, scratch)
+    # The dependences of a surface pass through several shifts, each of which adds rounding.
+    eliminate(problem, &out, sizes, revealed.noise * (100 if size > variables + 1 else 1), scratch)
     for i in range(rank):
         for k in range(size):
             column(sizes, i)[k] = coupled(problem, &out, i, k)

@@ -21,6 +21,9 @@ from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 # A row this much heavier than all others holds to the last digit.
 cdef double CONSTRAINT_WEIGHT = 1e18
+# Moving z this many times its size along dependences would round the fit itself away. It then
+# stays at the solution that uses only independent terms, which has the same values on the data.
+cdef double FARTHEST_MOVE = 1e8
 
 
 cdef void full_rank_penalty(
@@ -110,6 +113,7 @@ cdef void recover(
     cdef Wide* c = answer.c + target * size
     cdef Wide* work = <Wide*>take(space, size, sizeof(Wide))
     cdef double* scratch = take_doubles(space, rank)
+    cdef double distance = 0, reach = FARTHEST_MOVE * norm(b, rank)
     if space.failed:
         return
     if rank < size:
@@ -119,7 +123,10 @@ cdef void recover(
         apply_change(&reduction.inverse, c, work)
     for k in range(rank, size):
         term = revealed.order[k]
-        z[term] = narrow(work[term])
+        distance += fabs(narrow(work[term])) * revealed.length[term]
+    for k in range(rank, size):
+        term = revealed.order[k]
+        z[term] = narrow(work[term]) if distance <= reach else 0
         add_scaled(b, -z[term] * revealed.length[term], column(revealed.dependence, k - rank), rank)
     for k in range(rank):
         term = revealed.order[k]

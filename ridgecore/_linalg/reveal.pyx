@@ -1,25 +1,23 @@
 """Find which terms of a linear or surface fit are combinations of the others."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs
 
 from ridgecore._linalg.dense cimport add_scaled, clear, column, copy, norm, part, solve_upper
 from ridgecore._linalg.lapack cimport reduce_by_qr
+from ridgecore._linalg.summary cimport rank_threshold
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 
-cdef inline double rank_threshold(Py_ssize_t size) noexcept nogil:
-    """Above the rounding of a sum of all the unit columns, and below a condition of 1e12."""
-    return min(1e-14 * max(1.0, 0.5 * sqrt(size)), 5e-13)
-
-
-cdef double find_dependence(Matrix upper, Matrix rest, Workspace* space) noexcept nogil:
+cdef double find_dependence(
+    Matrix upper, Matrix rest, double threshold, Workspace* space
+) noexcept nogil:
     """Replace `rest` by upper⁻¹·rest with exact zeros for mere rounding, and return the noise.
 
     A stray 1e-16 would let the minimum norm trade a term against one of a very different scale.
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t rank = upper.rows, i, j
-    cdef double threshold = rank_threshold(rank + rest.columns), worst = 1, size
+    cdef double worst = 1, size
     cdef Matrix inverse = take_matrix(space, rank, rank)
     cdef double* blur = take_doubles(space, rank)
     cdef double* change = take_doubles(space, rank)
@@ -54,6 +52,7 @@ cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
     cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, rank = 1, i, k
     cdef Py_ssize_t targets = summary.rotated.columns
     cdef Matrix r = take_matrix(space, height, size)
+    cdef double threshold = rank_threshold(summary)
     cdef Revealed out
     out.rotated = take_matrix(space, height, targets)
     out.order = <int*>take(space, size, sizeof(int))
@@ -76,8 +75,8 @@ cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
     for k in range(size):
         out.order[k] += 1
         column(r, k)[0] = column(summary.factor, out.order[k])[0] / out.length[out.order[k]]
-    while rank < height and fabs(column(r, rank)[rank]) > rank_threshold(size):
+    while rank < height and fabs(column(r, rank)[rank]) > threshold:
         rank += 1
     out.upper, out.dependence = part(r, 0, rank, 0, rank), part(r, 0, rank, rank, size - rank)
-    out.noise = find_dependence(out.upper, out.dependence, space) if rank < size else 0
+    out.noise = find_dependence(out.upper, out.dependence, threshold, space) if rank < size else 0
     return out

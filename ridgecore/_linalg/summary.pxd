@@ -1,3 +1,5 @@
+from libc.math cimport sqrt
+
 from ridgecore._kernels.types cimport PADDING, Basis, Matrix, Terms
 from ridgecore._linalg.workspace cimport Workspace
 
@@ -89,3 +91,14 @@ cdef inline Tail* tail(const Summary* summary, Py_ssize_t target) noexcept nogil
 
 cdef inline bint has_rows(const Summary* summary) noexcept nogil:
     return summary.head.form > <int>Form.SPOILED
+
+
+cdef inline double rank_threshold(const Summary* summary) noexcept nogil:
+    """The length under which what a unit column adds to the others is rounding.
+
+    That grows with the columns that it may be a sum of, and with the rows of a tile, whose
+    errors add up when rows repeat. It stays under the reciprocal of a condition of 1e12.
+    """
+    cdef double columns = max(1.0, summary.factor.columns / 4.0)
+    cdef double rows = max(1.0, min(summary.head.count, 1024.0) / 16)
+    return min(1e-14 * sqrt(columns * rows), 5e-13)
