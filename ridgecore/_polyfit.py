@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 
 from ridgecore._arrays import Floats, Integers, Values, as_values
 from ridgecore._engine.arrays import Data
-from ridgecore._engine.fitting import fit_single, summarise_all
+from ridgecore._engine.batch import summarise_all
 from ridgecore._engine.limits import MAX_DEGREE
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import HEAD, VERDICT, Summaries
 from ridgecore._engine.quick import fit_quickly
+from ridgecore._engine.single import fit_single
 from ridgecore._engine.solving import solve_all, user_factor
 from ridgecore._engine.threads import BadValue
 from ridgecore._errors import RankWarning

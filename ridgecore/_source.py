@@ -7,8 +7,9 @@ import numpy as np
 
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.arrays import Data
-from ridgecore._engine.fitting import fit_single, summarise_all
+from ridgecore._engine.batch import summarise_all
 from ridgecore._engine.model import Model, Rule, Summaries
+from ridgecore._engine.single import fit_single
 from ridgecore._engine.threads import BadValue
 from ridgecore._groups import group_rows
 from ridgecore._inputs import Inputs

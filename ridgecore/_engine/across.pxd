@@ -7,4 +7,4 @@ cdef enum:
 
 
 cdef bint lie_across(const Column* targets, Py_ssize_t count) noexcept nogil
-cdef Matrix sum_across(Job* job, Py_ssize_t size) noexcept nogil
+cdef Matrix sum_across(Job* job, Py_ssize_t size, Py_ssize_t counted) noexcept nogil

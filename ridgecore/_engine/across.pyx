@@ -11,6 +11,7 @@ cdef struct Panel:
     const Column* y
     Matrix levels
     Py_ssize_t size
+    Py_ssize_t counted
 
 
 cdef bint lie_across(const Column* targets, Py_ssize_t count) noexcept nogil:
@@ -24,25 +25,29 @@ cdef bint visit_across(
     const Sweep* sweep, const Block* block, double* sums, double* scratch
 ) noexcept nogil:
     cdef const Panel* panel = <const Panel*>sweep.context
-    cdef Matrix tile = Matrix(scratch, block.padded, panel.size, pitch_for(sweep.block_rows))
+    cdef Matrix tile = Matrix(
+        scratch, block.padded, max(panel.size, panel.counted), pitch_for(sweep.block_rows)
+    )
     if not sweep.job.kernels.fill_terms(block, &sweep.job.summary.basis, tile):
         return False
     sweep.job.kernels.cross_across(
-        block, tile, panel.y, panel.levels,
-        Matrix(sums, panel.levels.rows, panel.size + 1, pitch_for(panel.levels.rows)),
+        block, tile, panel.size, panel.y, panel.levels,
+        Matrix(sums, panel.levels.rows, panel.size + 1 + panel.counted, pitch_for(panel.levels.rows)),
     )
     return True
 
 
-cdef Matrix sum_across(Job* job, Py_ssize_t size) noexcept nogil:
-    """The sums are returned in the layout of `tiles`."""
+cdef Matrix sum_across(Job* job, Py_ssize_t size, Py_ssize_t counted) noexcept nogil:
+    """Sums in the layout of `tiles`, then those of `counted` terms over each series' own rows."""
     cdef const Rows* rows = job.rows
     cdef Rows variables = rows[0]
     cdef Py_ssize_t count = rows.targets, pitch = pitch_for(count), step = tile_rows(size), j, k
-    cdef Panel panel = Panel(rows.columns + rows.variables, take_matrix(job.space, count, 2), size)
-    cdef Matrix out = take_matrix(job.space, size + 1, count)
+    cdef Panel panel = Panel(
+        rows.columns + rows.variables, take_matrix(job.space, count, 2), size, counted
+    )
+    cdef Matrix out = take_matrix(job.space, size + 1 + counted, count)
     cdef Sweep sweep = Sweep(
-        job, visit_across, NULL, &panel, (size + 1) * pitch, size * pitch_for(step), step,
+        job, visit_across, NULL, &panel, out.rows * pitch, out.rows * pitch_for(step), step,
         (size + 4) * count // 8, False,
     )
     if stopped(job):
@@ -54,6 +59,6 @@ cdef Matrix sum_across(Job* job, Py_ssize_t size) noexcept nogil:
     cdef const double* sums = run_sweep(&sweep)
     job.rows, out.rows = rows, size
     for j in range(count if sums else 0):
-        for k in range(size + 1):
+        for k in range(out.stride):
             column(out, j)[k] = sums[j + k * pitch]
     return out

@@ -38,6 +38,8 @@ cdef class Data:
     cdef Column* columns
     cdef object owners, bounds
 
+    cdef object first_variable(self)
+
 
 cdef void* address(object array) except? NULL
 cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil

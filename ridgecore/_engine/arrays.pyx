@@ -1,12 +1,18 @@
 """Describe the caller's arrays to the kernels, without copying them. Samples are on axis 0."""
 
+import numpy as np
+
 cimport cython
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer,
 )
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.string cimport memcpy
 
-from ridgecore._kernels.types cimport Dtype
+from ridgecore._engine.sweep cimport take_block
+from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.types cimport Block, Dtype
+from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace
 
 cdef extern from "Python.h":
     bint PY_LITTLE_ENDIAN
@@ -169,3 +175,20 @@ cdef class Data:
 
     def __dealloc__(self):
         PyMem_Free(self.columns)
+
+    cdef object first_variable(self):
+        """A float64 copy."""
+        cdef Rows rows = Rows(
+            self.columns, 1, 0, NULL, self.batch.rows.count, NULL, False, False, False, False
+        )
+        cdef Workspace space = open_workspace()
+        values = np.empty(rows.count)
+        cdef void* out = address(values)
+        cdef Block block = take_block(&rows, rows.count, &space)
+        if not space.failed:
+            kernels().read(&rows, 0, rows.count, &block)
+            memcpy(out, block.columns[0], 8 * rows.count)
+        close_workspace(&space)
+        if space.failed:
+            raise MemoryError
+        return values

@@ -57,9 +57,17 @@ cdef void copy_target(const double* sums, Py_ssize_t size, double* out) noexcept
     out[size] = sums[0]
 
 
+cdef void gram_from_moments(const double* moments, Matrix gram) noexcept nogil:
+    """The upper triangle, from T[j] T[k] = (T[k + j] + T[k - j]) / 2."""
+    cdef Py_ssize_t j, k
+    for k in range(gram.columns):
+        for j in range(k + 1):
+            column(gram, k)[j] = 0.5 * (moments[k + j] + moments[k - j])
+
+
 cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil:
-    """Uses T[j] T[k] = (T[k + j] + T[k - j]) / 2, first backwards and then forwards."""
-    cdef Py_ssize_t size = job.summary.basis.terms.size, j, k
+    """The kernel's squares and neighbouring products give the sums up to twice the degree."""
+    cdef Py_ssize_t size = job.summary.basis.terms.size, k
     cdef Sweep sweep = Sweep(
         job, visit_moments, fold_moments, NULL, 3 * size + 2, 0, BLOCK_ROWS, 4 * size + 4, False
     )
@@ -75,9 +83,7 @@ cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil:
     for k in range(1, size):
         moments[2 * k - 1] = 2 * sums[3 * k] - sums[3]
         moments[2 * k] = 2 * sums[3 * k + 1] - sums[1]
-    for k in range(size):
-        for j in range(k + 1):
-            column(out, k)[j] = 0.5 * (moments[k + j] + moments[k - j])
+    gram_from_moments(moments, part(out, 0, size, 0, size))
     copy_target(sums, size, column(out, size))
     out.rows = size
     return out

@@ -103,7 +103,7 @@ cdef void project_targets(Job* job) noexcept nogil:
     """Summarise more targets by a Cholesky factor that is there already."""
     cdef Matrix z
     if lie_across(job.rows.columns + job.rows.variables, job.rows.targets):
-        z = sum_across(job, job.summary.factor.rows)
+        z = sum_across(job, job.summary.factor.rows, 0)
     else:
         z = sum_residuals(job, job.summary.factor.rows, NULL)
     if not stopped(job):

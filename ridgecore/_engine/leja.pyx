@@ -1,12 +1,13 @@
 """Nodes for the careful route: Leja points of a sample and of the rows that it misrepresents."""
 
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport fabs, isfinite
 
+from ridgecore._engine.survey cimport sample_candidates
 from ridgecore._engine.sweep cimport MAX_STRIPES, Sweep, pitch_for, run_stripes, stopped, tile_rows
 from ridgecore._kernels.types cimport Block, Matrix
-from ridgecore._linalg.basis cimport use_newton
+from ridgecore._linalg.basis cimport add_candidate, use_newton
 from ridgecore._linalg.dense cimport column
-from ridgecore._linalg.workspace cimport Mark, take_doubles
+from ridgecore._linalg.workspace cimport Mark
 
 
 cdef enum:
@@ -46,35 +47,19 @@ cdef bint visit_peaks(
     return True
 
 
-cdef inline void append(Candidates* candidates, double x, double strength) noexcept nogil:
-    candidates.x[candidates.count], candidates.strength[candidates.count] = x, strength
-    candidates.count += 1
-
-
 cdef Search choose_nodes(Job* job) noexcept nogil:
     """All rows must have been read once, so that it is known whether there are gaps."""
-    cdef const Block* sample = &job.sample
     cdef Py_ssize_t size = job.summary.basis.terms.size, i
-    cdef Search search
-    search.rank, search.rounds_left = 0, 0 if job.resident else 2 * size + 8
-    cdef Py_ssize_t room = sample.count + (
-        0 if job.resident else (search.rounds_left + MAX_STRIPES) * size + 2 * MAX_STRIPES
-    )
-    search.candidates = Candidates(take_doubles(job.space, room), take_doubles(job.space, room), 0)
-    cdef double share = sqrt(<double>job.rows.count / sample.count)
+    cdef Py_ssize_t rounds = 0 if job.resident else 2 * size + 8
+    cdef Py_ssize_t spare = (rounds + MAX_STRIPES) * size + 2 * MAX_STRIPES if rounds else 0
+    cdef Search search = Search(sample_candidates(job, 0, spare), 0, rounds)
     if stopped(job):
         return search
-    for i in range(sample.count):
-        if sample.root == NULL or sample.root[i] > 0:
-            append(
-                &search.candidates, sample.columns[0][i],
-                share * sample.root[i] if sample.root else share,
-            )
     # The ends of the stripes usually show the tails, but the weights of their rows are not known.
     cdef bint has_ends = job.ends.columns > 1 and job.rows.weight == NULL
     for i in range(2 * job.ends.columns if has_ends else 0):
         if isfinite(column(job.ends, i // 2)[i % 2]):
-            append(&search.candidates, column(job.ends, i // 2)[i % 2], 1)
+            add_candidate(&search.candidates, column(job.ends, i // 2)[i % 2], 1)
     if search.candidates.count:
         search.rank = use_newton(&job.summary.basis, search.candidates, job.space)
     if not has_ends:
@@ -106,7 +91,7 @@ cdef bint improve_nodes(Job* job, Search* search) noexcept nogil:
             peak = (<Peak*>column(peaks, i))[k]
             # A term that vanishes on the candidates must vanish everywhere.
             if peak.value > (bound if k < search.rank else 0):
-                append(candidates, peak.x, peak.root)
+                add_candidate(candidates, peak.x, peak.root)
     job.space.top = mark
     search.rounds_left = search.rounds_left - 1 if candidates.count > known else 0
     if candidates.count == known:

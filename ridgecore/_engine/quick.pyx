@@ -5,8 +5,8 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from ridgecore._engine.arrays cimport Data, View
-from ridgecore._engine.fitting cimport fit_into
 from ridgecore._engine.model cimport Model, Rule
+from ridgecore._engine.single cimport fit_into
 from ridgecore._linalg.solve cimport Status, Verdict
 
 from ridgecore._engine.threads import BadValue

@@ -3,24 +3,21 @@
 from libc.math cimport INFINITY, NAN, fabs, isnan
 from libc.string cimport memcpy
 
-from ridgecore._engine.chebyshev cimport sum_moments
+from ridgecore._engine.chebyshev cimport MOMENT_FLOOR, sum_moments
 from ridgecore._engine.factor cimport (
     factor_by_reflections, factor_sums, keep_rows, project_targets, refine_precisely,
 )
 from ridgecore._engine.leja cimport Search, choose_nodes, improve_nodes
-from ridgecore._engine.survey cimport (
-    Survey, centre_variables, read_sample, survey_all, survey_sample,
-)
-from ridgecore._engine.sweep cimport Job, stopped
+from ridgecore._engine.survey cimport Survey, centre_variables, survey_all, survey_sample
+from ridgecore._engine.sweep cimport Job, open_job, stopped
 from ridgecore._engine.tiles cimport sum_products
-from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Extent, Fault, Level, Matrix
+from ridgecore._kernels.types cimport Extent, Fault, Matrix
 from ridgecore._linalg.basis cimport use_chebyshev
 from ridgecore._linalg.solve cimport solve
 from ridgecore._linalg.summary cimport (
     UNKNOWN_RANK, Form, Head, design_width, has_rows, is_finite, set_height, tail, view_summary,
 )
-from ridgecore._linalg.workspace cimport Mark, take, take_doubles
+from ridgecore._linalg.workspace cimport Mark, take_doubles
 
 
 cdef enum:
@@ -44,8 +41,7 @@ cdef bint try_chebyshev(Job* job, Extent* extent, double margin) noexcept nogil:
     cdef double width = extent.high - extent.low
     use_chebyshev(&job.summary.basis, extent.low - margin * width, extent.high + margin * width)
     cdef Matrix sums = sum_moments(job, extent)
-    # Every entry carries the rounding of Σw / 2, however small it is itself.
-    return finished(job) or factor_sums(job, sums, 0.5)
+    return finished(job) or factor_sums(job, sums, MOMENT_FLOOR)
 
 
 cdef void summarise_by_newton(Job* job) noexcept nogil:
@@ -107,18 +103,6 @@ cdef void follow_route(Job* job, Survey survey) noexcept nogil:
         summarise_polynomial(job, survey)
     else:
         summarise_products(job, survey)
-
-
-cdef Job open_job(
-    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef Job job
-    job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
-    job.kernels, job.gaps, job.faults, job.outcome = kernels(), False, 0, Outcome.DONE
-    job.ends.columns = 0
-    job.levels = <Level*>take(space, rows.targets, sizeof(Level))
-    read_sample(&job)
-    return job
 
 
 cdef Outcome summarise(

@@ -5,9 +5,9 @@ from libc.stdint cimport int64_t
 
 from ridgecore._engine.sweep cimport Sweep, note_faults, run_sweep, stopped, take_block, tile_rows
 from ridgecore._kernels.types cimport Block, Rows
-from ridgecore._linalg.basis cimport use_powers
+from ridgecore._linalg.basis cimport add_candidate, use_powers, weighted_median
 from ridgecore._linalg.dense cimport norm, reciprocal_power
-from ridgecore._linalg.workspace cimport take
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles
 
 
 cdef enum:
@@ -79,18 +79,45 @@ cdef void level_targets(Job* job, Survey survey, Py_ssize_t used) noexcept nogil
         )
 
 
+cdef double sample_median(Job* job, Py_ssize_t variable) noexcept nogil:
+    cdef Mark mark = job.space.top
+    cdef Candidates rows = sample_candidates(job, variable, 0)
+    cdef double median = 0 if job.space.failed else weighted_median(rows, rows.strength)
+    job.space.top = mark
+    return median
+
+
+cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spare) noexcept nogil:
+    """A variable's values in the sample's rows that count, with room for some more."""
+    cdef const Block* sample = &job.sample
+    cdef Py_ssize_t room = sample.used + spare, i
+    cdef Candidates out = Candidates(take_doubles(job.space, room), take_doubles(job.space, room), 0)
+    cdef double share = sqrt(<double>job.rows.count / sample.count)
+    for i in range(0 if job.space.failed else sample.count):
+        if sample.root == NULL or sample.root[i] > 0:
+            add_candidate(
+                &out, sample.columns[variable][i], share * sample.root[i] if sample.root else share
+            )
+    return out
+
+
 cdef void centre_variables(Job* job, Survey survey) noexcept nogil:
     cdef Py_ssize_t v
     cdef double centre
     for v in range(job.rows.variables):
         centre = centre_of(survey.extents[v], survey.weight)
+        # Around a mean that an outlier has moved, the powers of all other rows would be parallel.
+        if job.summary.basis.terms.degree > 1 and job.sample.used:
+            centre = sample_median(job, v)
         use_powers(&job.summary.basis, v, centre, reach_of(survey.extents[v], centre))
 
 
 cdef Survey survey_sample(Job* job) noexcept nogil:
     """Also levels the targets."""
     cdef Py_ssize_t columns = job.rows.variables + job.rows.targets
-    cdef Survey survey = Survey(0, <Extent*>take(job.space, columns, sizeof(Extent)), job.resident)
+    cdef Survey survey = Survey(0, <Extent*>take(job.space, columns, sizeof(Extent)), False)
+    read_sample(job)
+    survey.complete = job.resident
     if not stopped(job):
         survey.weight = job.kernels.survey(&job.sample, columns, survey.extents)
         level_targets(job, survey, job.sample.used)

@@ -41,6 +41,9 @@ cdef struct Sweep:
     bint serial  # The visits call threaded BLAS, or depend on their order.
 
 
+cdef Job open_job(
+    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+) noexcept nogil
 cdef Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil
 cdef bint note_faults(Job* job, int faults) noexcept nogil
 cdef Matrix run_stripes(Sweep* sweep) noexcept nogil

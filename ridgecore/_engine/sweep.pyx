@@ -6,6 +6,7 @@ Rows form stripes that depend on the shape alone, and their sums are folded in o
 from libc.string cimport memset
 
 from ridgecore._engine.runner cimport run_tasks, slots_for
+from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Fault, Stream
 from ridgecore._linalg.workspace cimport take, take_doubles
 
@@ -35,6 +36,18 @@ cdef struct Stripes:
     Slot* slots
     Tally* tallies
     bint refused  # Only ever set, to spare the other stripes their work.
+
+
+cdef Job open_job(
+    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef Job job
+    job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
+    job.kernels, job.outcome = kernels(), Outcome.DONE
+    job.resident = job.surveyed = job.gaps = False
+    job.ends.columns = job.used = job.faults = 0
+    job.levels = <Level*>take(space, rows.targets, sizeof(Level))
+    return job
 
 
 cdef Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil:

@@ -116,7 +116,7 @@ cdef struct Kernels:
     bint (*combine)(Matrix tile, const double* z, double* out) noexcept nogil
     void (*cross)(const Block*, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil
     void (*cross_across)(
-        const Block*, Matrix tile, const Column* y, Matrix levels, Matrix sums
+        const Block*, Matrix tile, Py_ssize_t size, const Column* y, Matrix levels, Matrix sums
     ) noexcept nogil
     Py_ssize_t (*side_by_side)(const Column*, Py_ssize_t count) noexcept nogil
     double (*peak)(const double* values, Py_ssize_t count) noexcept nogil

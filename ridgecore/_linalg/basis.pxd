@@ -21,6 +21,7 @@ cdef struct Candidates:
 cdef Terms lay_out_terms(Py_ssize_t variables, Py_ssize_t degree, Workspace* space) noexcept nogil
 cdef void use_chebyshev(Basis* basis, double low, double high) noexcept nogil
 cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double reach) noexcept nogil
+cdef double weighted_median(Candidates candidates, const double* strength) noexcept nogil
 cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil
 cdef Change change_of_basis(
     const Basis* source, const Basis* target, Workspace* space
@@ -28,3 +29,8 @@ cdef Change change_of_basis(
 cdef void apply_change(const Change* change, const Wide* values, Wide* out) noexcept nogil
 cdef void apply_roughly(const Change* change, const Wide* values, Wide* out) noexcept nogil
 cdef void apply_transposed(const Change* change, const Wide* values, Wide* out) noexcept nogil
+
+
+cdef inline void add_candidate(Candidates* candidates, double x, double strength) noexcept nogil:
+    candidates.x[candidates.count], candidates.strength[candidates.count] = x, strength
+    candidates.count += 1

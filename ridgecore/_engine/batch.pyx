@@ -1,4 +1,4 @@
-"""Summarise the data of a call: one fit, many on their own, or many on one design."""
+"""Summarise a batch: on one design where the series allow it, and otherwise each on its own."""
 
 import numpy as np
 
@@ -8,19 +8,17 @@ from libc.string cimport memcpy
 from ridgecore._engine.across cimport SERIES_GRAIN, lie_across
 from ridgecore._engine.arrays cimport Batch, Data, Series, address, rows_of, series_column
 from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
-from ridgecore._engine.model cimport Model, Records, Rule, Summaries, summary_of
+from ridgecore._engine.gaps cimport Frame, Tallies, summarise_tallied, tally_panel
+from ridgecore._engine.model cimport Model, Records, Summaries, summary_of
 from ridgecore._engine.runner cimport Outcome, Runner
-from ridgecore._engine.summarise cimport fit_one, project, summarise
+from ridgecore._engine.single cimport row_cost
+from ridgecore._engine.summarise cimport project, summarise
 from ridgecore._engine.sweep cimport take_block
 from ridgecore._engine.threads cimport Team
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
-from ridgecore._linalg.problem cimport Penalty
-from ridgecore._linalg.solve cimport solution_width
-from ridgecore._linalg.summary cimport (
-    Form, Summary, design_width, has_rows, stride_for, target_width,
-)
-from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace, take
+from ridgecore._linalg.summary cimport Form, Summary, has_rows, stride_for, target_width
+from ridgecore._linalg.workspace cimport Mark, Workspace, close_workspace, open_workspace, take
 
 
 cdef enum:
@@ -28,59 +26,17 @@ cdef enum:
     WIDE_PANEL = 10 * PANEL  # About a page of each row, for series that need no transposing.
     STAGED_PANEL = 4 * PANEL  # Series that are transposed together, to be fitted one by one,
     STAGED_ROWS = 2048  # if they are short enough to stay in the cache meanwhile.
+    TALLIED_ROWS = 1 << 16  # Keeps a sorted copy of x small.
     FIT_COST = 5000  # The multiply-adds that setting up one fit is worth.
 
 cdef double LONG_FIT = 2e7  # From this cost a fit keeps all threads busy by itself.
-cdef object empty = np.empty, zeros = np.zeros
-
-
-cdef inline double row_cost(Model model) noexcept:
-    return 4 * model.size + 8 if model.variables == 1 else model.size * (model.size / 2.0 + 8)
-
-
-def fit_single(Data data, Model model, Rule rule, double alpha, pool):
-    """Returns the summaries and the solution records of a call with one target.
-
-    Without a rule, the records are left unwritten.
-    """
-    cdef Verdict verdict
-    return fit_into(data, model, rule, alpha, pool, &verdict)
-
-
-cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdict* verdict):
-    cdef const Rows* rows = &data.batch.rows
-    cdef Py_ssize_t stride = stride_for(&model.terms, rows.count)
-    cdef Summaries out = Summaries(
-        model, stride, zeros((1, design_width(&model.terms, stride))),
-        zeros((1, target_width(stride))),
-    )
-    solutions = empty((1, solution_width(&model.terms)))
-    cdef double* solution = <double*>address(solutions)
-    cdef Summary summary = summary_of(&out.records, 0, 1)
-    cdef Penalty penalty
-    cdef bint solving = rule is not None
-    cdef Team team = Team()
-    cdef Runner* runner = team.hire(pool, rows.count * row_cost(model))
-    cdef Workspace space = open_workspace()
-    cdef Outcome outcome
-    if solving:
-        penalty = rule.penalty
-        penalty.alpha = alpha
-    with nogil:
-        if solving:
-            outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
-        else:
-            outcome = summarise(rows, &summary, runner, &space)
-        close_workspace(&space)
-    team.conclude(outcome)
-    verdict[0] = (<Verdict*>solution)[0]
-    return out, solutions
 
 
 cdef struct Work:
     const Batch* batch
     const Records* records
     const int64_t* fits
+    const Frame* frame
 
 
 cdef bint is_worth_staging(const Batch* batch, const Series* series) noexcept nogil:
@@ -147,7 +103,7 @@ cdef Outcome summarise_range(
 
 cdef int summarise_each(Data data, Summaries out, fits, pool) except -1:
     cdef double cost = row_cost(out.model), rows = data.batch.rows.count
-    cdef Work work = Work(&data.batch, &out.records, NULL)
+    cdef Work work = Work(&data.batch, &out.records, NULL, NULL)
     cdef bint alone
     lengths = np.full(1, rows)
     if data.batch.bounds:
@@ -209,6 +165,57 @@ cdef Outcome project_range(
     return Outcome.DONE
 
 
+cdef Outcome tally_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Work* work = <const Work*>context
+    cdef Rows panel = work.batch.rows, rows
+    cdef Column* columns = <Column*>take(space, 1 + WIDE_PANEL, sizeof(Column))
+    cdef Column own[3]
+    cdef Mark mark = space.top
+    cdef Outcome outcome = Outcome.DONE
+    cdef Tallies tallies
+    cdef Summary summary
+    cdef Py_ssize_t j
+    while start < stop and outcome == Outcome.DONE and not space.failed:
+        columns[0], panel.columns, panel.separate_targets = work.batch.rows.columns[0], columns, True
+        panel.targets = next_panel(work, start, stop, True, columns + 1)
+        if lie_across(columns + 1, panel.targets):
+            tallies = tally_panel(work.frame, &panel, space)
+            for j in range(panel.targets):
+                if outcome == Outcome.DONE and not space.failed:
+                    rows = rows_of(work.batch, work.fits[start + j], own)
+                    summary = summary_of(work.records, work.fits[start + j], 1)
+                    outcome = summarise_tallied(work.frame, &tallies, j, &rows, &summary, space)
+        else:
+            outcome = summarise_range(context, start, start + panel.targets, NULL, space)
+        start, space.top = start + panel.targets, mark
+    return outcome
+
+
+cdef bint tally_gaps(Data data, Summaries shared, Summaries out, order, pool) except -1:
+    """Summarise all series as polynomials with gaps. Returns False if the data do not allow it."""
+    cdef const Rows* rows = &data.batch.rows
+    cdef Frame frame = Frame(summary_of(&shared.records, 0, 1), NULL, NULL)
+    cdef Work work = Work(&data.batch, &out.records, <int64_t*>address(order), &frame)
+    cdef Column first[PANEL]
+    if (
+        rows.refuse_nan or rows.spread_nan or rows.weight != NULL or len(order) < PANEL
+        or not frame.design.basis.chebyshev or frame.design.head.count != rows.count
+        or rows.count > TALLIED_ROWS or out.model.size > QUIET_TERMS
+        or not lie_across(first, next_panel(&work, 0, PANEL, False, first))
+    ):
+        return False
+    x = data.first_variable()
+    by_x = np.argsort(x).astype(np.int64)
+    x = x[by_x]
+    frame.x, frame.order = <double*>address(x), <int64_t*>address(by_x)
+    for_each(tally_range, &work, Items(
+        len(order), FIT_COST + rows.count * row_cost(out.model), WIDE_PANEL, False
+    ), pool)
+    return True
+
+
 cdef object share_design(Data data, Summaries out, fits, pool):
     """Summarise all series on the design of a target without gaps. Returns those left over."""
     cdef Model model = out.model
@@ -218,7 +225,7 @@ cdef object share_design(Data data, Summaries out, fits, pool):
     cdef Team team = Team()
     cdef Runner* runner = team.hire(pool, rows.count * row_cost(model))
     cdef Workspace space = open_workspace()
-    cdef Work work = Work(&data.batch, &out.records, <int64_t*>address(fits))
+    cdef Work work = Work(&data.batch, &out.records, <int64_t*>address(fits), NULL)
     cdef Outcome outcome
     data.columns[rows.variables] = Column(<char*>&zero, 0, NULL, 0, Dtype.FLOAT64, 0, 0)
     with nogil:
@@ -250,7 +257,12 @@ def summarise_all(Data data, Model model, order, pool):
         left = share_design(data, shared, order, pool)
         if len(left) == 0:
             return shared
-    if len(left) == count:
+        if 4 * len(left) > 3 * count:  # Too few share the design for it to be worth keeping.
+            out = Summaries(model, stride, model.new_designs(count, stride), targets)
+            if not tally_gaps(data, shared, out, order, pool):
+                summarise_each(data, out, order, pool)
+            return out
+    if design_of is None:
         out = Summaries(model, stride, model.new_designs(count, stride), targets)
     else:
         design_of[left] = np.arange(1, len(left) + 1)

@@ -1,0 +1,56 @@
+"""Summarise, and solve, the data of a call with one target."""
+
+import numpy as np
+
+from ridgecore._engine.arrays cimport address
+from ridgecore._engine.model cimport Summaries, summary_of
+from ridgecore._engine.runner cimport Outcome, Runner
+from ridgecore._engine.summarise cimport fit_one, summarise
+from ridgecore._engine.threads cimport Team
+from ridgecore._kernels.types cimport Rows
+from ridgecore._linalg.problem cimport Penalty
+from ridgecore._linalg.solve cimport solution_width
+from ridgecore._linalg.summary cimport Summary, design_width, stride_for, target_width
+from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace
+
+
+cdef object empty = np.empty, zeros = np.zeros
+
+
+def fit_single(Data data, Model model, Rule rule, double alpha, pool):
+    """Returns the summaries and the solution records of a call with one target.
+
+    Without a rule, the records are left unwritten.
+    """
+    cdef Verdict verdict
+    return fit_into(data, model, rule, alpha, pool, &verdict)
+
+
+cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdict* verdict):
+    cdef const Rows* rows = &data.batch.rows
+    cdef Py_ssize_t stride = stride_for(&model.terms, rows.count)
+    cdef Summaries out = Summaries(
+        model, stride, zeros((1, design_width(&model.terms, stride))),
+        zeros((1, target_width(stride))),
+    )
+    solutions = empty((1, solution_width(&model.terms)))
+    cdef double* solution = <double*>address(solutions)
+    cdef Summary summary = summary_of(&out.records, 0, 1)
+    cdef Penalty penalty
+    cdef bint solving = rule is not None
+    cdef Team team = Team()
+    cdef Runner* runner = team.hire(pool, rows.count * row_cost(model))
+    cdef Workspace space = open_workspace()
+    cdef Outcome outcome
+    if solving:
+        penalty = rule.penalty
+        penalty.alpha = alpha
+    with nogil:
+        if solving:
+            outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
+        else:
+            outcome = summarise(rows, &summary, runner, &space)
+        close_workspace(&space)
+    team.conclude(outcome)
+    verdict[0] = (<Verdict*>solution)[0]
+    return out, solutions
