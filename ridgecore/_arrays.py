@@ -137,10 +137,9 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
     if library == "dask":
         raise TypeError(f"{name} is a Dask collection, which would have to be loaded whole here.")
     if is_frame(value):
-        parts = frame_values(value, name)
-        return (
-            np.column_stack([p.floats() for p in parts]) if len(parts) != 1 else _joined(parts[0])
-        )
+        if _has_one_dtype(value):
+            return np.asarray(value.to_numpy())
+        return np.column_stack([part.floats() for part in frame_values(value, name)])
     if library == "pandas" and hasattr(value, "dtype"):
         return _from_pandas(value)
     if isinstance(value, range):
@@ -151,9 +150,12 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 
 
-def _joined(values: Values) -> NDArray[Any]:
-    array = values.floats() if values.ticks else values.array
-    return array if array.ndim == 2 else array[:, None]
+def _has_one_dtype(frame: Any) -> bool:
+    """Such a frame is usually one array already."""
+    first, *others = set(frame.dtypes) or [None]
+    if library_of(frame) == "polars":
+        return not others and first is not None and bool(first.is_float())
+    return not others and isinstance(first, np.dtype) and first.kind != "O"
 
 
 def as_values(value: Any, name: str) -> Values:
@@ -182,13 +184,7 @@ def frame_values(frame: Any, name: str) -> list[Values]:
         columns = [(series.name, series) for series in frame.get_columns()]
     else:
         rows, count = frame.shape
-        if rows * count <= _SMALL_FRAME or rows < count or count > 256:
-            dtypes = set(frame.dtypes)
-            if (
-                len(dtypes) == 1
-                and isinstance(dtype := dtypes.pop(), np.dtype)
-                and dtype.kind != "O"
-            ):
-                return [as_values(frame.to_numpy(), name)]
+        if (rows * count <= _SMALL_FRAME or rows < count or count > 256) and _has_one_dtype(frame):
+            return [as_values(frame.to_numpy(), name)]
         columns = list(frame.items())
     return [as_values(series, f"{name}[{label!r}]") for label, series in columns]

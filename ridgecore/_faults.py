@@ -15,6 +15,7 @@ class Argument(NamedTuple):
     values: Values  # Samples first.
     axis: int = 0  # Where the caller had the samples.
     column: int | None = None  # Of a frame.
+    names: tuple[str, ...] | None = None  # Of a frame's columns.
     is_variables: bool = False  # Its columns belong to one row, not to separate fits.
 
 
@@ -48,6 +49,9 @@ def _first_fault(
     value, row, index = values[place], first_row + rows.start + int(place[0]), list(place[1:])
     index.insert(argument.axis if index else 0, row)
     where = subscript(argument.name, (*index, *[argument.column] * (argument.column is not None)))
+    if argument.names:
+        label = argument.names[index[1] if argument.column is None else argument.column]
+        where = f"In column {label!r}, {where}"
     if argument.name == "sample_weight":
         return row, f"{where} is {value}. Weights must be finite and not negative."
     if np.isnan(value):

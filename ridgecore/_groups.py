@@ -132,6 +132,8 @@ def _is_mixed(groups: Any) -> bool:
 
 def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grouping:
     labels, distinct, missing = _read_labels(groups, name)
+    if labels.ndim == 0:
+        raise ValueError(f"{name} must hold a label for each row, not the single value {groups!r}.")
     if labels.shape != (count,):
         raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
     absent = np.empty(0, np.int64) if missing is None else np.flatnonzero(missing)

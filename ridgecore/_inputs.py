@@ -77,6 +77,7 @@ def read_variables(
         if len(shape) != 2 or shape[1] == 0:
             raise ValueError(
                 f"X must have shape (samples, columns) with at least one column, not {shape}."
+                + " For a single column, pass X[:, None]." * (len(shape) == 1)
             )
         found = Variables(kind, shape[1], names)
         if names or values[0].kind != "f":
@@ -170,6 +171,8 @@ class Inputs:
             )
         if sample_weight is not None:
             weight = as_values(sample_weight, "sample_weight")
+            if weight.kind != "f":
+                raise TypeError(f"sample_weight must hold numbers, not {KIND_NAMES[weight.kind]}.")
             self.weight = _along_y(weight, "sample_weight", shape, axis)
         if not axis and (type(x) is not np.ndarray or type(y) is not np.ndarray):
             check_indexes(**{x_name(kind): x}, y=y, sample_weight=sample_weight)
@@ -201,7 +204,7 @@ class Inputs:
         return fits.reshape(groups, *self.shape).transpose(0, *axes + 1).ravel()
 
     def fault(self) -> ValueError:
-        arguments = variable_arguments(self.variables.kind, self.x, self.axis)
+        arguments = variable_arguments(self.variables, self.x, self.axis)
         arguments.append(Argument("y", self.y, self.axis))
         if self.weight is not None:
             arguments.append(Argument("sample_weight", self.weight, self.axis))
@@ -212,10 +215,10 @@ def x_name(kind: Kind) -> str:
     return "x" if kind == "polynomial" else "X"
 
 
-def variable_arguments(kind: Kind, x: list[Values], axis: int) -> list[Argument]:
-    if kind == "polynomial":
+def variable_arguments(variables: Variables, x: list[Values], axis: int) -> list[Argument]:
+    if variables.kind == "polynomial":
         return [Argument("x", x[0], axis)]
     return [
-        Argument("X", each, 0, column if each.array.ndim == 1 else None, True)
+        Argument("X", each, 0, column if each.array.ndim == 1 else None, variables.names, True)
         for column, each in enumerate(x)
     ]

@@ -14,7 +14,7 @@ from ridgecore._engine.model import Rule
 
 def non_negative(value: Any, name: str) -> Floats:
     values = as_values(value, name)
-    if values.kind != "f" or values.hidden is not None:
+    if value is None or values.kind != "f" or values.hidden is not None:
         raise TypeError(f"{name} must hold plain numbers, not {value!r}.")
     array = values.floats()
     bad = ~((array >= 0) & (array < np.inf))

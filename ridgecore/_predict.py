@@ -34,7 +34,7 @@ class Points:
         self.unlabelled = np.empty(0, np.int64)
         if groups is not None and layout.groups is not None:
             check_indexes(x=x, groups=groups)
-            labels = np.atleast_1d(groups) if np.isscalar(groups) else groups
+            labels = np.full(self.count, groups) if np.isscalar(groups) else groups
             found, bounds, self.index, self.unlabelled = group_rows(
                 labels, self.count, "groups", False
             )
@@ -69,7 +69,7 @@ class Points:
                 evaluate(data, state.summaries, z, offset, z_of, out, state.setup.pool)
         except BadValue:
             arguments = variable_arguments(
-                state.setup.variables.kind, self.x, state.setup.layout.axis
+                state.setup.variables, self.x, state.setup.layout.axis
             )
             raise describe_fault(arguments, False) from None
         return out

@@ -286,6 +286,8 @@ class Fit:
 
     def __getitem__(self, key: Any) -> "Fit":
         """Some fits of a batch, by position, with any NumPy index."""
+        if isinstance(key, str):
+            raise TypeError(f"fit[...] goes by position. For a label, use fit.group({key!r}).")
         fits, old = np.asarray(self._numbers[key]), self._state.setup.layout
         axis = max(0, old.axis - max(0, len(old.shape) - fits.ndim))
         labels = None

@@ -49,7 +49,8 @@ def term_names(variables: Variables, degree: int) -> tuple[str, ...]:
 def check_degree(degree: Any) -> int:
     if type(degree) is not int:
         if isinstance(degree, bool) or not hasattr(degree, "__index__"):
-            raise TypeError(f"degree must be an integer, not {degree!r}.")
+            hint = " To choose among several, pass Grid(...)." * hasattr(degree, "__len__")
+            raise TypeError(f"degree must be an integer, not {degree!r}.{hint}")
         degree = operator.index(degree)
     if not 0 <= degree <= MAX_DEGREE:
         raise ValueError(f"degree must be from 0 to {MAX_DEGREE}, not {degree}.")

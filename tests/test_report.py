@@ -180,3 +180,27 @@ def test_plot_leaves_out_missing_rows(pyplot):
     x, y = samples.with_gaps(x), np.ma.array(np.where(x > 0.9, 1e9, y), mask=x > 0.9)
     ax = rc.fit_polynomial(x, y, 3, nan_policy="omit").plot(x, y)
     assert np.all(np.abs([ax.get_xlim(), ax.get_ylim()]) < 5)
+
+
+def test_a_second_fit_on_the_same_axes_is_in_view(pyplot):
+    x, y = samples.curve()
+    ax = rc.fit_polynomial(x, y, 1).plot(x, y)
+    rc.fit_polynomial(x, y + 100, 2).plot(x, y + 100, ax)
+    assert ax.get_ylim()[0] <= y.min() and ax.get_ylim()[1] >= y.max() + 100
+    labels = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert len(labels) == len(set(labels)) == 4
+
+
+def test_date_labels_do_not_overlap(pyplot):
+    x, y = np.datetime64("2020-01-01") + np.arange(70), samples.y(np.arange(70))
+    ax = rc.fit_polynomial(x, y, 1).plot(x, y)
+    ax.figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert not any(a.overlaps(b) for a, b in zip(boxes, boxes[1:], strict=False))
+
+
+def test_summary_gives_every_digit_of_dof_and_the_unit_of_times():
+    x = np.arange(1_234_569).astype("M8[s]")
+    text = rc.fit_polynomial(x, np.arange(len(x)) % 2, 1).summary()
+    assert "dof 1234567 " in text
+    assert "seconds since 1970" in text

@@ -4,9 +4,11 @@ A target whose level did not suit it gets a residual of NaN.
 """
 
 from libc.math cimport NAN, sqrt
+from libc.string cimport memcpy
 
 from ridgecore._engine.across cimport lie_across, sum_across
 from ridgecore._engine.chebyshev cimport sum_residual_moments
+from ridgecore._engine.columns cimport centre_columns
 from ridgecore._engine.survey cimport level_served
 from ridgecore._engine.sweep cimport stopped
 from ridgecore._engine.tiles cimport collect_rows, sum_residuals, triangularise
@@ -15,9 +17,11 @@ from ridgecore._linalg.dense cimport (
     add_scaled, cancels, clear, column, copy, dot, part, solve_positive, solve_upper, trusted,
     vector,
 )
-from ridgecore._linalg.summary cimport Form, Summary, Tail, assess, set_height, store_rows, tail
+from ridgecore._linalg.summary cimport (
+    Form, Summary, Tail, assess, node_count, set_height, store_rows, tail,
+)
 from ridgecore._linalg.wide cimport Wide, add_product, minus, narrow, wide
-from ridgecore._linalg.workspace cimport take_doubles, take_matrix
+from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
 
 cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
@@ -134,18 +138,28 @@ cdef void keep_rows(Job* job) noexcept nogil:
     cdef Summary* summary = job.summary
     cdef Py_ssize_t count = job.rows.count, padded = (count + PADDING - 1) // PADDING * PADDING, j
     cdef Matrix terms = summary.factor, targets = summary.rotated
-    if padded > terms.stride:
-        terms = take_matrix(job.space, padded, terms.columns)
-        targets = take_matrix(job.space, padded, targets.columns)
-    terms.rows = targets.rows = count
-    collect_rows(job, &terms, &targets)
-    if stopped(job) or job.used == 0:
+    cdef Mark mark = job.space.top
+    cdef double* kept = take_doubles(job.space, 2 * node_count(summary.basis.terms))
+    if stopped(job):
         return
-    for j in range(targets.columns):
-        tail(summary, j).residual = 0
-    store_rows(summary, terms, targets, job.space)
-    for j in range(targets.columns):
+    memcpy(kept, summary.basis.node, 16 * node_count(summary.basis.terms))
+    if summary.basis.terms.degree == 1 and centre_columns(job):
+        set_height(summary, count, Form.CENTRED_ROWS)
+        assess(summary, job.space)
+    else:
+        memcpy(summary.basis.node, kept, 16 * node_count(summary.basis.terms))
+        if padded > terms.stride:
+            terms = take_matrix(job.space, padded, terms.columns)
+            targets = take_matrix(job.space, padded, targets.columns)
+        terms.rows = targets.rows = count
+        collect_rows(job, &terms, &targets)
+        for j in range(targets.columns):
+            tail(summary, j).residual = 0
+        if job.used and not stopped(job):
+            store_rows(summary, terms, targets, job.space)
+    for j in range(0 if stopped(job) or job.used == 0 else targets.columns):
         unlevel(job, j, 0, dot(column(summary.rotated, j), column(summary.rotated, j), job.used))
+    job.space.top = mark
 
 
 cdef void refine_precisely(Job* job) noexcept nogil:

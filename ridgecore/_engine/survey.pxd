@@ -1,3 +1,5 @@
+from libc.math cimport isfinite
+
 from ridgecore._engine.sweep cimport Job
 from ridgecore._kernels.types cimport Extent, Level
 from ridgecore._linalg.basis cimport Candidates
@@ -17,3 +19,15 @@ cdef void centre_variables(Job* job, Survey survey) noexcept nogil
 cdef bint level_served(
     const Job* job, Py_ssize_t target, double squares, const double* rotated
 ) noexcept nogil
+
+
+cdef inline double centre_of(Extent extent, double weight) noexcept nogil:
+    """The mean, which for a constant column is exact."""
+    cdef double mean = extent.total / weight
+    if not isfinite(mean):
+        return 0.5 * extent.low + 0.5 * extent.high if extent.low <= extent.high else 0
+    return max(extent.low, min(mean, extent.high))
+
+
+cdef inline double reach_of(Extent extent, double centre) noexcept nogil:
+    return max(extent.high - centre, centre - extent.low, 0.0)

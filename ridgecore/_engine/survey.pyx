@@ -32,8 +32,9 @@ cdef void read_sample(Job* job) noexcept nogil:
         sample.count = min(count, <Py_ssize_t>TARGET_SAMPLE)
     elif not job.resident:
         sample.count = RANGE_SAMPLE if sample.variables == 1 else CENTRE_SAMPLE
-        sample.count = min(sample.count, count, 2 * tile_rows(columns))
-        sample.index = index = <int64_t*>take(job.space, sample.count, 8)
+        sample.count = min(sample.count, count, max(8, RESIDENT_VALUES * 4 // columns))
+        index = <int64_t*>take(job.space, sample.count, 8)
+        sample.index = index
         step = <double>count / max(sample.count, 1)
         for i in range(0 if job.space.failed else sample.count):
             # Golden-ratio jitter keeps a period in the data from hiding values. Both ends are in.
@@ -51,18 +52,6 @@ cdef void read_sample(Job* job) noexcept nogil:
         job.sample.root = NULL
     job.used = job.sample.used
     note_faults(job, job.sample.faults)
-
-
-cdef inline double centre_of(Extent extent, double weight) noexcept nogil:
-    """The mean, which for a constant column is exact."""
-    cdef double mean = extent.total / weight
-    if not isfinite(mean):
-        return 0.5 * extent.low + 0.5 * extent.high if extent.low <= extent.high else 0
-    return max(extent.low, min(mean, extent.high))
-
-
-cdef inline double reach_of(Extent extent, double centre) noexcept nogil:
-    return max(extent.high - centre, centre - extent.low, 0.0)
 
 
 cdef void level_targets(Job* job, Survey survey, Py_ssize_t used) noexcept nogil:

@@ -53,6 +53,7 @@ cdef Job open_job(
 cdef Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil:
     cdef Py_ssize_t columns = rows.variables + rows.targets
     cdef Block block
+    memset(&block, 0, sizeof(Block))
     block.pitch = pitch_for(count)
     block.columns = <const double**>take(space, columns, sizeof(double*))
     block.ahead = <Stream*>take(space, columns + 1, sizeof(Stream))

@@ -23,10 +23,29 @@ cdef enum:
     FEW_ENTRIES = 100000
 
 
+cdef double common_share(const Problem* problem, const Change* inverse) noexcept nogil:
+    """If B is just a moderate multiple of R without the constant, that multiple; otherwise 0."""
+    cdef Py_ssize_t k
+    if problem.tier[0] != Tier.FREE or problem.summary.basis.terms.degree != 1:
+        return 0
+    for k in range(1, inverse.size):
+        if problem.summary.basis.scale[2 * k - 2] != 1 or (
+            narrow(problem.weight[k]) != narrow(problem.weight[1])
+        ):
+            return 0
+    return 1 / narrow(problem.weight[1]) if 1e-50 < narrow(problem.weight[1]) < 1e50 else 0
+
+
 cdef void add_outer_products(
     const Problem* problem, const Change* inverse, Matrix r, Matrix panel, Matrix out
 ) noexcept nogil:
     cdef Py_ssize_t first = problem.tier[0] != problem.tier[1], filled = 0, k, entry
+    cdef double share = common_share(problem, inverse)
+    if share:
+        syrk(part(r, 0, r.rows, 1, r.columns - 1), False, out)
+        for k in range(r.rows * r.rows):
+            out.data[k] *= share * share
+        return
     for k in range(first, r.columns):
         clear(part(panel, 0, r.rows, filled, 1))
         for entry in range(inverse.start[k], inverse.start[k + 1]):

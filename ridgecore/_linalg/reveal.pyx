@@ -1,6 +1,7 @@
 """Find which terms of a linear or surface fit are combinations of the others."""
 
 from libc.math cimport fabs
+from libc.string cimport memset
 
 from ridgecore._linalg.dense cimport add_scaled, clear, column, copy, norm, part, solve_upper
 from ridgecore._linalg.lapack cimport reduce_by_qr
@@ -54,6 +55,7 @@ cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
     cdef Matrix r = take_matrix(space, height, size)
     cdef double threshold = rank_threshold(summary)
     cdef Revealed out
+    memset(&out, 0, sizeof(Revealed))
     out.rotated = take_matrix(space, height, targets)
     out.order = <int*>take(space, size, sizeof(int))
     out.length = take_doubles(space, size)

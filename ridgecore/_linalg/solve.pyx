@@ -92,7 +92,7 @@ cdef void measure_reach(const Summary* summary, Wide* reach) noexcept nogil:
     for k in range(1, terms.size):
         if terms.variables > 1:
             at = terms.variable[k] * (terms.degree + 1)
-            largest = fabs(summary.basis.node[at]) + 1 / summary.basis.scale[at]
+            largest = fabs(summary.basis.node[at]) + 1 / summary.basis.scale[at + terms.degree]
         reach[k] = add_roughly(wide(0), reach[terms.parent[k]], wide(largest))
 
 

@@ -48,6 +48,7 @@ cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept no
 cdef void store_rows(
     Summary* summary, Matrix terms, Matrix targets, Workspace* space
 ) noexcept nogil
+cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil
 cdef bint is_finite(const Summary* summary) noexcept nogil
 cdef void assess(Summary* summary, Workspace* space) noexcept nogil
 

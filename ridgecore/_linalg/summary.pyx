@@ -2,8 +2,9 @@
 
 from libc.math cimport hypot, isfinite
 
-from ridgecore._linalg.dense cimport clear, column, copy, norm, part, triangular_rcond
+from ridgecore._linalg.dense cimport clear, column, copy, norm, part, triangular_rcond, vector
 from ridgecore._linalg.lapack cimport reduce_by_qr
+from ridgecore._linalg.workspace cimport Mark, take_matrix
 
 
 # Far enough above the solver's rank threshold to cover the error of an estimated rcond.
@@ -24,11 +25,17 @@ cdef void store_rows(
     What the rows leave unexplained is added to the residuals already there.
     """
     cdef Py_ssize_t height = min(terms.rows, terms.columns), j
-    cdef Matrix constant = part(terms, 0, terms.rows, 0, 1)
+    cdef Mark mark = space.top
+    cdef Matrix constant = take_matrix(space, terms.rows, 1)
+    if space.failed:
+        return
     if height == terms.columns:
         reduce_by_qr(terms, NULL, targets, space)
     else:
-        reflect_constant(constant, part(terms, 0, height, 1, terms.columns - 1), targets)
+        copy(part(terms, 0, height, 0, 1), constant)
+        reflect_constant(constant.data, targets)
+        reflect_constant(terms.data, part(terms, 0, height, 1, terms.columns - 1))
+    space.top = mark
     set_height(summary, height, Form.HOUSEHOLDER if height == terms.columns else Form.CENTRED_ROWS)
     if terms.data != summary.factor.data:
         clear(summary.factor)
@@ -41,18 +48,17 @@ cdef void store_rows(
     assess(summary, space)
 
 
-cdef void reflect_constant(Matrix constant, Matrix terms, Matrix targets) noexcept nogil:
-    """Centre the columns by the reflection that moves the constant into the first row."""
-    cdef Py_ssize_t rows = constant.rows, i, j
-    cdef double* axis = constant.data
+cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil:
+    """Apply the reflection that moves the constant's column, `axis`, into its first row."""
+    cdef Py_ssize_t rows = terms.rows, i, j
     cdef double length = norm(axis, rows) * (1 if axis[0] > 0 else -1), share
     cdef double sums[4]
     cdef double* values
     for i in range(rows):
         axis[i] /= length
     axis[0] += 1
-    for j in range(terms.columns + targets.columns):
-        values = column(terms, j) if j < terms.columns else column(targets, j - terms.columns)
+    for j in range(terms.columns):
+        values = column(terms, j)
         sums[:] = [0, 0, 0, 0]  # Four, so that the additions overlap.
         for i in range(0, rows - 3, 4):
             sums[0] += axis[i] * values[i]
@@ -64,7 +70,7 @@ cdef void reflect_constant(Matrix constant, Matrix terms, Matrix targets) noexce
         share = (sums[0] + sums[1] + sums[2] + sums[3]) / axis[0]
         for i in range(rows):
             values[i] -= share * axis[i]
-    clear(constant)
+    clear(vector(axis, rows))
     axis[0] = -length
 
 
