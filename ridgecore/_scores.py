@@ -13,9 +13,9 @@ from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.leave_out import leave_one_out
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import Summaries
-from ridgecore._engine.paths import factors_in_basis_of, solve_paths
+from ridgecore._engine.paths import factors_in_basis_of, solve_paths, standardised_factors
 from ridgecore._engine.solving import respond
-from ridgecore._penalty import PLAIN_RULE
+from ridgecore._penalty import PLAIN_RULE, Penalty
 from ridgecore._source import Source
 from ridgecore._spectrum import Spectrum
 from ridgecore._state import Z_OFFSET, Setup, check_finished
@@ -105,6 +105,19 @@ def k_fold(folds: list[Summaries], training: list[Summaries], setup: Setup, unit
     )
 
 
+def _keeping_scales(summaries: Summaries, fit: int, setup: Setup) -> Setup:
+    """The penalty that this fit has on all its rows, in a form that does not depend on the rows."""
+    if not setup.penalty.standardize:
+        return setup
+    factors = standardised_factors(summaries, setup.rule(summaries.model.size), fit, setup.pool)
+    if not np.isfinite(factors).all():
+        raise ValueError(
+            'cv="loo" with standardize needs the variance of each term, and float64 cannot hold '
+            "one of them. Rescale x, or pass a number of folds."
+        )
+    return setup._replace(penalty=Penalty(factors=factors, intercept=setup.penalty.intercept))
+
+
 def leaving_one_out(
     source: Source, fits: Integers, spectrum: Spectrum, setup: Setup, unit: Floats
 ) -> Scorer:
@@ -125,9 +138,9 @@ def leaving_one_out(
         )  # fmt: skip
         for at in np.flatnonzero(refits[:, 0] >= 0):
             parts = source.summarise_around(summaries.model, fits[at], refits[at][refits[at] >= 0])
-            rows = range(1, len(parts), 2)
+            rows, kept = range(1, len(parts), 2), _keeping_scales(summaries, int(at), setup)
             for row, rest in zip(rows, complements(parts, rows, pool), strict=True):
-                errors[at] += held_out(parts[row], rest, setup, unit[[at]])(alphas[[at]])[0]
+                errors[at] += held_out(parts[row], rest, kept, unit[[at]])(alphas[[at]])[0]
         return np.asarray(errors / summaries.head("weight")[:, None])[:, :, None]
 
     return score

@@ -60,14 +60,14 @@ class Source:
     def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
         """The summaries of all fits over each fold. `cv` is a number of folds or a label per row."""
         count = self.inputs.count
-        if isinstance(cv, int):
-            folds, index, dealt = cv, None, True
-            bounds = np.append(0, np.cumsum((count - np.arange(folds) + folds - 1) // folds))
-        else:
+        folds, index, dealt = cv, None, isinstance(cv, int)
+        if not dealt:
             labels, bounds, index, _ = group_rows(cv, count, "cv", True)
-            folds, dealt = len(labels), False
+            folds = len(labels)
         if not 2 <= folds <= count:
             raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")
+        if dealt:
+            bounds = np.append(0, np.cumsum((count - np.arange(folds) + folds - 1) // folds))
         if self.bounds is not None:
             fold_of = np.arange(count) % folds if dealt else _numbers(bounds, index, count)
             rows = np.arange(count) if self.index is None else self.index

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
 from ridgecore._engine.arrays cimport address
@@ -11,10 +12,11 @@ from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.merge cimport restate, truncate
 from ridgecore._linalg.penalty cimport pose_unit
-from ridgecore._linalg.problem cimport Penalty, Problem
+from ridgecore._linalg.problem cimport Penalty, Problem, Tier
 from ridgecore._linalg.solve cimport solution_width, solve_path
 from ridgecore._linalg.spectrum cimport find_spectrum
 from ridgecore._linalg.summary cimport Summary, has_rows
+from ridgecore._linalg.wide cimport narrow, times
 from ridgecore._linalg.workspace cimport Mark, Workspace
 
 ctypedef void (*Step)(const Task*, Py_ssize_t item, Summary*, Workspace*) noexcept nogil
@@ -102,6 +104,31 @@ def solve_paths(Summaries summaries, Rule rule, alphas, pool):
     )
     run(&task, len(summaries), 1 + task.count, pool)
     return solutions, ceilings
+
+
+cdef void factors_step(
+    const Task* task, Py_ssize_t item, Summary* summary, Workspace* space
+) noexcept nogil:
+    cdef Problem problem = pose_unit(summary, task.penalty, space)
+    cdef Py_ssize_t k
+    for k in range(1, 0 if space.failed else task.records.terms.size):
+        if problem.tier[k] == Tier.PENALISED:
+            task.out[k - 1] = narrow(times(problem.weight[k], problem.weight[k]))
+            task.out[k - 1] = task.out[k - 1] or NAN
+
+
+def standardised_factors(Summaries summaries, Rule rule, fit, pool):
+    """The factors that give one fit's ridge penalty without `standardize`.
+
+    They are not finite where float64 cannot hold them.
+    """
+    fits, out = np.array([fit], np.int64), np.zeros(summaries.model.size - 1)
+    cdef Task task = Task(
+        factors_step, &summaries.records, <int64_t*>address(fits), NULL, &rule.penalty, NULL, 0,
+        <double*>address(out), NULL,
+    )
+    run(&task, 1, 1, pool)
+    return out
 
 
 cdef void truncate_step(

@@ -1,5 +1,6 @@
 """The lasso in float64, for linear fits and large surfaces."""
 
+from ridgecore._kernels.types cimport Basis
 from ridgecore._linalg.dense cimport norm
 from ridgecore._linalg.lapack cimport gemv
 
@@ -60,6 +61,12 @@ cdef inline bint larger(Real a, Real b) noexcept nogil:
 
 cdef inline Real dependence_level() noexcept nogil:
     return 1e-14
+
+
+cdef void fill_shares(const Basis* basis, const Change* inverse, Real* shares) noexcept nogil:
+    cdef Py_ssize_t entry
+    for entry in range(inverse.start[inverse.size]):
+        shares[entry] = narrowed(inverse.value[entry])
 
 
 cdef inline Real length(const Real* values, Py_ssize_t count) noexcept nogil:

@@ -5,17 +5,21 @@ With F = R M⁻¹W⁻¹ = U S Vᵀ, the hat matrix on Qᵀy is U diag(s² / (s²
 
 from libc.math cimport INFINITY, sqrt
 
+from ridgecore._linalg cimport elimination_long
 from ridgecore._linalg.basis cimport Change, change_of_basis
+from ridgecore._linalg.cancellation cimport powers_cancel
 from ridgecore._linalg.dense cimport (
     add_gram, add_scaled, clear, column, copy, norm, part, solve_positive,
 )
+from ridgecore._linalg.elimination_long cimport Factors
 from ridgecore._linalg.lapack cimport left_singular
-from ridgecore._linalg.problem cimport TIER_GAP, Tier
+from ridgecore._linalg.problem cimport Tier
 from ridgecore._linalg.summary cimport UNKNOWN_RANK
-from ridgecore._linalg.wide cimport (
-    Wide, absolute, add_product, cancelled, exceeds, narrow, over, times, wide,
-)
+from ridgecore._linalg.wide cimport Wide, absolute, narrow, over
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
+
+include "real_paired.pxi"
+include "elimination.pxi"
 
 
 # Singular values are held within this factor of 1, which keeps their squares finite and changes
@@ -56,62 +60,6 @@ cdef bint find_plainly(
     return True
 
 
-cdef struct Elimination:
-    Py_ssize_t rows
-    Py_ssize_t columns
-    Wide* entries  # By columns.
-    Wide* floor  # Per column: entries under this are rounding.
-    Wide* pivots
-    Matrix left  # F = left·pivots·rightᵀ, and both have entries of at most 1.
-    Matrix right
-
-
-cdef void fill(const Problem* problem, const Change* inverse, Elimination* work) noexcept nogil:
-    cdef Matrix r = problem.summary.factor
-    cdef double noise = 1e-13 if problem.summary.head.rank == UNKNOWN_RANK else 0
-    cdef Py_ssize_t i, k, entry
-    cdef Wide weight, share
-    cdef Wide* values
-    for k in range(work.columns):
-        values, weight = work.entries + k * work.rows, problem.weight[k]
-        weight.scale -= TIER_GAP * (<int>Tier.PENALISED - <int>problem.tier[k])
-        for i in range(work.rows):
-            values[i] = wide(0)
-        for entry in range(inverse.start[k], inverse.start[k + 1]):
-            share = over(inverse.value[entry], weight)
-            for i in range(0 if problem.tier[k] == Tier.FORBIDDEN else work.rows):
-                values[i] = add_product(values[i], share, wide(column(r, inverse.row[entry])[i]))
-        work.floor[k] = absolute(times(share, wide(noise * norm(column(r, k), work.rows))))
-
-
-cdef bint eliminate(Elimination* work, Py_ssize_t step) noexcept nogil:
-    """One step with complete pivoting. Returns False if nothing is left."""
-    cdef Py_ssize_t rows = work.rows, row = 0, best = 0, i, k
-    cdef Wide pivot = wide(0), share
-    cdef Wide* values
-    for k in range(work.columns):
-        for i in range(rows):
-            share = work.entries[i + k * rows]
-            if exceeds(share, pivot) and exceeds(share, work.floor[k]):
-                pivot, row, best = share, i, k
-    if pivot.high == 0:
-        return False
-    cdef Wide* source = work.entries + best * rows
-    work.pivots[step] = pivot
-    for k in range(work.columns):
-        values = work.entries + k * rows
-        share = over(values[row], pivot) if exceeds(values[row], work.floor[k]) else wide(0)
-        column(work.right, step)[k] = narrow(share)
-        for i in range(rows if k != best and share.high != 0 else 0):
-            values[i] = cancelled(values[i], times(share, source[i]))
-        if k != best:
-            values[row] = wide(0)
-    for i in range(rows):
-        column(work.left, step)[i] = narrow(over(source[i], pivot))
-        source[i] = wide(0)
-    return True
-
-
 cdef void find_spectrum(
     const Problem* problem, Matrix u, double* s, Workspace* space
 ) noexcept nogil:
@@ -122,23 +70,25 @@ cdef void find_spectrum(
     """
     cdef Mark mark = space.top
     cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
-    cdef Py_ssize_t rows = problem.summary.factor.rows, size = inverse.size, rank = 0, i, j
+    cdef Py_ssize_t rows = problem.summary.factor.rows, size = inverse.size, rank, i, j
     if space.failed or find_plainly(problem, &inverse, u, s, space):
         space.top = mark
         return
-    cdef Elimination work = Elimination(
-        rows, size, <Wide*>take(space, rows * size, sizeof(Wide)),
-        <Wide*>take(space, size, sizeof(Wide)), <Wide*>take(space, rows, sizeof(Wide)),
+    cdef Factors work = Factors(
+        0, <Wide*>take(space, rows, sizeof(Wide)),
         take_matrix(space, rows, rows), take_matrix(space, size, rows),
     )
     cdef Matrix mixing = take_matrix(space, rows, rows)
     cdef double* unused = take_doubles(space, rows)
     cdef double scale
+    # Pivoting copes with evenly spread x anywhere, but not with an outlier or heavy tails.
+    if not problem.summary.basis.chebyshev and powers_cancel(problem, space):
+        elimination_long.factorise(problem, &inverse, &work, space)
+    else:
+        factorise(problem, &inverse, &work, space)
     if space.failed:
         return
-    fill(problem, &inverse, &work)
-    while rank < rows and eliminate(&work, rank):
-        rank += 1
+    rank = work.rank
     mixing.rows = mixing.columns = work.right.columns = u.columns = rank
     u.rows = rows
     clear(mixing)
