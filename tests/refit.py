@@ -1,0 +1,68 @@
+"""The scores of a search, by exact refitting from the rows. One-dimensional x is a polynomial."""
+
+import exact
+import exact_lasso
+import numpy as np
+
+import ridgecore as rc
+
+PENALTY_FIELDS = ("l1_ratio", "factors", "intercept", "standardize")
+
+
+def fit(x, y, degree, alpha, **options):
+    """Call ridgecore with the fields of a `Penalty` as keywords."""
+    fields = {name: options.pop(name) for name in PENALTY_FIELDS if name in options}
+    fitter = rc.fit_polynomial if np.ndim(x) == 1 else rc.fit_surface
+    return fitter(x, y, degree, alpha, penalty=rc.Penalty(**fields), **options)
+
+
+def solve(x, y, degree, alpha, l1_ratio=0.0, **options):
+    if l1_ratio and alpha:
+        return exact_lasso.Solution(x, y, degree, alpha, l1_ratio=l1_ratio, **options)
+    return (exact.polynomial if x.ndim == 1 else exact.surface)(x, y, degree, alpha, **options)
+
+
+def fold_errors(x, y, degree, alpha, labels, sample_weight=None, **options):
+    """Return the weighted sum of squared errors and the weight of each fold that has rows."""
+    w = (np.ones(len(y)) if sample_weight is None else sample_weight) * ~np.isnan(y)
+    sums = []
+    for label in np.unique(labels[w > 0]):
+        held = (labels == label) & (w > 0)
+        share = w[~held].sum() / w.sum() if options.get("l1_ratio") else 1
+        rest = solve(x, y, degree, alpha * share, sample_weight=w * ~held, **options)
+        sums.append((w[held] @ (y[held] - rest.predict(x[held])) ** 2, w[held].sum()))
+    return np.transpose(sums)
+
+
+def score(x, y, degree, alpha, cv, **options):
+    rows = np.arange(len(y))
+    if not isinstance(cv, str):
+        labels = rows % cv if isinstance(cv, int) else cv
+        return np.mean(np.divide(*fold_errors(x, y, degree, alpha, labels, **options)))
+    whole = solve(x, y, degree, alpha, **options)
+    if cv == "gcv":
+        return whole.rss / whole.weights.sum() / (whole.dof / whole.n_samples) ** 2
+    if options.pop("standardize", False):
+        terms = whole.x if x.ndim == 2 else np.vander(whole.x, degree + 1, increasing=True)[:, 1:]
+        variances = np.diag(np.atleast_2d(np.cov(terms.T, aweights=whole.weights, ddof=0)))
+        options["factors"] = options.get("factors", 1) * variances
+    errors, weights = fold_errors(x, y, degree, alpha, rows, **options)
+    return errors.sum() / weights.sum()
+
+
+def assert_scores(x, y, degree, alphas, cv, rtol=1e-8, **options):
+    """Search the alphas, and hold each score and the choice to those of refitting."""
+    found = fit(x, y, degree, rc.Grid(alphas), cv=cv, **options)
+    expected = [score(x, y, degree, alpha, cv, **options) for alpha in alphas]
+    np.testing.assert_allclose(found.selection.scores, expected, rtol=rtol)
+    assert expected[list(alphas).index(found.alpha)] <= min(expected) * (1 + rtol)
+    return found
+
+
+PENALTIES = {
+    "plain": {},
+    "no_intercept": {"fit_intercept": False},
+    "penalised_intercept": {"intercept": True},
+    "standardize": {"standardize": True},
+    "factors": {"factors": np.array([3, 0, 0.5, 1])},
+}

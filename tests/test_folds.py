@@ -1,0 +1,108 @@
+"""Cross-validation from merged summaries scores as refitting from the rows does."""
+
+import numpy as np
+import pytest
+import refit
+import samples
+from checks import assert_close
+from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.model_selection import PredefinedSplit
+
+import ridgecore as rc
+
+pytestmark = pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
+ALPHAS = [3.0, 0.0, 1e-4]
+ratios = pytest.mark.parametrize("l1_ratio", [0.0, 0.5, 1.0])
+
+
+@pytest.mark.parametrize("kind", samples.X_KINDS)
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+def test_scores_are_those_of_refitting_however_x_is_spread(kind, l1_ratio):
+    refit.assert_scores(*samples.curve(kind, 31), 6, ALPHAS, 3, l1_ratio=l1_ratio)
+
+
+@ratios
+@pytest.mark.parametrize("penalty", refit.PENALTIES)
+@pytest.mark.parametrize("weights", ["none", "some_zero"])
+def test_scores_are_those_of_refitting_for_every_penalty(penalty, weights, l1_ratio):
+    options = {**refit.PENALTIES[penalty], "sample_weight": samples.weights(weights, 34)}
+    refit.assert_scores(*samples.table(34, 4), 1, ALPHAS, 4, l1_ratio=l1_ratio, **options)
+
+
+@ratios
+@pytest.mark.parametrize(("rows", "columns", "degree"), [(11, 20, 1), (40, 2, 3)])
+def test_wide_tables_and_surfaces_score_as_refitting(rows, columns, degree, l1_ratio):
+    refit.assert_scores(*samples.table(rows, columns), degree, [2.0, 0.01], 3, l1_ratio=l1_ratio)
+
+
+@pytest.mark.parametrize("labels", [np.repeat([7, -2, 4], [5, 16, 9]), np.array(list("bacab" * 6))])
+def test_each_labelled_fold_counts_equally_and_in_sorted_order(labels):
+    x, y = samples.curve("sorted", 30)
+    w = samples.weights("wide", 30)
+    found = refit.assert_scores(x, y, 3, ALPHAS, labels, sample_weight=w)
+    expected = [np.divide(*refit.fold_errors(x, y, 3, a, labels, sample_weight=w)) for a in ALPHAS]
+    np.testing.assert_allclose(found.selection.fold_scores, expected, rtol=1e-8)
+
+
+def test_a_fold_without_usable_rows_is_skipped():
+    x, y = samples.curve("uniform", 40)
+    y[1::4] = np.nan
+    found = rc.fit_polynomial(x, y, 3, rc.Grid(ALPHAS), cv=4, nan_policy="omit").selection
+    assert_close(found.scores, [refit.score(x, y, 3, alpha, 4) for alpha in ALPHAS])
+    assert np.isnan(found.fold_scores[:, 1]).all()
+
+
+def test_as_many_folds_as_rows_is_leave_one_out():
+    x, y = samples.curve("years", 12)
+    scores = rc.fit_polynomial(x, y, 3, rc.Grid(ALPHAS), cv=12).selection.scores
+    assert_close(scores, [refit.score(x, y, 3, alpha, "loo") for alpha in ALPHAS])
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_folds_within_groups_follow_the_rows_of_the_whole_table(labelled):
+    x, y = samples.curve("uniform", 90)
+    groups, labels = np.random.default_rng(0).integers(3, size=90), np.arange(90) % 4
+    fit = rc.fit_polynomial(x, y, 3, rc.Grid(ALPHAS), cv=labels if labelled else 4, groups=groups)
+    for label, scores in enumerate(fit.selection.scores):
+        rows = groups == label
+        assert_close(scores, [refit.score(x[rows], y[rows], 3, a, labels[rows]) for a in ALPHAS])
+
+
+def test_ridge_agrees_with_scikit_learn():
+    X, y = samples.table(5003, 30, noise=10)
+    alphas, folds = np.geomspace(1, 1e4, 9), PredefinedSplit(np.arange(5003) % 5)
+    peer = RidgeCV(alphas, cv=folds, scoring="neg_mean_squared_error").fit(X, y)
+    fit = rc.fit_linear(X, y, rc.Grid(alphas), cv=5)
+    assert fit.alpha == peer.alpha_
+    assert_close(fit.selection.scores.min(), -peer.best_score_)
+    assert_close(fit.coef, [peer.intercept_, *peer.coef_])
+
+
+def test_the_lasso_agrees_with_scikit_learn_and_defaults_to_five_folds():
+    X, y = samples.table(203, 12, noise=3)
+    alphas, folds = np.geomspace(2, 1e-3, 15), PredefinedSplit(np.arange(203) % 5)
+    peer = LassoCV(alphas=alphas, cv=folds, tol=1e-14).fit(X, y)
+    fit = rc.fit_linear(X, y, rc.Grid(203 * alphas), penalty="lasso")
+    assert fit.alpha == 203 * peer.alpha_
+    assert_close(fit.selection.fold_scores, peer.mse_path_)
+    assert_close(fit.coef, [peer.intercept_, *peer.coef_])
+
+
+@pytest.mark.parametrize(
+    ("cv", "error"),
+    [
+        (1, ValueError),
+        (21, ValueError),
+        (10**15, ValueError),
+        ("kfold", ValueError),
+        (2.5, TypeError),
+        (True, TypeError),
+        ([0] * 20, ValueError),
+        ([0, 1], ValueError),
+        ([0, 1] * 9 + [0, np.nan], ValueError),
+    ],
+)
+def test_unusable_folds_are_refused_by_name(cv, error):
+    with pytest.raises(error, match="cv"):
+        rc.fit_polynomial(*samples.curve(n=20), 2, "auto", cv=cv)
