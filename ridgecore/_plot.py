@@ -179,7 +179,8 @@ def plot_scores(
             ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
         ax.set_xlabel("alpha")
     lowest = scores[row, column]
-    ax.plot(at, lowest, "*", ms=14, color="C3", label="best")
+    choice = [f"degree {degrees[row]}"] * (len(degrees) > 1) + [f"alpha {alphas[column]:.3g}"]
+    ax.plot(at, lowest, "*", ms=12, color="C3", label=f"best: {', '.join(choice)}")
     if lowest > 0:
         ax.set_yscale("log")
         if ax.get_ylim()[1] > _MOST_SCORE_RATIO * lowest:

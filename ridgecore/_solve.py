@@ -72,6 +72,6 @@ def solve(
         penalised = state.c[:, 1 - setup.first_term :]
         if setup.penalty.factors:
             penalised = penalised[:, np.array(setup.penalty.factors)[: penalised.shape[1]] > 0]
-        if edges := open_edges(search, record, ~penalised.any(axis=1)):
+        if edges := open_edges(search, record, np.count_nonzero(penalised, axis=1) == 0):
             warn(f"The best candidate has {' and '.join(edges)}. Extend the Grid.", GridEdgeWarning)
     return Fit(state, record)

@@ -58,7 +58,7 @@ class Source:
             raise self.inputs.fault() from None
 
     def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
-        """The summaries of all fits over each fold. `cv` is a number of folds or a label per row."""
+        """The summaries of all fits over each fold. `cv` is their number, or a label per row."""
         count = self.inputs.count
         folds, index, dealt = cv, None, isinstance(cv, int)
         if not dealt:

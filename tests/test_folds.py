@@ -45,6 +45,12 @@ def test_each_labelled_fold_counts_equally_and_in_sorted_order(labels):
     np.testing.assert_allclose(found.selection.fold_scores, expected, rtol=1e-8)
 
 
+def test_a_fold_with_as_many_rows_as_terms_and_a_constant_column():
+    X, y = samples.table(12, 3)
+    X[:, 1] = 7
+    refit.assert_scores(X, y, 1, [2.0, 0.01], 3)
+
+
 def test_a_fold_without_usable_rows_is_skipped():
     x, y = samples.curve("uniform", 40)
     y[1::4] = np.nan

@@ -3,4 +3,6 @@ from ridgecore._linalg.problem cimport Problem
 from ridgecore._linalg.workspace cimport Workspace
 
 
-cdef void find_spectrum(const Problem* problem, Matrix u, double* s, Workspace* space) noexcept nogil
+cdef void find_spectrum(
+    const Problem* problem, Matrix u, double* s, Workspace* space
+) noexcept nogil
