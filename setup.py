@@ -6,12 +6,15 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 MSVC = sysconfig.get_platform().startswith("win")
 X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 
+# The kernels need -O3, not the -O2 that many toolchains preset, so only a debug level is obeyed.
+LEVEL = [] if {"-O0", "-Og"} & set(os.environ.get("CFLAGS", "").split()) else ["-O3"]
 # Contracting a*b + c behind our back would break the double-double arithmetic.
-FLAGS = [] if MSVC else ["-O3", "-g1", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+FLAGS = [] if MSVC else [*LEVEL, "-g1", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
 INSTRUCTION_SETS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq"],
@@ -30,23 +33,32 @@ def extension(source: Path) -> Extension:
     )
 
 
-sources = [
-    source
-    for source in sorted(Path("ridgecore").rglob("*.pyx"))
-    if source.stem not in INSTRUCTION_SETS or (X86 and not MSVC)
-]
-setup(
-    ext_modules=cythonize(
-        [extension(source) for source in sources],
-        build_dir="build",
-        compiler_directives={
-            "language_level": 3,
-            "cdivision": True,
-            "auto_pickle": False,
+class Build(build_ext):
+    """Run Cython only when compiling, so that metadata and the sdist do not wait for it."""
+
+    def run(self) -> None:
+        translated = cythonize(
+            self.extensions,
+            build_dir="build",
+            nthreads=os.cpu_count(),
+            compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+        )
+        sources = {each.name: each.sources for each in translated}
+        for each in self.extensions:
+            each.sources = sources[each.name]
+        super().run()
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(
+        ext_modules=[
+            extension(source)
+            for source in sorted(Path("ridgecore").rglob("*.pyx"))
+            if source.stem not in INSTRUCTION_SETS or (X86 and not MSVC)
+        ],
+        cmdclass={"build_ext": Build},
+        options={
+            "build_ext": {"parallel": os.cpu_count()},
+            "bdist_wheel": {"py_limited_api": "cp311"},
         },
-    ),
-    options={
-        "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"},
-    },
-)
+    )
