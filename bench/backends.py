@@ -1,8 +1,13 @@
-"""The interfaces for other packages: numba, the scikit-learn estimators, and the import."""
+"""The interfaces for other packages: Cython, numba, scikit-learn, and the import."""
 
+import importlib
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +20,7 @@ from .report import seconds
 N = 10**6
 CALLS = 1000  # Fits in one compiled loop, so that entering it from Python does not count.
 IMPORTS = 5
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "trends"
 ALPHA = 1e-2
 ALPHAS = np.geomspace(1e-4, 1e-1, 20)
 PARAMETERS = {
@@ -33,8 +39,26 @@ print(time.perf_counter() - start)
 """
 
 
+def build_example():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        project = shutil.copytree(EXAMPLE, Path(folder, "project"))
+        options = "--quiet", "--no-build-isolation", "--no-deps", "--no-index", "--target", folder
+        # Cython looks for capi.pxd on the path, which an editable install is not on.
+        environment = os.environ | {"PYTHONPATH": str(Path(rc.__file__).parents[1])}
+        command = [sys.executable, "-m", "pip", "install", *options, project]
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        sys.path.append(folder)
+        return importlib.import_module("trends")
+
+
 @contender("ridgecore", scale=1 / CALLS)
-def compiled_loop(x, y, degree):
+def cython_loop(x, y, degree):
+    trends, Y = build_example(), np.tile(y, (CALLS, 1))
+    yield lambda: peers.fitted(trends.fit_rows(x, Y, degree)[0][-1], x)
+
+
+@contender("ridgecore", scale=1 / CALLS)
+def numba_loop(x, y, degree):
     import numba
 
     from ridgecore import numba as backend
@@ -50,9 +74,9 @@ def compiled_loop(x, y, degree):
     yield lambda: peers.fitted(loop(x, y, degree), x)
 
 
-def from_numba(bench):
+def from_compiled(loop, bench):
     x, y = data.curve(100)
-    us = measure(compiled_loop(x, y, 3))
+    us = measure(loop(x, y, 3))
     yield faster(us, measure(peers.numpy_polyfit(x, y, 3), us.answer), 8)
 
 
@@ -115,7 +139,8 @@ def import_time(bench):
 
 
 CASES = {
-    "from numba, 100 points, degree 3": from_numba,
+    "from Cython, 100 points, degree 3": partial(from_compiled, cython_loop),
+    "from numba, 100 points, degree 3": partial(from_compiled, numba_loop),
     **{f"`{name}`, large": partial(large, name) for name in PARAMETERS},
     **{f"`{name}`, 100 rows": partial(small, name) for name in PARAMETERS},
     "`import ridgecore` after `scipy.linalg`": import_time,

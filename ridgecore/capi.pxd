@@ -1,7 +1,8 @@
 """Ridge fits for Cython code. Thread-safe, without the GIL, and on the calling thread alone.
 
 Coefficients are constant first, and the constant is not penalised. `weight` (1/σ² per row) and
-`rss` may be NULL. With any status but OK and RANK_DEFICIENT, the results are NaN.
+`rss` may be NULL. With any status but OK and RANK_DEFICIENT, the results are NaN, except that
+`coef` is left alone if `degree` or `columns` is out of range.
 """
 
 cdef enum:

@@ -58,7 +58,7 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
 
 
 cdef int fit_flat(const Call* call, double* coef, double* rss) noexcept nogil:
-    """A polynomial or a linear fit. If it fails, rss and coef are NaN, where coef's size is valid."""
+    """A polynomial or a linear fit. On failure rss is NaN, as is coef if its size is valid."""
     cdef Py_ssize_t size = call.variables * call.degree + 1, j
     cdef double total = NAN
     cdef Workspace space = open_workspace()
@@ -77,7 +77,9 @@ cdef int fit_flat(const Call* call, double* coef, double* rss) noexcept nogil:
     return status
 
 
-cdef int fit_strided(const Py_ssize_t* layout, double alpha, double* coef, double* rss) noexcept nogil:
+cdef int fit_strided(
+    const Py_ssize_t* layout, double alpha, double* coef, double* rss
+) noexcept nogil:
     """For numba. The layout is x and y as (address, stride, dtype), then the rest of a Call."""
     cdef Call call
     memset(&call, 0, sizeof(Call))
