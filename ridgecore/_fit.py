@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ridgecore import _dask
 from ridgecore._engine.quick import fit_quickly
 from ridgecore._inputs import Inputs, NanPolicy, check_indexes, x_name
-from ridgecore._penalty import PenaltyLike, check_factors, check_flag, check_penalty
+from ridgecore._penalty import PenaltyLike, check_alpha, check_factors, check_flag, check_penalty
 from ridgecore._result import Fit
 from ridgecore._search import plan_search
 from ridgecore._selection import Grid
@@ -57,6 +57,8 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
         _dask.refuse_options(search, options.groups, options.workers)
         rows = _dask.Rows(kind, x, y, weight, options.nan_policy, options.axis)
         check_factors(penalty, checked_model(rows.width, degree, 0).size)
+        if not search:
+            check_alpha(alpha, rows.shape)  # Before the cluster is put to work.
         variables, summaries = rows.summarise(degree)
         setup = Setup(
             variables, Layout(rows.shape, rows.axis), penalty, fit_intercept, weight is not None

@@ -68,9 +68,7 @@ class Points:
             if len(z):
                 evaluate(data, state.summaries, z, offset, z_of, out, state.setup.pool)
         except BadValue:
-            arguments = variable_arguments(
-                state.setup.variables, self.x, state.setup.layout.axis
-            )
+            arguments = variable_arguments(state.setup.variables, self.x, state.setup.layout.axis)
             raise describe_fault(arguments, False) from None
         return out
 

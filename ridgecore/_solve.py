@@ -27,9 +27,7 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
         summaries = data.summarise(model) if isinstance(data, Source) else data
         summaries = lower_degree(summaries, model, setup.pool)
         solutions = solve_all(summaries, rule, np.atleast_1d(alpha), setup.pool)
-    if setup.penalty.l1_ratio > 0:
-        check_finished(solutions)
-    return State(setup, summaries, solutions, alpha)
+    return State(setup, summaries, check_finished(solutions), alpha)
 
 
 def _report_status(state: State) -> bool:

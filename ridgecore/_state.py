@@ -102,7 +102,7 @@ class State(NamedTuple):
 def check_finished(solutions: Floats) -> Floats:
     if (solutions[..., VERDICT.index("status")] > max(Status)).any():
         raise np.linalg.LinAlgError(
-            "The lasso could not be solved to full accuracy. Try a larger alpha, fewer terms, "
-            "or Penalty(standardize=True)."
+            "This fit could not be solved to full accuracy. Try fewer terms, another alpha, "
+            "or x without extreme outliers."
         )
     return solutions

@@ -8,7 +8,7 @@ from ridgecore._engine.summarise cimport fit_one
 from ridgecore._kernels.types cimport Dtype, Rows, Terms
 from ridgecore._linalg.basis cimport lay_out_terms
 from ridgecore._linalg.problem cimport Intercept, Penalty
-from ridgecore._linalg.solve cimport Verdict, solution_width
+from ridgecore._linalg.solve cimport Status, Verdict, solution_width
 from ridgecore._linalg.summary cimport (
     Head, Summary, design_width, stride_for, target_width, view_summary,
 )
@@ -50,6 +50,8 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
         return INVALID
     if outcome != Outcome.DONE:
         return OUT_OF_MEMORY if outcome == Outcome.NO_MEMORY else TOO_LARGE
+    if verdict.status == <int>Status.UNFINISHED:
+        return TOO_LARGE
     if verdict.evaluation_error == INFINITY or verdict.residual * verdict.residual == INFINITY:
         return TOO_LARGE
     memcpy(coef, solution + width - terms.size, 8 * terms.size)
@@ -70,6 +72,7 @@ cdef int fit_flat(const Call* call, double* coef, double* rss) noexcept nogil:
             0 <= call.alpha < INFINITY and call.count >= 0 and min(size, call.count) <= MAX_SQUARE
             and (call.count == 0 or (call.x.data != NULL and call.y.data != NULL))
         ):
+            space.may_take_gil = False
             status = fit_in(call, coef, &total, &space)
             close_workspace(&space)
     if rss:

@@ -2,4 +2,4 @@ from ridgecore._linalg.problem cimport Answer, Problem
 from ridgecore._linalg.workspace cimport Workspace
 
 
-cdef void solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil
+cdef bint solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil

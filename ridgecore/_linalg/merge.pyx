@@ -126,11 +126,27 @@ cdef Py_ssize_t stack_polynomials(
     return rank
 
 
+cdef double median_node(const Summary* parts, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
+    """Powers need a centre that no outlier moves. A tie goes to the node nearer to 0."""
+    cdef double best = 0, least = INFINITY, node, cost
+    cdef Py_ssize_t p, other
+    for p in range(count):
+        node, cost = parts[p].basis.node[at], 0
+        for other in range(count):
+            cost += fabs(parts[other].basis.node[at] - node) * (
+                parts[other].head.weight / parts.head.weight
+            )
+        cost += 1e-6 * fabs(node)
+        if p == 0 or cost < least:
+            best, least = node, cost
+    return best
+
+
 cdef void centre_variables(
     const Summary* parts, Py_ssize_t count, double weight, Basis* basis
 ) noexcept nogil:
     cdef Py_ssize_t step = basis.terms.degree + 1, v, p
-    cdef double origin, offset, reach, mean
+    cdef double origin, offset, reach, mean, centre
     cdef const Summary* each
     for v in range(basis.terms.variables):
         # Working from one part's node keeps a constant column exactly zero.
@@ -145,7 +161,8 @@ cdef void centre_variables(
                 norm(column(each.factor, v + 1), each.factor.rows)
                 / fabs(each.factor.data[0]) / each.basis.scale[v * step]
             ))
-        use_powers(basis, v, origin + offset, reach)
+        centre = median_node(parts, count, v * step) if step > 2 else origin + offset
+        use_powers(basis, v, centre, reach)
 
 
 cdef void stack_products(

@@ -102,11 +102,14 @@ cdef double solve_stacked(
     return triangular_rcond(stack, space)
 
 
-cdef void recover(
+cdef bint recover(
     const Problem* problem, const Revealed* revealed, const Reduction* reduction, double* b,
     Answer* answer, Py_ssize_t target, Workspace* space,
 ) noexcept nogil:
-    """Find c and z from b. z moves from b only along dependences, so it gives the same fit."""
+    """Find c and z from b. z moves from b only along dependences, so it gives the same fit.
+
+    Returns False if it would have had to move too far.
+    """
     cdef Mark mark = space.top
     cdef Py_ssize_t rank = revealed.upper.rows, size = problem.monomial.size, k, term
     cdef double* z = column(answer.z, target)
@@ -115,7 +118,7 @@ cdef void recover(
     cdef double* scratch = take_doubles(space, rank)
     cdef double distance = 0, reach = FARTHEST_MOVE * norm(b, rank)
     if space.failed:
-        return
+        return True
     if rank < size:
         spread_coefficients(problem, reduction, b, z, scratch)
         for k in range(size):
@@ -135,6 +138,7 @@ cdef void recover(
     if rank == size:
         apply_change(&problem.monomial, work, c)
     space.top = mark
+    return distance <= reach
 
 
 cdef void mark_undetermined(
@@ -142,16 +146,20 @@ cdef void mark_undetermined(
 ) noexcept nogil:
     cdef Py_ssize_t i, k
     for k in range(reduction.links.rows):
+        answer.undetermined[k] = False
+    for k in range(reduction.links.rows):
         if reduction.row_of[k] < 0 and problem.tier[k] < Tier.PENALISED:
             answer.undetermined[k] = True
             for i in range(reduction.links.columns):
                 answer.undetermined[reduction.basic[i]] |= column(reduction.links, i)[k] != 0
 
 
-cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
-    cdef Revealed revealed = reveal(problem.summary, space)
-    if space.failed:
-        return
+cdef bint solve_revealed(
+    const Problem* problem, Revealed revealed, Answer* answer, Workspace* space
+) noexcept nogil:
+    """Returns False if the answer relies on a link between terms that is as faint as rounding."""
+    cdef Matrix rotated = revealed.rotated
+    revealed.rotated = take_matrix(space, rotated.rows, rotated.columns)
     cdef Py_ssize_t rank = revealed.upper.rows, size = problem.monomial.size, i, j
     cdef Matrix penalty = take_matrix(space, rank, rank)
     cdef Matrix b = take_matrix(space, rank, answer.z.columns)
@@ -159,11 +167,12 @@ cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space
     cdef Reduction reduction
     cdef double* misfit
     cdef double first = problem.summary.factor.data[0]
-    cdef bint free = problem.tier[0] == Tier.FREE
+    cdef bint free = problem.tier[0] == Tier.FREE, near = True
     if rank < size and not space.failed:
         reduction = reduce_terms(problem, &revealed, space)
     if space.failed:
-        return
+        return True
+    copy(rotated, revealed.rotated)
     if rank < size:
         reduced_penalty(&reduction, penalty)
         mark_undetermined(problem, &reduction, answer)
@@ -184,4 +193,13 @@ cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space
         answer.misfit[j] = norm(misfit, revealed.rotated.rows)
         if free:
             column(b, j)[0] += tail(problem.summary, j).shift * fabs(first)
-        recover(problem, &revealed, &reduction, column(b, j), answer, j, space)
+        near &= recover(problem, &revealed, &reduction, column(b, j), answer, j, space)
+    return near
+
+
+cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    cdef Revealed revealed = reveal(problem.summary, space)
+    cdef Mark mark = space.top
+    if not space.failed and not solve_revealed(problem, revealed, answer, space):
+        space.top, revealed.noise = mark, revealed.noise * 1000
+        solve_revealed(problem, revealed, answer, space)

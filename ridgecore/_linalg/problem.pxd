@@ -1,9 +1,9 @@
-"""What the solvers are asked and what they answer. Structs only."""
+"""What the solvers are asked and what they answer."""
 
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.basis cimport Change
-from ridgecore._linalg.summary cimport Summary
-from ridgecore._linalg.wide cimport Wide
+from ridgecore._linalg.summary cimport Summary, tail
+from ridgecore._linalg.wide cimport Wide, add_product, plus, wide
 
 
 cdef enum Intercept:
@@ -43,3 +43,13 @@ cdef struct Answer:
     Py_ssize_t rank  # Starts as what the summary knows.
     double rcond
     double trace  # Of the hat matrix. Only the lasso finds it on the way.
+
+
+cdef inline Wide side_of(const Summary* summary, Py_ssize_t target, Py_ssize_t row) noexcept nogil:
+    """An entry of Qᵀy, with its shift and all its digits."""
+    cdef Wide value = wide(summary.rotated.data[row + target * summary.rotated.stride])
+    if summary.rotated_low:
+        value = plus(value, wide(summary.rotated_low[row]))
+    if row == 0:
+        value = add_product(value, wide(tail(summary, target).shift), wide(summary.factor.data[0]))
+    return value

@@ -49,6 +49,13 @@ cdef double find_dependence(
     return threshold * min(worst, 1e3)
 
 
+cdef double likely_length(const Summary* summary, Py_ssize_t term) noexcept nogil:
+    """What the column of a constant variable would measure if that varied by its own size."""
+    cdef Py_ssize_t degree = summary.basis.terms.degree
+    cdef Py_ssize_t at = summary.basis.terms.variable[term] * (degree + 1)
+    return fabs(summary.factor.data[0]) * summary.basis.scale[at] / summary.basis.scale[at + degree]
+
+
 cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
     cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, rank = 1, i, k
     cdef Py_ssize_t targets = summary.rotated.columns
@@ -63,7 +70,7 @@ cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
         return out
     copy(summary.rotated, out.rotated)
     for k in range(size):
-        out.length[k] = norm(column(summary.factor, k), height) or fabs(summary.factor.data[0])
+        out.length[k] = norm(column(summary.factor, k), height) or likely_length(summary, k)
         for i in range(height):
             column(r, k)[i] = column(summary.factor, k)[i] / out.length[k]
     # The constant stays first.

@@ -10,6 +10,7 @@ from ridgecore._linalg.normal cimport solve_normal
 from ridgecore._linalg.penalty cimport pose, pose_unit
 from ridgecore._linalg.pivoted cimport solve_pivoted
 from ridgecore._linalg.problem cimport Answer, Problem, Tier
+from ridgecore._linalg.rescue cimport solve_in_decimals
 from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
 from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, minus, narrow, over, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
@@ -58,12 +59,13 @@ cdef bint prepare_answer(const Problem* problem, Answer* answer, Workspace* spac
     return True
 
 
-cdef void answer_problem(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+cdef bint answer_problem(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    """Returns False if no solver reaches the promised accuracy, or memory runs out."""
     cdef const Summary* summary = problem.summary
     cdef const Terms* terms = summary.basis.terms
     cdef Py_ssize_t k
     if not prepare_answer(problem, answer, space):
-        return
+        return False
     cdef Mark mark = space.top
     cdef bint solved
     if summary.head.form == <int>Form.CENTRED_ROWS:
@@ -71,16 +73,19 @@ cdef void answer_problem(const Problem* problem, Answer* answer, Workspace* spac
     else:
         solved = solve_normal(problem, answer, space)
     space.top = mark
-    if solved or space.failed:
-        pass
-    elif needs_extra_precision(summary):
-        solve_graded(problem, answer, space)
-    else:
+    if not (solved or space.failed) and needs_extra_precision(summary):
+        solved = solve_graded(problem, answer, space)
+        space.top = mark
+        if not (solved or space.failed) and terms.variables == 1 and space.may_take_gil:
+            solved = solve_in_decimals(problem, answer)
+    if not (solved or space.failed) and terms.variables > 1:
+        solved = True
         solve_pivoted(problem, answer, space)
     space.top = mark
     if problem.tier[0] == Tier.FORBIDDEN:
         for k in range(answer.z.columns):
             answer.c[k * terms.size] = wide(0)
+    return solved and not space.failed
 
 
 cdef void measure_reach(const Summary* summary, Wide* reach) noexcept nogil:
@@ -182,10 +187,11 @@ cdef void solve(
     else:
         problem = pose(summary, penalty, space)
         answer.z = Matrix(records + width - 2 * terms.size, terms.size, targets, width)
-        if not space.failed:
-            answer_problem(&problem, &answer, space)
-        if not space.failed:
+        if not space.failed and answer_problem(&problem, &answer, space):
             write_verdicts(&problem, &answer, records, space)
+        else:
+            for j in range(targets):
+                write_failure(records + j * width, width, Status.UNFINISHED)
     space.top = mark
 
 
@@ -252,7 +258,8 @@ cdef double find_response(
     for j in range(height):
         column(probe.rotated, j)[j], tail(&probe, j).residual = 1, INFINITY
     answer.z = Matrix(z.data, size, height, z.stride)
-    answer_problem(&problem, &answer, space)
+    if not answer_problem(&problem, &answer, space):
+        dof = NAN
     for j in range(0 if space.failed else height):
         dof += answer.misfit[j] * answer.misfit[j]
         for k in range(size):
