@@ -130,6 +130,10 @@ def _is_mixed(groups: Any) -> bool:
     return tuple in types or (str in types and len(types) > 1)
 
 
+def unmasked(groups: Any, rows: Integers) -> Integers:
+    return rows[~groups.mask[rows]] if np.ma.is_masked(groups) else rows
+
+
 def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grouping:
     labels, distinct, missing = _read_labels(groups, name)
     if labels.ndim == 0:
@@ -137,12 +141,11 @@ def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grou
     if labels.shape != (count,):
         raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
     absent = np.empty(0, np.int64) if missing is None else np.flatnonzero(missing)
-    if refuse_missing:
-        unmasked = absent[~groups.mask[absent]] if np.ma.is_masked(groups) else absent
-        if len(unmasked):
-            raise ValueError(
-                f'{name}[{unmasked[0]}] is missing. Pass nan_policy="omit" to leave such rows out.'
-            )
+    if refuse_missing and len(rows := unmasked(groups, absent)):
+        raise ValueError(
+            f"{name}[{rows[0]}] is missing."
+            + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
+        )
     present = np.flatnonzero(~missing) if missing is not None and len(absent) else None
     labels = labels if present is None else labels[present]
     try:

@@ -11,7 +11,7 @@ from ridgecore._engine.batch import summarise_all
 from ridgecore._engine.model import Model, Rule, Summaries
 from ridgecore._engine.single import fit_single
 from ridgecore._engine.threads import BadValue
-from ridgecore._groups import group_rows
+from ridgecore._groups import group_rows, unmasked
 from ridgecore._inputs import Inputs
 from ridgecore._state import Layout
 from ridgecore._threads import Pool
@@ -21,11 +21,16 @@ class Source:
     def __init__(self, inputs: Inputs, groups: Any, pool: Pool) -> None:
         self.inputs, self.pool = inputs, pool
         self.layout = Layout(inputs.shape, inputs.axis)
+        self.spoiled = False
         self.bounds: Integers | None = None
         self.index: Integers | None = None
         if groups is not None:
             refuse = inputs.nan_policy == "raise"
-            labels, self.bounds, self.index, _ = group_rows(groups, inputs.count, "groups", refuse)
+            labels, self.bounds, self.index, gaps = group_rows(
+                groups, inputs.count, "groups", refuse
+            )
+            # A row without a label might belong to any group.
+            self.spoiled = inputs.nan_policy == "propagate" and len(unmasked(groups, gaps)) > 0
             self.layout = Layout((len(labels), *inputs.shape), inputs.axis, labels)
 
     def bind(self) -> Data:
@@ -53,9 +58,12 @@ class Source:
     ) -> Summaries:
         order = inputs.reading_order(1 if bounds is None else len(bounds) - 1)
         try:
-            return summarise_all(inputs.bind(bounds, index, dealt), model, order, self.pool)
+            summaries = summarise_all(inputs.bind(bounds, index, dealt), model, order, self.pool)
         except BadValue:
             raise self.inputs.fault() from None
+        if self.spoiled:
+            summaries.spoil()
+        return summaries
 
     def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
         """The summaries of all fits over each fold. `cv` is their number, or a label per row."""

@@ -268,3 +268,25 @@ def test_an_item_is_the_single_fit_at_that_position():
         assert_close(np.array(band)[..., k], single.interval(x, kind="prediction"))
     with pytest.raises(IndexError):
         fit[SERIES]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("degree", [0, 1, 3, 6])
+def test_stacked_series_with_gaps_each_keep_the_promises(instruction_set, dtype, degree):
+    rng = np.random.default_rng(degree)
+    x = rng.uniform(1990, 2020, 83)
+    Y = samples.with_gaps(rng.normal(size=(83, 70)) + 100, 0.2).astype(dtype)
+    Y[:, 3], Y[x > 1996, 4], Y[:30, 5], Y[:, 6] = np.nan, np.nan, np.nan, 0 * Y[:, 6] + x
+    fits = rc.fit_polynomial(x, Y, degree, nan_policy="omit")
+    assert fits.status[3] == rc.Status.EMPTY
+    for j in (0, 4, 5, 6, 47, 48, 63, 69):
+        checks.assert_matches(fits[j], exact.polynomial(x, Y[:, j].astype(float), degree))
+        used = x[~np.isnan(Y[:, j])]
+        assert list(fits[j].to_numpy().domain) == [used.min(), used.max()]
+
+
+def test_an_infinity_among_stacked_gaps_is_named():
+    Y = samples.with_gaps(np.ones((50, 64)), 0.2)
+    Y[40, 17] = np.inf
+    with pytest.raises(ValueError, match=r"y\[40, 17\] is inf"):
+        rc.fit_polynomial(range(50), Y, 1, nan_policy="omit")

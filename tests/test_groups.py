@@ -184,3 +184,16 @@ def test_labels_with_another_pandas_index_are_refused():
     pd = pytest.importorskip("pandas")
     with pytest.raises(ValueError, match="index"):
         rc.fit_polynomial(pd.Series(X), pd.Series(Y), 1, groups=pd.Series(CODES).sort_values())
+
+
+def test_a_missing_label_propagates_to_every_group():
+    fits = rc.fit_polynomial(
+        range(5), [1, 2, 3, 4, 5], 1, groups=[1, 1, 2, 2, np.nan], nan_policy="propagate"
+    )
+    assert (fits.status == rc.Status.NAN).all()
+    assert np.isnan(fits.coef).all()
+
+
+def test_predict_takes_one_label_for_all_rows():
+    fits = rc.fit_polynomial(range(4), [0, 1, 4, 6], 1, groups=list("aabb"))
+    np.testing.assert_allclose(fits.predict([5, 6], groups="b"), [10, 12])

@@ -72,7 +72,6 @@ cdef int fit_flat(const Call* call, double* coef, double* rss) noexcept nogil:
             0 <= call.alpha < INFINITY and call.count >= 0 and min(size, call.count) <= MAX_SQUARE
             and (call.count == 0 or (call.x.data != NULL and call.y.data != NULL))
         ):
-            space.may_take_gil = False
             status = fit_in(call, coef, &total, &space)
             close_workspace(&space)
     if rss:

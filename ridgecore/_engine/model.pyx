@@ -85,6 +85,10 @@ cdef class Summaries:
         values = self.designs[:, HEAD.index(field)]
         return values if self.design_of is None else values[self.design_of]
 
+    def spoil(self):
+        self.designs[:, HEAD.index("form")] = <int>Form.SPOILED
+        self.designs[:, HEAD.index("height")] = self.designs[:, HEAD.index("rank")] = 0
+
     def spoiled(self):
         """Which fits met a NaN that was not omitted."""
         return self.head("form") == <int>Form.SPOILED

@@ -79,7 +79,10 @@ def spectra(Summaries summaries, Rule rule, fits, pool):
     )
     run(&task, len(fits), 10, pool)
     if np.isnan(s).any():
-        raise np.linalg.LinAlgError("The singular values that the search needs did not converge.")
+        raise np.linalg.LinAlgError(
+            "The candidates cannot be scored accurately. Try fewer terms, or x without extreme "
+            "outliers."
+        )
     u[s == 0] = 0
     return u, s
 

@@ -2,4 +2,10 @@ from ridgecore._linalg.problem cimport Problem
 from ridgecore._linalg.workspace cimport Workspace
 
 
-cdef bint powers_cancel(const Problem* problem, Workspace* space) noexcept nogil
+cdef extern from *:
+    # The cancellation that leaves each kind of number the digits of a float64.
+    const double PAIRED_LIMIT "1e16"
+    const double LONG_LIMIT "1e288"
+
+
+cdef bint powers_cancel(const Problem* problem, double limit, Workspace* space) noexcept nogil

@@ -4,15 +4,14 @@ from ridgecore._linalg.basis cimport Change, change_of_basis
 from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, exceeds, wide
 from ridgecore._linalg.workspace cimport Mark, take
 
-cdef double MOST_CANCELLATION = 1e16  # Leaves double-double the digits of a float64.
 
 
-cdef bint powers_cancel(const Problem* problem, Workspace* space) noexcept nogil:
-    """Whether some working term is a sum of powers of x that are far larger than itself."""
+cdef bint powers_cancel(const Problem* problem, double limit, Workspace* space) noexcept nogil:
+    """Whether some working term is a sum of powers of x that are `limit` times its size."""
     if problem.summary.basis.terms.variables > 1:
         return False
     if problem.summary.head.rank < problem.monomial.size:
-        return True  # The working terms beyond the rank say nothing about the data.
+        return limit == PAIRED_LIMIT  # Terms beyond the rank say nothing, so be safe.
     cdef Mark mark = space.top
     cdef const Change* change = &problem.monomial
     cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
@@ -26,4 +25,4 @@ cdef bint powers_cancel(const Problem* problem, Workspace* space) noexcept nogil
         for entry in range(change.start[k], change.start[k + 1]):
             growth = add_roughly(growth, absolute(change.value[entry]), reach[change.row[entry]])
     space.top = mark
-    return exceeds(growth, wide(MOST_CANCELLATION))
+    return exceeds(growth, wide(limit))

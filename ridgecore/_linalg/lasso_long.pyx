@@ -2,7 +2,7 @@
 
 include "real_long.pxi"
 include "lasso.pxi"
-include "lasso_loops.pxi"
+include "real_loops.pxi"
 
 
 cdef enum:

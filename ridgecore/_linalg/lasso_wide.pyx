@@ -1,7 +1,7 @@
 """The lasso in extra precision: double-double where that is enough, and long numbers elsewhere."""
 
 from ridgecore._linalg cimport lasso_long, lasso_paired
-from ridgecore._linalg.cancellation cimport powers_cancel
+from ridgecore._linalg.cancellation cimport PAIRED_LIMIT, powers_cancel
 from ridgecore._linalg.workspace cimport take
 
 
@@ -16,7 +16,7 @@ cdef void* begin(
     cdef Choice* choice = <Choice*>take(space, 1, sizeof(Choice))
     if space.failed:
         return NULL
-    choice.is_long = powers_cancel(problem, space)
+    choice.is_long = powers_cancel(problem, PAIRED_LIMIT, space)
     choice.lasso = (lasso_long.begin if choice.is_long else lasso_paired.begin)(
         problem, penalty, ceiling, space
     )

@@ -178,3 +178,20 @@ cdef void fill_shares(const Basis* basis, const Change* inverse, Real* shares) n
             new[f], new[f + 1] = add(new[f], mul(real(basis.node[f]), old[f])), raised
             if f and basis.chebyshev:
                 new[f - 1] = add(new[f - 1], raised)
+
+
+cdef void fill_powers(const Basis* basis, const Change* monomial, Real* out) noexcept nogil:
+    """Likewise for M, by the recurrence of the basis."""
+    cdef Py_ssize_t k, f
+    cdef Real* old
+    cdef Real* new
+    cdef Real node, scale
+    out[0] = real(1)
+    for k in range(1, monomial.size):
+        old, new = out + monomial.start[k - 1], out + monomial.start[k]
+        node, scale = real(basis.node[k - 1]), real(basis.scale[k - 1])
+        for f in range(k + 1):
+            new[f] = sub(old[f - 1] if f else real(0), mul(node, old[f]) if f < k else real(0))
+            new[f] = mul(new[f], scale)
+            if basis.chebyshev and f < k - 1:
+                new[f] = sub(new[f], out[monomial.start[k - 2] + f])

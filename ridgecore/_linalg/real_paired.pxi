@@ -67,3 +67,7 @@ cdef void fill_shares(const Basis* basis, const Change* inverse, Real* shares) n
     cdef Py_ssize_t entry
     for entry in range(inverse.start[inverse.size]):
         shares[entry] = narrowed(inverse.value[entry])
+
+
+cdef inline void fill_powers(const Basis* basis, const Change* monomial, Real* out) noexcept nogil:
+    fill_shares(basis, monomial, out)

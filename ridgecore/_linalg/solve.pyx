@@ -2,15 +2,13 @@
 
 from libc.math cimport INFINITY, NAN, fabs, isfinite
 
-from ridgecore._linalg cimport lasso_double, lasso_wide
+from ridgecore._linalg cimport graded_long, graded_paired, lasso_double, lasso_wide
 from ridgecore._linalg.dense cimport clear, column, norm, part
 from ridgecore._linalg.dual cimport solve_dual
-from ridgecore._linalg.graded cimport solve_graded
 from ridgecore._linalg.normal cimport solve_normal
 from ridgecore._linalg.penalty cimport pose, pose_unit
 from ridgecore._linalg.pivoted cimport solve_pivoted
 from ridgecore._linalg.problem cimport Answer, Problem, Tier
-from ridgecore._linalg.rescue cimport solve_in_decimals
 from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
 from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, minus, narrow, over, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
@@ -74,10 +72,10 @@ cdef bint answer_problem(const Problem* problem, Answer* answer, Workspace* spac
         solved = solve_normal(problem, answer, space)
     space.top = mark
     if not (solved or space.failed) and needs_extra_precision(summary):
-        solved = solve_graded(problem, answer, space)
+        solved = graded_paired.solve_graded(problem, answer, space)
         space.top = mark
-        if not (solved or space.failed) and terms.variables == 1 and space.may_take_gil:
-            solved = solve_in_decimals(problem, answer)
+        if not (solved or space.failed) and terms.variables == 1:
+            solved = graded_long.solve_graded(problem, answer, space)
     if not (solved or space.failed) and terms.variables > 1:
         solved = True
         solve_pivoted(problem, answer, space)

@@ -3,11 +3,11 @@
 With F = R M⁻¹W⁻¹ = U S Vᵀ, the hat matrix on Qᵀy is U diag(s² / (s² + alpha)) Uᵀ.
 """
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, NAN, sqrt
 
 from ridgecore._linalg cimport elimination_long
 from ridgecore._linalg.basis cimport Change, change_of_basis
-from ridgecore._linalg.cancellation cimport powers_cancel
+from ridgecore._linalg.cancellation cimport LONG_LIMIT, PAIRED_LIMIT, powers_cancel
 from ridgecore._linalg.dense cimport (
     add_gram, add_scaled, clear, column, copy, norm, part, solve_positive,
 )
@@ -82,7 +82,10 @@ cdef void find_spectrum(
     cdef double* unused = take_doubles(space, rows)
     cdef double scale
     # Pivoting copes with evenly spread x anywhere, but not with an outlier or heavy tails.
-    if not problem.summary.basis.chebyshev and powers_cancel(problem, space):
+    if not problem.summary.basis.chebyshev and powers_cancel(problem, PAIRED_LIMIT, space):
+        if powers_cancel(problem, LONG_LIMIT, space):
+            s[0], space.top = NAN, mark
+            return
         elimination_long.factorise(problem, &inverse, &work, space)
     else:
         factorise(problem, &inverse, &work, space)

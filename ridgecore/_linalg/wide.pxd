@@ -94,21 +94,6 @@ cdef inline Wide add_roughly(Wide total, Wide a, Wide b) noexcept nogil:
     return add_product(total, a, b)
 
 
-cdef inline Wide cancelled(Wide a, Wide b) noexcept nogil:
-    """a - b, or exactly zero if only rounding is left."""
-    cdef Wide rest = minus(a, b)
-    return wide(0) if exceeds(rescaled(a.high * 1e-29, 0, a.scale), rest) else rest
-
-
-cdef inline Wide wide_dot(const Wide* a, const Wide* b, Py_ssize_t count) noexcept nogil:
-    cdef Wide total = wide(0)
-    cdef Py_ssize_t i
-    for i in range(count):
-        if a[i].high != 0:
-            total = add_product(total, a[i], b[i])
-    return total
-
-
 cdef inline Wide wide_root(Wide a) noexcept nogil:
     if a.high == 0:
         return a

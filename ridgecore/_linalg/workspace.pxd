@@ -21,7 +21,6 @@ cdef struct Workspace:
     Chunk* first
     Mark top  # Save and restore this to give memory back.
     bint failed
-    bint may_take_gil  # Compiled callers may be waited for by a thread that holds it.
     bint many_fits  # One of many small fits, for which a LAPACK call costs more than the work.
 
 
@@ -30,7 +29,7 @@ cdef void close_workspace(Workspace* space) noexcept nogil
 
 
 cdef inline Workspace open_workspace() noexcept nogil:
-    return Workspace(NULL, Mark(NULL, 0), False, True, False)
+    return Workspace(NULL, Mark(NULL, 0), False, False)
 
 
 cdef inline void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil:

@@ -1,4 +1,4 @@
-# The lasso's vector operations, for a `Real` that BLAS does not know.
+# Vector operations for a `Real` that BLAS does not know.
 
 cdef inline Real inner_product(const Real* a, const Real* b, Py_ssize_t count) noexcept nogil:
     cdef Real total = real(0)

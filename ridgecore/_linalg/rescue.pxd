@@ -1,4 +1,0 @@
-from ridgecore._linalg.problem cimport Answer, Problem
-
-
-cdef bint solve_in_decimals(const Problem* problem, Answer* answer) noexcept nogil
