@@ -7,7 +7,7 @@ import warnings
 from . import report
 from .harness import Bench
 
-SUITES = ("polynomial", "linear", "batch", "selection", "streaming", "backends")
+SUITES = ("polynomial", "linear", "batch", "selection", "streaming", "backends", "corners")
 
 
 def parse_arguments():

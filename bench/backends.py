@@ -134,7 +134,10 @@ def small(name, bench):
 
 def import_time(bench):
     command = [sys.executable, "-c", IMPORT_SCRIPT]
-    best = min(float(subprocess.check_output(command)) for _ in range(IMPORTS))
+    # An installed package has its bytecode, whatever this shell says about writing it.
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        best = min(float(subprocess.check_output(command, env=env)) for _ in range(IMPORTS))
     yield Row(seconds(best), target="< 30 ms", met=best < 0.03)
 
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgecore import _store
 from ridgecore._arrays import Floats
 from ridgecore._engine.solving import user_factor
 from ridgecore._fit import Alpha
@@ -131,6 +130,8 @@ class Accumulator:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `ridgecore.load` reads, replacing any old one atomically."""
+        from ridgecore import _store
+
         _store.save_total(path, self._kind, self._degree, self._total)
 
 

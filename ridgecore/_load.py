@@ -2,7 +2,6 @@
 
 import os
 
-from ridgecore import _archive, _store
 from ridgecore._accumulator import (
     Accumulator,
     LinearAccumulator,
@@ -21,6 +20,8 @@ def load(path: str | os.PathLike[str]) -> Fit | Accumulator:
 
     A file that is truncated, foreign or from a newer release raises `ValueError`.
     """
+    from ridgecore import _archive, _store
+
     header, arrays = _archive.read(path)
     try:
         if header["content"] == "fit":

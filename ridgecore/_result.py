@@ -1,4 +1,7 @@
-"""The result of a fit, or of a batch of fits."""
+"""The result of a fit, or of a batch of fits.
+
+Reports, plots and files are imported on first use, which keeps importing the package quick.
+"""
 
 import math
 import numbers
@@ -10,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ridgecore import _dask, _plot, _report, _store
+from ridgecore import _dask
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT
 from ridgecore._engine.solving import rebase
@@ -64,6 +67,8 @@ class Fit:
         return Fit, (self._state, self._record)
 
     def __repr__(self) -> str:
+        from ridgecore import _report
+
         return _report.describe(self._state)
 
     @cached_property
@@ -215,6 +220,8 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `ridgecore.load` reads, replacing any old one atomically."""
+        from ridgecore import _store
+
         _store.save_fit(path, self._state, self._record)
 
     def _single(self, method: str) -> State:
@@ -224,10 +231,14 @@ class Fit:
 
     def summary(self) -> str:
         """A text table of the coefficients and their statistics; for a batch, an overview."""
+        from ridgecore import _report
+
         return _report.tabulate(self._statistics, self.terms)
 
     def plot(self, x: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
         """Draw the data, the curve and its 95% band; with several variables, y against the fit."""
+        from ridgecore import _plot
+
         self._single("plot")
         return _plot.plot_fit(self._statistics, x, y, ax)
 

@@ -14,7 +14,7 @@ from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import lower_degree, solve_paths
 from ridgecore._penalty import Penalty, check_alpha, non_negative
 from ridgecore._scores import Scorer, complements, generalised, k_fold, leaving_one_out
-from ridgecore._selection import Grid, Method, Record
+from ridgecore._selection import CeilingGrid, ClosedGrid, Grid, Method, Record
 from ridgecore._source import Source
 from ridgecore._spectrum import Spectrum, log_spaced
 from ridgecore._state import Setup
@@ -33,6 +33,8 @@ class Search(NamedTuple):
     by_alpha: bool
     method: Method
     folds: Any  # Their number, or a label per row.
+    closed: bool
+    relative: bool
 
 
 def _check_cv(cv: Any, penalty: Penalty) -> tuple[Method, Any]:
@@ -69,14 +71,27 @@ def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | 
     elif alpha != "auto":
         raise ValueError(f'alpha must be a number, a Grid or "auto", not {alpha!r}.')
     degrees = tuple(map(check_degree, degree.values if by_degree else [degree]))
-    return Search(degrees, alphas, by_degree, by_alpha, *_check_cv(cv, penalty))
+    return Search(
+        degrees,
+        alphas,
+        by_degree,
+        by_alpha,
+        *_check_cv(cv, penalty),
+        isinstance(alpha, ClosedGrid),
+        isinstance(alpha, CeilingGrid),
+    )
+
+
+def _ceiling(total: Summaries, setup: Setup) -> Floats:
+    """The least alpha at which each lasso keeps no penalised term; 1 if there is none."""
+    rule = setup.rule(total.model.size)
+    ceiling = solve_paths(total, rule, np.empty((len(total), 0)), setup.pool)[1]
+    return np.where(ceiling > 0, ceiling, 1.0)
 
 
 def _first_candidates(spectrum: Callable[[], Spectrum], total: Summaries, setup: Setup) -> Floats:
     """From where the penalty hardly touches the weakest direction to where it leaves nothing."""
-    rule = setup.rule(total.model.size)
-    ceiling = solve_paths(total, rule, np.empty((len(total), 0)), setup.pool)[1]
-    ceiling = np.where(ceiling > 0, ceiling, 1.0)
+    ceiling = _ceiling(total, setup)
     if setup.penalty.l1_ratio > 0 and total.stride < total.model.size:
         return log_spaced(1e-3 * ceiling, ceiling, _AUTO_CANDIDATES)
     least, greatest = spectrum().ends()
@@ -164,6 +179,9 @@ class Searcher:
         return alphas[:1], np.stack([score(alphas) for score in scorers], axis=1)
 
     def run(self) -> Record:
+        if self.search.relative and self.search.alphas is not None:
+            alphas = self.search.alphas * _ceiling(self.total, self.setup)
+            self.search = self.search._replace(alphas=alphas, relative=False)
         search, total, size = self.search, self.total, self.total.model.size
         count = (
             _AUTO_CANDIDATES + _AUTO_REFINEMENTS if search.alphas is None else len(search.alphas)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ridgecore import _plot
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT, Summaries
 from ridgecore._engine.paths import lower_degree, solve_paths
@@ -33,6 +32,16 @@ class Grid:
         if not items:
             raise ValueError("Grid needs at least one candidate.")
         vars(self)["values"] = items
+
+
+@dataclass(frozen=True, init=False)
+class ClosedGrid(Grid):
+    """A grid whose ends are meant, so that a best candidate there is no cause for a warning."""
+
+
+@dataclass(frozen=True, init=False)
+class CeilingGrid(ClosedGrid):
+    """For a single lasso: shares of the least alpha that leaves no penalised term."""
 
 
 class Record(NamedTuple):
@@ -120,6 +129,8 @@ class Selection:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the score of each candidate, and mark the best."""
+        from ridgecore import _plot
+
         record = self._record
         if record.setup.layout.shape:
             raise ValueError("plot needs a single fit. Use fit[i].selection.plot().")

@@ -15,7 +15,7 @@ from ridgecore._source import Source
 from ridgecore._state import Setup, State, check_finished
 from ridgecore._terms import model_for
 
-_REFINED_ROWS = 256
+REFINED_ROWS = 256
 
 
 def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:
@@ -63,10 +63,10 @@ def solve(
     record = Searcher(search, setup, data).run()
     degree, alphas = chosen(record)
     # Few rows are read again, which gives the extra digits that any small fit has.
-    if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > _REFINED_ROWS:
+    if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > REFINED_ROWS:
         data = record.summaries
     state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
-    if not _report_status(state):
+    if not _report_status(state) and not search.closed:
         penalised = state.c[:, 1 - setup.first_term :]
         if setup.penalty.factors:
             penalised = penalised[:, np.array(setup.penalty.factors)[: penalised.shape[1]] > 0]

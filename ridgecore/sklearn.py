@@ -7,18 +7,18 @@ The solutions are exact, so there are no solver parameters. After `fit`, every e
 
 import copy
 import numbers
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array, check_scalar, gen_batches
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 import ridgecore as rc
 from ridgecore._arrays import Floats
 from ridgecore._penalty import non_negative
+from ridgecore._selection import CeilingGrid, ClosedGrid
 from ridgecore._sklearn_inputs import (
     Samples,
     check_features,
@@ -27,11 +27,9 @@ from ridgecore._sklearn_inputs import (
     fold_labels,
     refuse_bad_values,
 )
-from ridgecore._solve import _REFINED_ROWS
+from ridgecore._solve import REFINED_ROWS
 
 __all__ = ["ElasticNet", "Lasso", "LassoCV", "PolynomialRidge", "Ridge", "RidgeCV"]
-
-_BATCH_VALUES = 1 << 18  # Of X, converted to float64 at a time.
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -70,10 +68,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 return rc.fit_linear(X, y, alpha, **options)
             return rc.fit_surface(X, y, degree, alpha, **options)
 
-    def _search(self, samples: Samples, alphas: Floats, **options: Any) -> tuple[rc.Fit, Any]:
-        with warnings.catch_warnings():  # scikit-learn's default grids often end at their best.
-            warnings.simplefilter("ignore", rc.GridEdgeWarning)
-            fit = self._fit(samples, rc.Grid(alphas), **options)
+    def _search(self, samples: Samples, alphas: ClosedGrid, **options: Any) -> tuple[rc.Fit, Any]:
+        fit = self._fit(samples, alphas, **options)
         return fit, fit.selection
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -111,7 +107,7 @@ class _Ridge(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         alpha, samples = self._strength(), check_samples(self, X, y, sample_weight)
         total = self._add(samples, None)
         # Few rows are read again, for the extra digits that a fit has and an accumulator lacks.
-        if samples.X.shape[1] < len(samples.y) <= _REFINED_ROWS:
+        if samples.X.shape[1] < len(samples.y) <= REFINED_ROWS:
             self._keep(self._fit(samples, alpha, total.degree))
         else:
             self._keep(total.solve(alpha, fit_intercept=self.fit_intercept))
@@ -200,7 +196,7 @@ class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         alphas = np.atleast_1d(non_negative(self.alphas, "alphas"))
         samples = check_samples(self, X, y, sample_weight)
         cv = "loo" if self.cv is None else fold_labels(self.cv, samples, groups)
-        fit, selection = self._search(samples, alphas, cv=cv)
+        fit, selection = self._search(samples, ClosedGrid(alphas), cv=cv)
         scores = np.atleast_2d(selection.scores)
         if self.cv is None:  # Here scikit-learn divides by the rows, not by their weight.
             scores = scores * (samples.total_weight() / len(samples.y))
@@ -246,7 +242,7 @@ class LassoCV(_Regressor):
     ----------
     eps, alphas
         The candidates; or their number, spaced geometrically from the least alpha that leaves no
-        term down to `eps` times that. Finding that alpha takes one more read of X.
+        term down to `eps` times that.
     cv
         None for 5 folds, a number of folds, or a splitter that partitions the rows.
 
@@ -269,17 +265,14 @@ class LassoCV(_Regressor):
         self.fit_intercept = fit_intercept
         self.cv = cv
 
-    def _candidates(self, samples: Samples) -> Floats:
+    def _candidates(self, weight: float) -> ClosedGrid:
         if not isinstance(self.alphas, numbers.Integral):
-            return np.sort(np.atleast_1d(non_negative(self.alphas, "alphas")))[::-1]
+            alphas = np.sort(np.atleast_1d(non_negative(self.alphas, "alphas")))[::-1]
+            with np.errstate(invalid="ignore"):  # The fit refuses infinite weights.
+                return ClosedGrid(alphas * weight)
         count = check_scalar(self.alphas, "alphas", numbers.Integral, min_val=1)
         check_scalar(self.eps, "eps", numbers.Real, min_val=0, include_boundaries="neither")
-        with explained(samples), np.errstate(all="ignore"):
-            top = _emptying_alpha(samples, self.fit_intercept)
-        least = np.finfo(np.float64).resolution
-        if not least < top < np.inf:  # If the data are at fault, the fit will say so.
-            return np.full(count, least)
-        return np.asarray(np.geomspace(top, top * self.eps, count))
+        return CeilingGrid(np.geomspace(1, self.eps, count))
 
     def fit(
         self,
@@ -290,27 +283,10 @@ class LassoCV(_Regressor):
     ) -> Self:
         """`groups` is for the splitter."""
         samples = check_samples(self, X, y, sample_weight, one_target=True)
-        cv, alphas = fold_labels(self.cv, samples, groups), self._candidates(samples)
-        with np.errstate(invalid="ignore"):  # Infinite weights are refused below.
-            scaled = alphas * samples.total_weight()
-        fit, selection = self._search(samples, scaled, penalty="lasso", cv=cv)
-        self.alphas_, self.mse_path_ = alphas, selection.fold_scores
-        self.alpha_ = alphas[np.argmax(scaled == fit.alpha)]
+        cv, weight = fold_labels(self.cv, samples, groups), samples.total_weight()
+        fit, selection = self._search(samples, self._candidates(weight), penalty="lasso", cv=cv)
+        self.alphas_, self.mse_path_ = selection.alphas / weight, selection.fold_scores
+        if not isinstance(self.alphas, numbers.Integral):  # Without the rounding of the scale.
+            self.alphas_ = np.sort(np.atleast_1d(non_negative(self.alphas, "alphas")))[::-1]
+        self.alpha_ = self.alphas_[np.argmax(selection.alphas == fit.alpha)]
         return self._keep(fit)
-
-
-def _emptying_alpha(samples: Samples, centre: bool) -> float:
-    """Where scikit-learn's grid starts: ``max |XᵀW(y − ȳ)| / Σw``."""
-    X, y, weight = samples
-    total, sums = samples.total_weight(), np.zeros(X.shape[1])
-    batches = list(gen_batches(len(y), max(1, _BATCH_VALUES // X.shape[1])))
-
-    def weighted(rows: slice, shift: float) -> Floats:
-        values = np.subtract(y[rows], shift, dtype=np.float64)
-        return np.asarray(values if weight is None else values * weight[rows])
-
-    mean = sum(weighted(rows, 0).sum() for rows in batches) / total if centre else 0
-    for rows in batches:
-        block = getattr(X, "iloc", X)[rows]
-        sums += weighted(rows, mean) @ check_array(block, dtype=np.float64, ensure_all_finite=False)
-    return float(np.abs(sums).max() / total)

@@ -15,7 +15,6 @@ import ridgecore as rc
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TO_COME = {"speed.png", "choosing.md", "streaming.md", "files.md", "backends.md"}
 
 FENCE = re.compile(r"^```.*?^```$", re.M | re.S)
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$(?:\s*^```output\n(.*?)^```$)?", re.M | re.S)
@@ -81,7 +80,6 @@ def test_relative_links_resolve(path):
     broken = [
         (target, anchor)
         for target, anchor in links(path)
-        if target.exists() or target.name not in TO_COME
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert broken == []

@@ -147,7 +147,7 @@ def test_an_error_gives_the_row_in_the_callers_order():
 def test_missing_labels_follow_nan_policy(form):
     if form in LABELS:
         groups = LABELS[form][CODES]
-        groups[4] = NAN if form == "floats" else np.datetime64("NaT")
+        groups[4] = NAN if form == "floats" else np.datetime64("NaT", "D")
     else:
         groups = column(form, [None if i == 4 else "abc"[c] for i, c in enumerate(CODES)])
     with pytest.raises(ValueError, match=r"groups\[4\]"):

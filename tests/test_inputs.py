@@ -12,7 +12,7 @@ import ridgecore as rc
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "g"]
 DTYPES += [">i2", ">i4", ">u8", ">f2", ">f4", ">f8"]
-DAYS = np.datetime64("2021-03-01") + 20 * np.arange(50)
+DAYS = np.datetime64("2021-03-01") + 20 * np.arange(50).astype("m8[D]")
 SECONDS = DAYS.astype("M8[s]").astype(float)
 REFUSED = (ValueError, TypeError)
 
@@ -159,7 +159,7 @@ def test_dates_in_any_form_are_seconds_since_1970(form):
 
 
 def test_months_are_placed_by_the_calendar():
-    months = np.datetime64("2020-01") + np.arange(30)
+    months = np.datetime64("2020-01") + np.arange(30).astype("m8[M]")
     seconds = months.astype("M8[s]").astype(float)
     y = samples.y(seconds)
     fit = rc.fit_polynomial(months, y, 2)
@@ -181,7 +181,7 @@ def test_predict_does_not_mix_times_and_numbers(fitted, given):
 
 def test_nat_is_nan():
     x, y = DAYS.copy(), samples.y(SECONDS)
-    x[[7, 9]] = np.datetime64("NaT")
+    x[[7, 9]] = np.datetime64("NaT", "D")
     with pytest.raises(ValueError, match=r"x\[7\]"):
         rc.fit_polynomial(x, y, 2)
     predicted = rc.fit_polynomial(x, y, 2, nan_policy="omit").predict(x)

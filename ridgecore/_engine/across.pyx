@@ -30,9 +30,10 @@ cdef bint visit_across(
     )
     if not sweep.job.kernels.fill_terms(block, &sweep.job.summary.basis, tile):
         return False
+    cdef Py_ssize_t count = panel.levels.rows
     sweep.job.kernels.cross_across(
         block, tile, panel.size, panel.y, panel.levels,
-        Matrix(sums, panel.levels.rows, panel.size + 1 + panel.counted, pitch_for(panel.levels.rows)),
+        Matrix(sums, count, panel.size + 1 + panel.counted, pitch_for(count)),
     )
     return True
 

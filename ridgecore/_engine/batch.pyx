@@ -177,8 +177,9 @@ cdef Outcome tally_range(
     cdef Tallies tallies
     cdef Summary summary
     cdef Py_ssize_t j
+    panel.columns, panel.separate_targets = columns, True
     while start < stop and outcome == Outcome.DONE and not space.failed:
-        columns[0], panel.columns, panel.separate_targets = work.batch.rows.columns[0], columns, True
+        columns[0] = work.batch.rows.columns[0]
         panel.targets = next_panel(work, start, stop, True, columns + 1)
         if lie_across(columns + 1, panel.targets):
             tallies = tally_panel(work.frame, &panel, space)

@@ -37,9 +37,11 @@ cdef void centre_panel(Work* work, Py_ssize_t first, Block* block) noexcept nogi
     cdef Extent extents[PANEL]
     cdef Py_ssize_t i, j
     cdef double* out
+    cdef double* node
     cdef double* scale
     cdef double centre
-    rows.columns, rows.variables = rows.columns + first, min(<Py_ssize_t>PANEL, rows.variables - first)
+    rows.columns += first
+    rows.variables = min(<Py_ssize_t>PANEL, rows.variables - first)
     rows.targets, rows.weight = 0, NULL
     job.kernels.read(&rows, 0, rows.count, block)
     block.root, block.weight = root, work.anchor.weight
@@ -49,7 +51,8 @@ cdef void centre_panel(Work* work, Py_ssize_t first, Block* block) noexcept nogi
             work.gaps = True
             return
         centre, out = centre_of(extents[j], weight), column(r, first + j + 1)
-        job.summary.basis.node[2 * (first + j)] = job.summary.basis.node[2 * (first + j) + 1] = centre
+        node = job.summary.basis.node + 2 * (first + j)
+        node[0] = node[1] = centre
         # Unscaled columns let the solver hand R itself to BLAS. The spare scale keeps the size.
         scale = job.summary.basis.scale + 2 * (first + j)
         scale[0], scale[1] = 1, reciprocal_power(reach_of(extents[j], centre) or centre)
@@ -76,9 +79,8 @@ cdef bint centre_columns(Job* job) noexcept nogil:
     cdef int slots = slots_for(job.runner, tasks)
     last.columns, last.variables = last.columns + last.variables - 1, 1
     panel.variables, panel.targets = min(<Py_ssize_t>PANEL, panel.variables), 0
-    cdef Work work = Work(
-        job, take_block(&last, count, job.space), <Block*>take(job.space, slots, sizeof(Block)), False
-    )
+    cdef Block* blocks = <Block*>take(job.space, slots, sizeof(Block))
+    cdef Work work = Work(job, take_block(&last, count, job.space), blocks, False)
     cdef double* levelled = take_doubles(job.space, work.anchor.pitch)
     for j in range(0 if job.space.failed else slots):
         work.blocks[j] = take_block(&panel, count, job.space)
@@ -93,7 +95,9 @@ cdef bint centre_columns(Job* job) noexcept nogil:
     cdef Matrix targets = part(job.summary.rotated, 0, count, 0, last.targets)
     if not work.gaps:
         for j in range(last.targets):
-            job.kernels.fill_target(&work.anchor, work.anchor.columns[1 + j], job.levels[j], levelled)
+            job.kernels.fill_target(
+                &work.anchor, work.anchor.columns[1 + j], job.levels[j], levelled
+            )
             copy(vector(levelled, count), part(targets, 0, count, j, 1))
         copy_roots(&work.anchor, job.summary.factor.data)
         reflect_constant(job.summary.factor.data, targets)

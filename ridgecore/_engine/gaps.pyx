@@ -72,7 +72,8 @@ cdef Outcome summarise_tallied(
     cdef Matrix sums = take_matrix(space, size + 1, size + 1)
     cdef const double* moments = column(tallies.moments, series)
     cdef bint done = False
-    if not stopped(&job) and moments[0] >= size and isfinite(column(tallies.products, series)[size]):
+    cdef double squares = column(tallies.products, series)[size]
+    if not stopped(&job) and moments[0] >= size and isfinite(squares):
         job.levels[0], job.used, job.gaps = tallies.levels[series], <Py_ssize_t>moments[0], True
         extend(&frame.design.basis, &summary.basis)
         gram_from_moments(moments, part(sums, 0, size, 0, size))

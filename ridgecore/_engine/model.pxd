@@ -33,7 +33,11 @@ cdef class Summaries:
     cdef Records records
     cdef readonly Model model
     cdef readonly Py_ssize_t stride
-    cdef readonly object designs, targets, design_of
+    cdef readonly object design_of
+    cdef object design_rows, target_rows
+    cdef object packed  # Instead of those two: a single fit's records in one row, to be cut up.
+
+    cdef double* pack(self, Model model, Py_ssize_t stride, Py_ssize_t more) except NULL
 
 
 cdef inline Py_ssize_t design_number(const Records* records, Py_ssize_t fit) noexcept nogil:

@@ -36,14 +36,14 @@ class Rule:
 
 @final
 class Summaries:
-    def __new__(
-        cls,
+    def __init__(
+        self,
         model: Model,
         stride: int,
         designs: Floats,
         targets: Floats,
         design_of: Integers | None = None,
-    ) -> Self: ...
+    ) -> None: ...
     @property
     def model(self) -> Model: ...
     @property

@@ -10,6 +10,8 @@ from ridgecore._linalg.problem cimport Intercept
 from ridgecore._linalg.summary cimport Form, stride_for
 from ridgecore._linalg.workspace cimport close_workspace, open_workspace
 
+cdef object zeros = np.zeros
+
 # The fields of the structs Head, Tail and Verdict, in order.
 HEAD = ("form", "chebyshev", "count", "weight", "rank", "height", "rcond", "low", "high")
 TAIL = ("shift", "residual")
@@ -63,13 +65,35 @@ cdef class Rule:
 cdef class Summaries:
     """A target record per fit, and the design records that they own or share."""
 
-    def __cinit__(self, Model model not None, Py_ssize_t stride, designs, targets, design_of=None):
+    def __init__(self, Model model not None, Py_ssize_t stride, designs, targets, design_of=None):
         self.model, self.stride = model, stride
-        self.designs, self.targets, self.design_of = designs, targets, design_of
+        self.design_rows, self.target_rows, self.design_of = designs, targets, design_of
         self.records = Records(
             &model.terms, stride, <double*>address(designs), <double*>address(targets),
             <int64_t*>address(design_of),
         )
+
+    cdef double* pack(self, Model model, Py_ssize_t stride, Py_ssize_t more) except NULL:
+        """Become a single fit, with one allocation. Returns room for `more` values after it."""
+        cdef Py_ssize_t design = design_width(&model.terms, stride), target = target_width(stride)
+        self.model, self.stride = model, stride
+        self.packed = zeros((1, design + target + more))
+        cdef double* start = <double*>address(self.packed)
+        self.records = Records(&model.terms, stride, start, start + design, NULL)
+        return start + design + target
+
+    @property
+    def designs(self):
+        if self.design_rows is None:
+            self.design_rows = self.packed[:, : self.records.targets - self.records.designs]
+        return self.design_rows
+
+    @property
+    def targets(self):
+        if self.target_rows is None:
+            after_design = self.packed[:, self.records.targets - self.records.designs :]
+            self.target_rows = after_design[:, : target_width(self.stride)]
+        return self.target_rows
 
     def __reduce__(self):
         return Summaries, (self.model, self.stride, self.designs, self.targets, self.design_of)

@@ -1,8 +1,5 @@
 """Summarise, and solve, the data of a call with one target."""
 
-import numpy as np
-
-from ridgecore._engine.arrays cimport address
 from ridgecore._engine.model cimport Summaries, summary_of
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._engine.summarise cimport fit_one, summarise
@@ -10,11 +7,8 @@ from ridgecore._engine.threads cimport Team
 from ridgecore._kernels.types cimport Rows
 from ridgecore._linalg.problem cimport Penalty
 from ridgecore._linalg.solve cimport solution_width
-from ridgecore._linalg.summary cimport Summary, design_width, stride_for, target_width
+from ridgecore._linalg.summary cimport Summary, stride_for
 from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace
-
-
-cdef object empty = np.empty, zeros = np.zeros
 
 
 def fit_single(Data data, Model model, Rule rule, double alpha, pool):
@@ -29,12 +23,9 @@ def fit_single(Data data, Model model, Rule rule, double alpha, pool):
 cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdict* verdict):
     cdef const Rows* rows = &data.batch.rows
     cdef Py_ssize_t stride = stride_for(&model.terms, rows.count)
-    cdef Summaries out = Summaries(
-        model, stride, zeros((1, design_width(&model.terms, stride))),
-        zeros((1, target_width(stride))),
-    )
-    solutions = empty((1, solution_width(&model.terms)))
-    cdef double* solution = <double*>address(solutions)
+    cdef Py_ssize_t width = solution_width(&model.terms)
+    cdef Summaries out = Summaries.__new__(Summaries)
+    cdef double* solution = out.pack(model, stride, width)
     cdef Summary summary = summary_of(&out.records, 0, 1)
     cdef Penalty penalty
     cdef bint solving = rule is not None
@@ -53,4 +44,4 @@ cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdi
         close_workspace(&space)
     team.conclude(outcome)
     verdict[0] = (<Verdict*>solution)[0]
-    return out, solutions
+    return out, out.packed[:, -width:]

@@ -8,6 +8,7 @@ from ridgecore._engine.factor cimport (
     factor_by_reflections, factor_sums, keep_rows, project_targets, refine_precisely,
 )
 from ridgecore._engine.leja cimport Search, choose_nodes, improve_nodes
+from ridgecore._engine.outer cimport add_outer_in_threads
 from ridgecore._engine.survey cimport Survey, centre_variables, survey_all, survey_sample
 from ridgecore._engine.sweep cimport Job, open_job, stopped
 from ridgecore._engine.tiles cimport sum_products
@@ -204,6 +205,8 @@ cdef Outcome fit_one(
         return Outcome.NO_MEMORY
     cdef Outcome outcome = summarise(rows, summary, runner, space)
     if outcome == Outcome.DONE:
+        space.add_outer, space.runner = add_outer_in_threads, runner
         solve(summary, penalty, solution, space)
+        space.add_outer = NULL
     summary.rotated_low, space.top = NULL, mark
     return Outcome.NO_MEMORY if space.failed else outcome

@@ -80,7 +80,9 @@ cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spar
     """A variable's values in the sample's rows that count, with room for some more."""
     cdef const Block* sample = &job.sample
     cdef Py_ssize_t room = sample.used + spare, i
-    cdef Candidates out = Candidates(take_doubles(job.space, room), take_doubles(job.space, room), 0)
+    cdef Candidates out = Candidates(
+        take_doubles(job.space, room), take_doubles(job.space, room), 0
+    )
     cdef double share = sqrt(<double>job.rows.count / sample.count)
     for i in range(0 if job.space.failed else sample.count):
         if sample.root == NULL or sample.root[i] > 0:

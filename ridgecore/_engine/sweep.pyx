@@ -84,7 +84,7 @@ cdef inline void fold_into(
             total[i] += part[i]
 
 
-cdef inline void visit(
+cdef inline void visit_block(
     const Sweep* sweep, Block* block, double* sums, double* scratch
 ) noexcept nogil:
     if not sweep.visit(sweep, block, sums, scratch):
@@ -112,7 +112,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
         job.kernels.read(job.rows, start, min(sweep.block_rows, stop - start), &slot.block)
         if wary and not slot.block.root:
             job.kernels.screen(job.rows, &slot.block)
-        visit(sweep, &slot.block, sums, slot.scratch)
+        visit_block(sweep, &slot.block, sums, slot.scratch)
         wary = job.gaps or slot.block.used < slot.block.count
         tally.used += slot.block.used
         tally.faults |= slot.block.faults
@@ -136,7 +136,7 @@ cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
         scratch = take_doubles(space, sweep.scratch)
         if not stopped(job):
             memset(stripes.sums.data, 0, 8 * sweep.width)
-            visit(sweep, &job.sample, stripes.sums.data, scratch)
+            visit_block(sweep, &job.sample, stripes.sums.data, scratch)
         return stripes.sums
     cdef Py_ssize_t blocks = (count + sweep.block_rows - 1) // sweep.block_rows
     cdef Py_ssize_t parts = <Py_ssize_t>min(<double>count * sweep.row_cost / STRIPE_COST, blocks)

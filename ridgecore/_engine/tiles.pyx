@@ -17,7 +17,7 @@ cdef enum:
     BLAS_ROWS = 1024
     TARGET_GROUP = 3  # The columns of the Gram kernel's patch.
     SERIES_ROWS = 1024  # Contiguous series are read in long runs.
-    QUIET_QR_TERMS = 64  # Up to here dtpqrt starts no threads, so it can run in ours.
+    QUIET_QR_TERMS = 128  # Up to here dtpqrt starts no threads, so it can run in ours.
 
 
 cdef struct Plan:

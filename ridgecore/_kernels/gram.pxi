@@ -25,12 +25,11 @@ cdef inline Stream deal(Dealer* dealer, const double* idle) noexcept nogil:
 
 cdef inline void add_patch(
     Matrix tile, Py_ssize_t row, int rows, Py_ssize_t column, int columns, Matrix sums,
-    Dealer* dealer,
+    bint fetching, Stream one, Stream two,
 ) noexcept nogil:
     cdef const double* left = tile.data + row * tile.stride
     cdef const double* right = tile.data + column * tile.stride
     cdef double* out = sums.data + row + column * sums.stride
-    cdef Stream one = deal(dealer, right), two = deal(dealer, right)
     cdef vec patch[PATCH_COLUMNS][PATCH_ROWS]
     cdef vec held[PATCH_COLUMNS]
     cdef vec value
@@ -41,8 +40,9 @@ cdef inline void add_patch(
         for i in range(rows):
             patch[j][i] = spread(0)
     for at from 0 <= at < tile.rows by LANES:
-        prefetch(one.start + at * one.step)
-        prefetch(two.start + at * two.step)
+        if fetching:
+            prefetch(one.start + at * one.step)
+            prefetch(two.start + at * two.step)
         for j in range(columns):
             held[j] = load(right + j * tile.stride + at)
         for i in range(rows):
@@ -61,15 +61,19 @@ cdef inline void add_patches(
     Dealer* dealer,
 ) noexcept nogil:
     cdef Py_ssize_t row
+    cdef Stream one, two
     for row from start <= row < stop by PATCH_ROWS:
-        if stop - row >= PATCH_ROWS:
-            add_patch(tile, row, PATCH_ROWS, column, columns, sums, dealer)
+        one, two = deal(dealer, tile.data), deal(dealer, tile.data)
+        if stop - row >= PATCH_ROWS and one.step == two.step == 0:
+            add_patch(tile, row, PATCH_ROWS, column, columns, sums, False, one, two)
+        elif stop - row >= PATCH_ROWS:
+            add_patch(tile, row, PATCH_ROWS, column, columns, sums, True, one, two)
         elif stop - row == 3:
-            add_patch(tile, row, 3, column, columns, sums, dealer)
+            add_patch(tile, row, 3, column, columns, sums, True, one, two)
         elif stop - row == 2:
-            add_patch(tile, row, 2, column, columns, sums, dealer)
+            add_patch(tile, row, 2, column, columns, sums, True, one, two)
         else:
-            add_patch(tile, row, 1, column, columns, sums, dealer)
+            add_patch(tile, row, 1, column, columns, sums, True, one, two)
 
 
 cdef void cross(const Block* block, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil:

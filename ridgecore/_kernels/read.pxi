@@ -229,17 +229,23 @@ cdef inline double* start_roots(const Rows* rows, Block* block) noexcept nogil:
 cdef inline void look_ahead(
     const Column* first, Py_ssize_t run, Span span, Block* block
 ) noexcept nogil:
-    """Neighbouring columns that fill their rows are one range of memory, cut into streams."""
-    cdef Py_ssize_t parts = 1, k
-    if run > 1:
-        parts = (first.stride + 15) // 16 if 0 < first.stride <= 16 * run else 0
-    for k in range(0 if span.index else parts):
-        block.ahead[block.streams].step = first.stride if parts == 1 else 16
-        block.ahead[block.streams].start = (
-            first.data + (span.start + span.count) * first.stride
-            + k * span.count * block.ahead[block.streams].step
-        )
-        block.streams += 1
+    """Note where the next block of neighbouring columns lies, in at most `run` streams."""
+    cdef const char* start = first.data + (span.start + span.count) * first.stride
+    cdef Stream* ahead = block.ahead + block.streams
+    cdef Py_ssize_t count = 1, k
+    if span.index:
+        return
+    if run == 1:
+        ahead[0] = Stream(start, first.stride)
+    elif 0 < first.stride <= 16 * run:  # The rows are one range of memory.
+        count = (first.stride + 15) // 16
+        for k in range(count):
+            ahead[k] = Stream(start + 16 * k * span.count, min(first.stride, 16))
+    else:  # Kernels prefetch at every vector of rows, so each cache line needs a stream per lane.
+        count = min(run, (run * float_size(first) // 64 + 1) * LANES)
+        for k in range(count):
+            ahead[k] = Stream(start + k % LANES * first.stride + k // LANES * 64, first.stride)
+    block.streams += count
 
 
 cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block) noexcept nogil:

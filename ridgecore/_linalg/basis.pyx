@@ -153,7 +153,9 @@ cdef Change change_of_basis(
     cdef Py_ssize_t size = terms.size, count = terms.degree + 1, k, at, entry, f, row
     cdef Change change = Change(size, NULL, NULL, NULL)
     change.start = <Py_ssize_t*>take(space, 2 * size + 1, sizeof(Py_ssize_t))
-    cdef Wide* single = <Wide*>take(space, terms.variables * count * count, sizeof(Wide))
+    # Each variable of a linear fit is used once, so one place serves them all in turn.
+    cdef Py_ssize_t step = count * count if terms.degree > 1 else 0
+    cdef Wide* single = <Wide*>take(space, terms.variables * step + count * count, sizeof(Wide))
     cdef const Wide* shares
     if space.failed:
         return change
@@ -168,12 +170,12 @@ cdef Change change_of_basis(
     change.value = <Wide*>take(space, change.start[size], sizeof(Wide))
     if space.failed:
         return change
-    for k in range(terms.variables):
-        change_one_variable(source, target, k, count, single + k * count * count)
     change.row[0], change.value[0] = 0, wide(1)
     at = 1
     for k in range(1, size):
-        shares = single + (terms.variable[k] * count + terms.power[k]) * count
+        if k <= terms.variables:
+            change_one_variable(source, target, k - 1, count, single + (k - 1) * step)
+        shares = single + terms.variable[k] * step + terms.power[k] * count
         for entry in range(change.start[stem[k]], change.start[stem[k] + 1]):
             row = change.row[entry]
             for f in range(terms.power[k] + 1):

@@ -5,7 +5,6 @@ from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, exceeds, wide
 from ridgecore._linalg.workspace cimport Mark, take
 
 
-
 cdef bint powers_cancel(const Problem* problem, double limit, Workspace* space) noexcept nogil:
     """Whether some working term is a sum of powers of x that are `limit` times its size."""
     if problem.summary.basis.terms.variables > 1:

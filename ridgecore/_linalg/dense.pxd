@@ -10,7 +10,7 @@ from ridgecore._linalg.workspace cimport Workspace
 cdef double solve_positive(Matrix a, double* b, double floor, Workspace* space) noexcept nogil
 cdef double triangular_rcond(Matrix upper, Workspace* space) noexcept nogil
 cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil
-cdef void add_gram(Matrix a, Matrix out) noexcept nogil
+cdef void add_gram(Matrix a, Matrix out, Workspace* space) noexcept nogil
 
 
 cdef inline bint trusted(double rcond) noexcept nogil:
@@ -57,6 +57,20 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
     for i in range(count):
         total += a[i] * b[i]
     return total
+
+
+cdef inline double long_dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    """With several sums, so that the additions overlap."""
+    cdef double sums[8]
+    cdef Py_ssize_t whole = count - count % 8, i
+    cdef int j
+    sums[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+    for i in range(0, whole, 8):
+        for j in range(8):
+            sums[j] += a[i + j] * b[i + j]
+    for j in range(1, 8):
+        sums[0] += sums[j]
+    return sums[0] + dot(a + whole, b + whole, count - whole)
 
 
 cdef inline void add_scaled(

@@ -2,13 +2,17 @@
 
 from libc.math cimport INFINITY
 
+from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.types cimport PADDING, Block
 from ridgecore._linalg.lapack cimport pocon, posv, syrk, trcon, trsm
 from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
 
 cdef enum:
     TINY = 12  # Under this size the calls of dposv and dpocon cost more than their work.
-    LOOP_LIMIT = 32  # Up to here plain loops match BLAS, and start no threads inside our pool.
+    # Up to these sizes our own code is about as fast as BLAS, and starts no threads.
+    LOOP_LIMIT = 128
+    KERNEL_LIMIT = 320
 
 
 cdef bint posv_tiny(Matrix a, double* b) noexcept nogil:
@@ -111,7 +115,8 @@ cdef double triangular_rcond(Matrix upper, Workspace* space) noexcept nogil:
 cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil:
     cdef Py_ssize_t size = upper.rows, j, k
     cdef double* x
-    if size > LOOP_LIMIT:
+    cdef const double* entries
+    if size > LOOP_LIMIT or (size > TINY and b.columns == 1):
         trsm(upper, transposed, b)
         return
     # With the targets innermost, their divisions overlap.
@@ -119,18 +124,31 @@ cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil:
         for k in range(b.columns):
             x = column(b, k)
             if transposed:
-                x[j] = (x[j] - dot(column(upper, j), x, j)) / column(upper, j)[j]
+                entries = column(upper, j)
+                x[j] -= long_dot(entries, x, j) if j > TINY else dot(entries, x, j)
+                x[j] /= entries[j]
             else:
                 x[size - 1 - j] /= column(upper, size - 1 - j)[size - 1 - j]
                 add_scaled(x, -x[size - 1 - j], column(upper, size - 1 - j), size - 1 - j)
 
 
-cdef void add_gram(Matrix a, Matrix out) noexcept nogil:
-    """Add aᵀa to the upper triangle of out."""
+cdef void add_gram(Matrix a, Matrix out, Workspace* space) noexcept nogil:
+    """Add aᵀa to the upper triangle of out, and perhaps to a few entries under it."""
     cdef Py_ssize_t i, j
-    if a.columns > LOOP_LIMIT:
+    if a.columns < TINY:
+        for j in range(a.columns):
+            for i in range(j + 1):
+                column(out, j)[i] += dot(column(a, i), column(a, j), a.rows)
+        return
+    if max(a.rows, a.columns) > KERNEL_LIMIT:
         syrk(a, True, out)
         return
-    for j in range(a.columns):
-        for i in range(j + 1):
-            column(out, j)[i] += dot(column(a, i), column(a, j), a.rows)
+    cdef Mark mark = space.top
+    cdef Matrix tile = take_matrix(space, (a.rows // PADDING + 1) * PADDING, a.columns)
+    cdef Block idle
+    idle.ahead, idle.streams = NULL, 0
+    if not space.failed:
+        clear(tile)
+        copy(a, tile)
+        kernels().cross(&idle, tile, 0, part(out, 0, a.columns, 0, a.columns))
+    space.top = mark

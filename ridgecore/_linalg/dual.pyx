@@ -7,7 +7,7 @@ meets the first row exactly, so that row is left out.
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.basis cimport Change, apply_change, apply_transposed, change_of_basis
 from ridgecore._linalg.dense cimport (
-    add_scaled, clear, column, copy, norm, part, solve_positive, solve_upper, trusted,
+    add_scaled, clear, column, copy, long_dot, norm, part, solve_positive, solve_upper, trusted,
 )
 from ridgecore._linalg.lapack cimport gemm, syrk
 from ridgecore._linalg.problem cimport Tier
@@ -17,6 +17,7 @@ from ridgecore._linalg.workspace cimport take, take_matrix
 
 
 cdef enum:
+    THREADED_SYRK = 512  # Rows from which dsyrk keeps all threads busy.
     PANEL = 1024  # Columns of B at a time: deep enough for dsyrk, and no second copy of R.
     # Here every coefficient of minimum norm counts as undetermined. Small problems can afford
     # the pivoted solver, which finds the exceptions.
@@ -37,12 +38,16 @@ cdef double common_share(const Problem* problem, const Change* inverse) noexcept
 
 
 cdef void add_outer_products(
-    const Problem* problem, const Change* inverse, Matrix r, Matrix panel, Matrix out
+    const Problem* problem, const Change* inverse, Matrix r, Matrix panel, Matrix out,
+    Workspace* space,
 ) noexcept nogil:
     cdef Py_ssize_t first = problem.tier[0] != problem.tier[1], filled = 0, k, entry
     cdef double share = common_share(problem, inverse)
     if share:
-        syrk(part(r, 0, r.rows, 1, r.columns - 1), False, out)
+        if space.add_outer != NULL and 4 <= r.rows < THREADED_SYRK:
+            space.add_outer(part(r, 0, r.rows, 1, r.columns - 1), out, space)
+        else:
+            syrk(part(r, 0, r.rows, 1, r.columns - 1), False, out)
         for k in range(r.rows * r.rows):
             out.data[k] *= share * share
         return
@@ -108,7 +113,7 @@ cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) n
     if space.failed:
         return False
     clear(system)
-    add_outer_products(problem, &inverse, r, panel, system)
+    add_outer_products(problem, &inverse, r, panel, system, space)
     for j in range(rows):
         column(system, j)[j] += penalised
     copy(part(summary.rotated, skipped, rows, 0, targets), u)
@@ -124,8 +129,12 @@ cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) n
         return False
     solve_upper(system, True, part(u, 0, rows, 1, targets - 1))
     solve_upper(system, False, part(u, 0, rows, 1, targets - 1))
-    clear(answer.z)
-    gemm(r, True, u, answer.z)
+    if targets == 1:
+        for j in range(size):
+            answer.z.data[j] = long_dot(column(r, j), u.data, rows)
+    else:
+        clear(answer.z)
+        gemm(r, True, u, answer.z)
     for j in range(targets):
         recover(problem, &inverse, j, column(u, j)[0] * (penalised and not skipped), answer, work)
         answer.misfit[j] *= norm(column(u, j), rows) if penalised else 0

@@ -3,7 +3,8 @@
 from libc.math cimport NAN
 from scipy.linalg.cython_blas cimport dgemm, dgemv, dnrm2, dsyrk, dtrsm
 from scipy.linalg.cython_lapack cimport (
-    dgeqp3, dgeqrf, dgesdd, dgesv, dgesvj, dormqr, dpocon, dposv, dtpmqrt, dtpqrt, dtrcon,
+    dgeqp3, dgesdd, dgesv, dgesvd, dgesvj, dormqr, dpocon, dposv, dpotf2, dpotrs, dtpmqrt,
+    dtpqrt, dtrcon,
 )
 
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles
@@ -11,13 +12,21 @@ from ridgecore._linalg.workspace cimport Mark, take, take_doubles
 
 cdef enum:
     QR_PANEL = 32  # LAPACK's usual block size.
-    UNBLOCKED_LIMIT = 64  # Up to here, narrow panels keep BLAS from starting threads.
+    # OpenBLAS starts its threads for matrices on which they gain nothing. They then spin for a
+    # tenth of a second, and take a core from our next pass. Unblocked routines start none.
+    UNBLOCKED_LIMIT = 128
+    UNBLOCKED_CHOLESKY = 320
 
 
 cdef bint posv(Matrix a, double* b) noexcept nogil:
     """Factor a and solve for b in place. Returns False if a is not positive definite."""
     cdef int size = a.rows, stride = a.stride, one = 1, info = 0
-    dposv("U", &size, &one, a.data, &stride, b, &size, &info)
+    if UNBLOCKED_LIMIT <= size <= UNBLOCKED_CHOLESKY:
+        dpotf2("U", &size, a.data, &stride, &info)
+        if info == 0:
+            dpotrs("U", &size, &one, a.data, &stride, b, &size, &info)
+    else:
+        dposv("U", &size, &one, a.data, &stride, b, &size, &info)
     return info == 0
 
 
@@ -71,9 +80,6 @@ cdef void gemm(Matrix a, bint transposed, Matrix b, Matrix out) noexcept nogil:
     cdef int a_stride = a.stride, b_stride = b.stride, out_stride = out.stride
     cdef char form = c'T' if transposed else c'N'
     cdef double one = 1
-    if columns == 1:
-        gemv(a, transposed, b.data, out.data)
-        return
     dgemm(
         &form, "N", &rows, &columns, &depth, &one, a.data, &a_stride, b.data, &b_stride,
         &one, out.data, &out_stride,
@@ -100,7 +106,10 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
     cdef double wanted = rows + columns + 6
     cdef double* square = take_doubles(space, <Py_ssize_t>count * count)
     cdef int* integers = <int*>take(space, 8 * count, sizeof(int))
-    if not graded:
+    cdef bint small = max(rows, columns) <= UNBLOCKED_LIMIT
+    if small:
+        wanted = 5 * (rows + columns) + 6
+    elif not graded:
         dgesdd(
             "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
             &wanted, &length, integers, &info,
@@ -116,6 +125,11 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
         )
         for j in range(count):
             s[j] *= work[0]
+    elif small:
+        dgesvd(
+            "O", "N", &rows, &columns, a.data, &stride, s, square, &one, square, &one,
+            work, &length, &info,
+        )
     else:
         dgesdd(
             "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
@@ -134,7 +148,7 @@ cdef double nrm2(const double* values, Py_ssize_t count) noexcept nogil:
 
 
 cdef void reduce_by_qr(Matrix a, int* order, Matrix b, Workspace* space) noexcept nogil:
-    """Replace a by its R and b by Qᵀb. With `order`, pivot, and say there where columns were."""
+    """Replace a by its R and b by Qᵀb. Columns are pivoted; `order` says where each was."""
     cdef Mark mark = space.top
     cdef int rows = a.rows, columns = a.columns, count = b.columns, steps = min(rows, columns)
     cdef int a_stride = a.stride, b_stride = b.stride, info = 0, i, j
@@ -143,15 +157,12 @@ cdef void reduce_by_qr(Matrix a, int* order, Matrix b, Workspace* space) noexcep
     cdef double* work = take_doubles(space, length)
     if space.failed:
         return
-    if order:
-        for j in range(columns):
-            order[j] = 0 if steps else j + 1
-        if steps:
-            dgeqp3(&rows, &columns, a.data, &a_stride, order, tau, work, &length, &info)
-        for j in range(columns):
-            order[j] -= 1
-    elif steps:
-        dgeqrf(&rows, &columns, a.data, &a_stride, tau, work, &length, &info)
+    for j in range(columns):
+        order[j] = 0 if steps else j + 1
+    if steps:
+        dgeqp3(&rows, &columns, a.data, &a_stride, order, tau, work, &length, &info)
+    for j in range(columns):
+        order[j] -= 1
     if steps and count:
         dormqr(
             "L", "T", &rows, &count, &steps, a.data, &a_stride, tau, b.data, &b_stride,

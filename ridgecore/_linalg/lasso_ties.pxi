@@ -82,7 +82,7 @@ cdef bint share_among_ties(Lasso* lasso, Workspace* space) noexcept nogil:
                 times(widened(ties.links[j + k * count]), weight[term[j]]), weight[ties.term[k]]
             ))
     clear(system)
-    add_gram(links, system)
+    add_gram(links, system, space)
     for k in range(ties.count):
         column(system, k)[k] += 1
         step[k] = dot(column(links, k), now, count)

@@ -67,7 +67,7 @@ cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noex
     if space.failed:
         return False
     clear(system.upper)
-    add_gram(summary.factor, system.upper)
+    add_gram(summary.factor, system.upper, space)
     add_penalty(system.problem, system.upper, scratch)
     for j in range(answer.z.columns):
         for k in range(size):

@@ -142,7 +142,7 @@ cdef Reduction reduce_terms(
     for i in range(rank):
         for k in range(size):
             column(sizes, i)[k] = coupled(problem, &out, i, k)
-    add_gram(sizes, out.coupling)
+    add_gram(sizes, out.coupling, space)
     solve_positive(out.coupling, scratch, 0, space)
     space.top = mark
     return out

@@ -97,7 +97,7 @@ cdef void find_spectrum(
     clear(mixing)
     clear(Matrix(unused, rows, 1, rows))
     if rank:
-        add_gram(work.right, mixing)
+        add_gram(work.right, mixing, space)
         solve_positive(mixing, unused, 0, space)
         for j in range(rank):
             scale = narrow(absolute(work.pivots[j]))

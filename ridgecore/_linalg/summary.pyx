@@ -2,9 +2,11 @@
 
 from libc.math cimport hypot, isfinite
 
-from ridgecore._linalg.dense cimport clear, column, copy, norm, part, triangular_rcond, vector
-from ridgecore._linalg.lapack cimport reduce_by_qr
-from ridgecore._linalg.workspace cimport Mark, take_matrix
+from ridgecore._linalg.dense cimport (
+    add_scaled, clear, column, copy, long_dot, norm, part, triangular_rcond, vector,
+)
+from ridgecore._linalg.lapack cimport absorb, absorb_scratch
+from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
 
 # Far enough above the solver's rank threshold to cover the error of an estimated rcond.
@@ -24,52 +26,48 @@ cdef void store_rows(
 
     What the rows leave unexplained is added to the residuals already there.
     """
-    cdef Py_ssize_t height = min(terms.rows, terms.columns), j
     cdef Mark mark = space.top
-    cdef Matrix constant = take_matrix(space, terms.rows, 1)
+    cdef Py_ssize_t size = terms.columns, height = min(terms.rows, size), count = targets.columns, j
+    cdef bint tall = height == size
+    cdef Matrix rows = take_matrix(space, terms.rows, size + count if tall else 1)
+    cdef Matrix top = take_matrix(space, size, size + count if tall else 0)
+    cdef double* scratch = take_doubles(space, absorb_scratch(size, count) if tall else 0)
     if space.failed:
         return
-    if height == terms.columns:
-        reduce_by_qr(terms, NULL, targets, space)
+    if tall:
+        clear(top)
+        copy(terms, rows)
+        copy(targets, part(rows, 0, terms.rows, size, count))
+        absorb(top, rows, False, scratch)
+        for j in range(count):
+            tail(summary, j).residual = hypot(
+                tail(summary, j).residual, norm(column(rows, size + j), terms.rows)
+            )
+        terms, targets = part(top, 0, size, 0, size), part(top, 0, size, size, count)
     else:
-        copy(part(terms, 0, height, 0, 1), constant)
-        reflect_constant(constant.data, targets)
-        reflect_constant(terms.data, part(terms, 0, height, 1, terms.columns - 1))
-    space.top = mark
-    set_height(summary, height, Form.HOUSEHOLDER if height == terms.columns else Form.CENTRED_ROWS)
+        copy(part(terms, 0, height, 0, 1), rows)
+        reflect_constant(rows.data, targets)
+        reflect_constant(terms.data, part(terms, 0, height, 1, size - 1))
+    set_height(summary, height, Form.HOUSEHOLDER if tall else Form.CENTRED_ROWS)
     if terms.data != summary.factor.data:
         clear(summary.factor)
-        copy(part(terms, 0, height, 0, terms.columns), summary.factor)
-        copy(part(targets, 0, height, 0, targets.columns), summary.rotated)
-    for j in range(targets.columns):
-        tail(summary, j).residual = hypot(
-            tail(summary, j).residual, norm(column(targets, j) + height, terms.rows - height)
-        )
+        copy(terms, summary.factor)
+        copy(targets, summary.rotated)
+    space.top = mark
     assess(summary, space)
 
 
 cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil:
     """Apply the reflection that moves the constant's column, `axis`, into its first row."""
     cdef Py_ssize_t rows = terms.rows, i, j
-    cdef double length = norm(axis, rows) * (1 if axis[0] > 0 else -1), share
-    cdef double sums[4]
+    cdef double length = norm(axis, rows) * (1 if axis[0] > 0 else -1)
     cdef double* values
     for i in range(rows):
         axis[i] /= length
     axis[0] += 1
     for j in range(terms.columns):
         values = column(terms, j)
-        sums[:] = [0, 0, 0, 0]  # Four, so that the additions overlap.
-        for i in range(0, rows - 3, 4):
-            sums[0] += axis[i] * values[i]
-            sums[1] += axis[i + 1] * values[i + 1]
-            sums[2] += axis[i + 2] * values[i + 2]
-            sums[3] += axis[i + 3] * values[i + 3]
-        for i in range(rows - rows % 4, rows):
-            sums[0] += axis[i] * values[i]
-        share = (sums[0] + sums[1] + sums[2] + sums[3]) / axis[0]
-        for i in range(rows):
-            values[i] -= share * axis[i]
+        add_scaled(values, -long_dot(axis, values, rows) / axis[0], axis, rows)
     clear(vector(axis, rows))
     axis[0] = -length
 

@@ -22,6 +22,9 @@ cdef struct Workspace:
     Mark top  # Save and restore this to give memory back.
     bint failed
     bint many_fits  # One of many small fits, for which a LAPACK call costs more than the work.
+    # NULL, or a threaded out += aaᵀ that the caller lends, and the runner that it needs.
+    void (*add_outer)(Matrix a, Matrix out, Workspace*) noexcept nogil
+    void* runner
 
 
 cdef bint next_chunk(Workspace* space, size_t size) noexcept nogil
@@ -29,7 +32,7 @@ cdef void close_workspace(Workspace* space) noexcept nogil
 
 
 cdef inline Workspace open_workspace() noexcept nogil:
-    return Workspace(NULL, Mark(NULL, 0), False, False)
+    return Workspace(NULL, Mark(NULL, 0), False, False, NULL, NULL)
 
 
 cdef inline void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil:
