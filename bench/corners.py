@@ -3,6 +3,7 @@
 import math
 import pickle
 import time
+import warnings
 from functools import partial
 from itertools import pairwise
 
@@ -44,9 +45,10 @@ def polynomial(degree, n, change=lambda x: x, dtypes=(), **options):
     x, y = curve(n, *dtypes)
     x = change(x)
     plain = x.astype(np.int64) if getattr(x, "dtype", np.dtype("f8")).kind == "M" else x
+    theirs = y.astype(np.float32) if y.dtype == np.float16 else y  # NumPy refuses float16.
     return (
         lambda: rc.fit_polynomial(x, y, degree, **options).coef,
-        lambda: np.polyfit(plain, y, degree),
+        lambda: np.polyfit(plain, theirs, degree),
     )
 
 
@@ -187,6 +189,7 @@ def sweep(build, largest, bench):
     times, ratios, peers_wanted = [], [], not bench.skip_peers
     for power in range(1, largest + 1):
         ours, *peers = build(10**power)
+        warnings.simplefilter("ignore")  # Importing statsmodels turns some on again.
         times.append(best(ours))
         if peers_wanted:
             theirs = min(map(best, peers))

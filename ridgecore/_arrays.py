@@ -1,6 +1,7 @@
 """Data as users hold it becomes views that the engine reads in place."""
 
 import datetime
+import functools
 import math
 import numbers
 from typing import Any, NamedTuple
@@ -58,7 +59,12 @@ class Values(NamedTuple):
 
 def library_of(value: object) -> str:
     """Which array library a value comes from, without importing any."""
-    for kind in type(value).__mro__:
+    return _library_of(type(value))  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=64)
+def _library_of(own: type) -> str:
+    for kind in own.__mro__:
         library = kind.__module__.partition(".")[0]
         if library in ("pandas", "polars", "dask", "scipy", "sparse"):
             return library

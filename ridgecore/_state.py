@@ -100,7 +100,8 @@ class State(NamedTuple):
 
 
 def check_finished(solutions: Floats) -> Floats:
-    if (solutions[..., VERDICT.index("status")] > max(Status)).any():
+    status = solutions[..., 0]
+    if (status.item() if status.size == 1 else status.max(initial=0)) > Status.NAN:
         raise np.linalg.LinAlgError(
             "This fit could not be solved to full accuracy. Try fewer terms, another alpha, "
             "or x without extreme outliers."

@@ -181,15 +181,12 @@ cdef Outcome tally_range(
     while start < stop and outcome == Outcome.DONE and not space.failed:
         columns[0] = work.batch.rows.columns[0]
         panel.targets = next_panel(work, start, stop, True, columns + 1)
-        if lie_across(columns + 1, panel.targets):
-            tallies = tally_panel(work.frame, &panel, space)
-            for j in range(panel.targets):
-                if outcome == Outcome.DONE and not space.failed:
-                    rows = rows_of(work.batch, work.fits[start + j], own)
-                    summary = summary_of(work.records, work.fits[start + j], 1)
-                    outcome = summarise_tallied(work.frame, &tallies, j, &rows, &summary, space)
-        else:
-            outcome = summarise_range(context, start, start + panel.targets, NULL, space)
+        tallies = tally_panel(work.frame, &panel, space)
+        for j in range(panel.targets):
+            if outcome == Outcome.DONE and not space.failed:
+                rows = rows_of(work.batch, work.fits[start + j], own)
+                summary = summary_of(work.records, work.fits[start + j], 1)
+                outcome = summarise_tallied(work.frame, &tallies, j, &rows, &summary, space)
         start, space.top = start + panel.targets, mark
     return outcome
 
@@ -204,7 +201,8 @@ cdef bint tally_gaps(Data data, Summaries shared, Summaries out, order, pool) ex
         rows.refuse_nan or rows.spread_nan or rows.weight != NULL or len(order) < PANEL
         or not frame.design.basis.chebyshev or frame.design.head.count != rows.count
         or rows.count > TALLIED_ROWS or out.model.size > QUIET_TERMS
-        or not lie_across(first, next_panel(&work, 0, PANEL, False, first))
+        or is_worth_staging(&data.batch, &data.batch.y)
+        and not lie_across(first, next_panel(&work, 0, PANEL, False, first))
     ):
         return False
     x = data.first_variable()

@@ -16,7 +16,7 @@ cdef struct Frame:
 cdef struct Tallies:
     Level* levels
     Matrix products  # A column per series: Aᵀy and yᵀy over the rows that it has.
-    Matrix moments  # Likewise the sums of Chebyshev terms up to twice the degree.
+    Matrix moments  # Likewise the Chebyshev terms up to twice the degree. Its data may be NULL.
 
 
 cdef Tallies tally_panel(const Frame* frame, const Rows* panel, Workspace* space) noexcept nogil

@@ -4,15 +4,15 @@ Summing the terms over a series' rows is one more product, with 1 for a value an
 That gives each its own AᵀA without transposing the data.
 """
 
-from libc.math cimport isfinite, isnan
+from libc.math cimport isnan
 
-from ridgecore._engine.across cimport sum_across
-from ridgecore._engine.chebyshev cimport MOMENT_FLOOR, gram_from_moments
+from ridgecore._engine.across cimport lie_across, sum_across
+from ridgecore._engine.chebyshev cimport MOMENT_FLOOR, gram_from_moments, sum_moments
 from ridgecore._engine.factor cimport factor_sums
 from ridgecore._engine.summarise cimport summarise
 from ridgecore._engine.survey cimport survey_sample
 from ridgecore._engine.sweep cimport Job, open_job, stopped
-from ridgecore._kernels.types cimport Basis, Column, Dtype, Terms
+from ridgecore._kernels.types cimport Basis, Column, Dtype, Extent, Terms
 from ridgecore._linalg.basis cimport lay_out_terms
 from ridgecore._linalg.dense cimport column, copy, part
 from ridgecore._linalg.summary cimport is_finite
@@ -28,7 +28,7 @@ cdef void extend(const Basis* basis, Basis* out) noexcept nogil:
 
 
 cdef Tallies tally_panel(const Frame* frame, const Rows* panel, Workspace* space) noexcept nogil:
-    """The panel's targets must lie across. The result is valid unless the workspace has failed."""
+    """Unless the targets lie across, only their levels. Valid unless the workspace has failed."""
     cdef Summary doubled = frame.design
     cdef Py_ssize_t size = doubled.factor.columns
     cdef Terms terms = lay_out_terms(1, 2 * size - 2, space)
@@ -38,7 +38,8 @@ cdef Tallies tally_panel(const Frame* frame, const Rows* panel, Workspace* space
     doubled.basis = Basis(
         &terms, take_doubles(space, terms.size), take_doubles(space, terms.size), True
     )
-    if stopped(&job):
+    tallies.levels, tallies.moments.data = job.levels, NULL
+    if stopped(&job) or not lie_across(panel.columns + 1, panel.targets):
         return tallies
     extend(&frame.design.basis, &doubled.basis)
     cdef Matrix sums = sum_across(&job, size, terms.size)
@@ -57,32 +58,42 @@ cdef double first_present(
         if not isnan((<float*>item)[0] if y.dtype == Dtype.FLOAT32 else (<double*>item)[0]):
             return frame.x[at]
         at += step
-        if not 0 <= at < frame.design.head.count:  # Another thread has changed the data.
+        if not 0 <= at < frame.design.head.count:  # The series is empty.
             return frame.x[at - step]
+
+
+cdef bint factor_series(Job* job, Matrix sums) noexcept nogil:
+    job.summary.head.count = job.used
+    return (
+        not stopped(job) and job.used >= sums.rows and factor_sums(job, sums, MOMENT_FLOOR)
+        and not stopped(job) and is_finite(job.summary)
+    )
 
 
 cdef Outcome summarise_tallied(
     const Frame* frame, const Tallies* tallies, Py_ssize_t series, const Rows* rows,
     Summary* summary, Workspace* space,
 ) noexcept nogil:
-    """A series that the shared terms do not suit is summarised from its rows instead."""
+    """A series that the shared terms do not suit is summarised from the start instead."""
     cdef Mark mark = space.top
     cdef Py_ssize_t size = summary.factor.columns
     cdef Job job = open_job(rows, summary, NULL, space)
+    cdef Extent extent = Extent(0, 0, 0)
     cdef Matrix sums = take_matrix(space, size + 1, size + 1)
-    cdef const double* moments = column(tallies.moments, series)
-    cdef bint done = False
-    cdef double squares = column(tallies.products, series)[size]
-    if not stopped(&job) and moments[0] >= size and isfinite(squares):
-        job.levels[0], job.used, job.gaps = tallies.levels[series], <Py_ssize_t>moments[0], True
-        extend(&frame.design.basis, &summary.basis)
-        gram_from_moments(moments, part(sums, 0, size, 0, size))
+    if stopped(&job):
+        return job.outcome
+    job.levels[0], job.gaps = tallies.levels[series], True
+    extend(&frame.design.basis, &summary.basis)
+    if tallies.moments.data:
+        job.used = <Py_ssize_t>column(tallies.moments, series)[0]
+        gram_from_moments(column(tallies.moments, series), part(sums, 0, size, 0, size))
         copy(part(tallies.products, 0, size + 1, series, 1), part(sums, 0, size + 1, size, 1))
-        sums.rows, summary.head.count = size, moments[0]
-        done = factor_sums(&job, sums, MOMENT_FLOOR) and not stopped(&job) and is_finite(summary)
+        sums.rows = size
+        extent.low = first_present(frame, rows.columns + 1, 0, 1)
+        extent.high = first_present(frame, rows.columns + 1, rows.count - 1, -1)
+    else:
+        sums = sum_moments(&job, &extent)
+    cdef bint done = factor_series(&job, sums)
     space.top = mark
-    if not done:
-        return summarise(rows, summary, NULL, space)
-    summary.head.low = first_present(frame, rows.columns + 1, 0, 1)
-    summary.head.high = first_present(frame, rows.columns + 1, rows.count - 1, -1)
-    return Outcome.DONE
+    summary.head.low, summary.head.high = extent.low, extent.high
+    return Outcome.DONE if done else summarise(rows, summary, NULL, space)

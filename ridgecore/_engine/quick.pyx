@@ -17,7 +17,7 @@ cdef enum:
     MOST_COLUMNS = 16
     MOST_DEGREE = 20
 
-cdef object ndarray = np.ndarray, float64 = np.dtype(float)
+cdef object ndarray = np.ndarray
 cdef dict models = {}
 cdef Rule ridge = Rule(0, None, False, False, True)
 
@@ -28,7 +28,7 @@ def fit_quickly(x, y, bint polynomial, degree, alpha, tuple options, tuple defau
     None unless all is plain and well, so that errors and warnings come from one place.
     """
     if not (
-        type(x) is ndarray and type(y) is ndarray and x.dtype is float64 and y.dtype is float64
+        type(x) is ndarray and type(y) is ndarray
         and type(degree) is int and (type(alpha) is float or type(alpha) is int)
     ):
         return None
@@ -55,6 +55,6 @@ def fit_quickly(x, y, bint polynomial, degree, alpha, tuple options, tuple defau
         summaries, solutions = fit_into(
             Data([variables], target, None, "raise"), model, ridge, strength, None, &verdict
         )
-    except (BadValue, OverflowError, ValueError):
+    except (BadValue, OverflowError, TypeError, ValueError):
         return None
     return (width, summaries, solutions, strength) if verdict.status == <int>Status.OK else None

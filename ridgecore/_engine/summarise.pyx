@@ -77,6 +77,18 @@ cdef void summarise_polynomial(Job* job, Survey survey) noexcept nogil:
         summarise_by_newton(job)
 
 
+cdef bint is_centred(Matrix gram, Py_ssize_t variables) noexcept nogil:
+    """Whether each variable's mean is within three deviations of its node, and of a sane size."""
+    cdef Py_ssize_t k
+    cdef double mean, square
+    for k in range(1, variables + 1):
+        mean = gram.data[k * gram.stride] / gram.data[0]
+        square = gram.data[k + k * gram.stride] / gram.data[0]
+        if not (square == mean == 0 or (1e-20 < square < 1e20 and mean * mean < 0.9 * square)):
+            return False
+    return True
+
+
 cdef void summarise_products(Job* job, Survey survey) noexcept nogil:
     cdef Py_ssize_t size = job.summary.basis.terms.size
     cdef Mark mark = job.space.top
@@ -86,10 +98,13 @@ cdef void summarise_products(Job* job, Survey survey) noexcept nogil:
         keep_rows(job)
         return
     sums = sum_products(job, size)
-    if finished(job) or factor_sums(job, sums, 0):
+    if finished(job):
+        return
+    cdef bint centred = survey.complete or is_centred(sums, min(job.rows.variables, size - 1))
+    if factor_sums(job, sums, 0):
         return
     job.space.top = mark
-    if not survey.complete:
+    if not centred:
         survey = survey_all(job)
         if stopped(job):
             return

@@ -17,7 +17,7 @@ cdef enum:
     BLAS_ROWS = 1024
     TARGET_GROUP = 3  # The columns of the Gram kernel's patch.
     SERIES_ROWS = 1024  # Contiguous series are read in long runs.
-    QUIET_QR_TERMS = 128  # Up to here dtpqrt starts no threads, so it can run in ours.
+    QUIET_QR_TERMS = 128  # Up to here our kernel wins, and dtpqrt folds without starting threads.
 
 
 cdef struct Plan:
@@ -121,7 +121,10 @@ cdef bint visit_reflections(
         part(tile, 0, tile.rows, plan.size, plan.targets), work,
     ):
         return False
-    absorb(sums, tile, False, work)
+    if sweep.serial:
+        absorb(sums, tile, False, work)
+    else:
+        sweep.job.kernels.reflect(sums, tile)
     add_leftovers(plan, tile, sums)
     return True
 

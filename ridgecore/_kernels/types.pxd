@@ -119,6 +119,7 @@ cdef struct Kernels:
         const Block*, Matrix tile, Py_ssize_t size, const Column* y, Matrix levels, Matrix sums
     ) noexcept nogil
     Py_ssize_t (*side_by_side)(const Column*, Py_ssize_t count) noexcept nogil
+    void (*reflect)(Matrix top, Matrix tile) noexcept nogil
     double (*peak)(const double* values, Py_ssize_t count) noexcept nogil
     double (*precise_residual)(
         const Block*, const Basis*, Level, const double* z, double* sums, double* scratch
