@@ -93,7 +93,7 @@ def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ in ("NAType", "NaTType") or bool(item != item)
 
 
-def _from_time_object(item: Any) -> np.datetime64 | np.timedelta64:
+def from_time_object(item: Any) -> np.datetime64 | np.timedelta64:
     if hasattr(item, "to_numpy"):
         item = item.to_numpy()
     elif getattr(item, "tzinfo", None):
@@ -106,6 +106,8 @@ def _from_time_object(item: Any) -> np.datetime64 | np.timedelta64:
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
     times = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
     present = [(index, item) for index, item in np.ndenumerate(array) if not is_missing(item)]
+    if not present and any(type(item).__name__ == "NaTType" for item in array.flat):
+        return np.full(array.shape, "NaT", "M8[s]")
     timed = bool(present) and isinstance(present[0][1], times)
     items: list[Any] = []
     for index, item in present:
@@ -114,7 +116,7 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
             wanted = "a time like the first" if timed else "a real number"
             raise TypeError(f"{subscript(name, index)} is {item!r}, which is not {wanted}.")
         try:
-            items.append(_from_time_object(item) if timed else float(item))
+            items.append(from_time_object(item) if timed else float(item))
         except OverflowError:
             items.append(math.inf)
     values = np.array(items)
@@ -145,7 +147,10 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
     if is_frame(value):
         if _has_one_dtype(value):
             return np.asarray(value.to_numpy())
-        return np.column_stack([part.floats() for part in frame_values(value, name)])
+        parts = frame_values(value, name)
+        if len({part.kind for part in parts}) > 1:
+            raise TypeError(f"{name} mixes columns of times with other columns.")
+        return np.column_stack([_restored(part) for part in parts])
     if library == "pandas" and hasattr(value, "dtype"):
         return _from_pandas(value)
     if isinstance(value, range):
@@ -154,6 +159,14 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+
+
+def _restored(values: Values) -> NDArray[Any]:
+    """Numbers as float64, and times as times again."""
+    if not values.ticks:
+        return values.floats()
+    unit = next(unit for unit, ticks in _TICKS.items() if ticks == values.ticks)
+    return values.array.view(f"{values.kind}8[{unit}]")
 
 
 def _has_one_dtype(frame: Any) -> bool:

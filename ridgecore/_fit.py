@@ -67,8 +67,8 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
     inputs = Inputs(kind, x, y, weight, options.nan_policy, options.axis)
     check_factors(penalty, checked_model(inputs.variables.width, degree, inputs.count).size)
     if options.groups is not None or options.cv is not None:
-        labels = {"groups": options.groups, "cv": options.cv}
-        check_indexes(**{x_name(kind): x, "y": y} if inputs.axis == 0 else {}, **labels)
+        per_row = {x_name(kind): x, "y": y, "sample_weight": weight} if inputs.axis == 0 else {}
+        check_indexes(**per_row, groups=options.groups, cv=options.cv)
     source = Source(inputs, options.groups, pool)
     setup = Setup(inputs.variables, source.layout, penalty, fit_intercept, weight is not None, pool)
     return solve(source, setup, degree, alpha, search)

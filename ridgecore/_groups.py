@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._arrays import Integers, is_missing, library_of
+from ridgecore._arrays import Integers, from_time_object, is_missing, library_of
 from ridgecore._engine.grouping import count_codes, place_rows
 
 _CHUNK = 1 << 17  # Labels handled at a time, so that temporaries stay in the cache.
@@ -53,6 +53,8 @@ def _counting_sort(
 
 
 def _sort_rows(labels: _Labels) -> tuple[_Labels, Integers, Integers | None]:
+    if runs := _runs(labels):
+        return *runs, None
     if labels.dtype.kind in "OUST":
         # Hashing beats sorting on text, and only the distinct labels need an order.
         seen: dict[Any, int] = {}
@@ -63,8 +65,6 @@ def _sort_rows(labels: _Labels) -> tuple[_Labels, Integers, Integers | None]:
                 seen.setdefault(item, len(seen))
             codes[start : start + len(chunk)] = list(map(seen.__getitem__, items))
         return _sort_coded(codes, np.fromiter(seen, labels.dtype, len(seen)))
-    if runs := _runs(labels):
-        return *runs, None
     lowest = labels.min()
     if labels.dtype.kind in "iu" and (span := int(labels.max()) - int(lowest) + 1) <= len(labels):
         counts, index = _counting_sort(
@@ -86,7 +86,10 @@ def _sort_rows(labels: _Labels) -> tuple[_Labels, Integers, Integers | None]:
 def _sort_coded(codes: _Labels, distinct: _Labels) -> tuple[_Labels, Integers, Integers | None]:
     """For labels given as positions among distinct values, which are in any order."""
     order = np.argsort(distinct, kind="stable")
-    ranks, bounds, index = _sort_rows(np.argsort(order)[codes])
+    if (np.diff(order) > 0).all():
+        ranks, bounds, index = _sort_rows(codes)
+    else:
+        ranks, bounds, index = _sort_rows(np.argsort(order)[codes])
     return distinct[order][ranks], bounds, index
 
 
@@ -99,8 +102,14 @@ def _read_labels(
         raise TypeError(f"{name} is a Dask collection, which would have to be loaded whole here.")
     dtype: Any = getattr(groups, "dtype", None)
     if library == "pandas" and dtype is not None and not _is_plain(dtype):
-        codes, distinct = groups.factorize()
-        return codes, np.asarray(distinct), codes < 0
+        if hasattr(dtype, "categories"):
+            codes, distinct = getattr(groups, "array", groups).codes, dtype.categories
+        else:
+            codes, distinct = groups.factorize()
+        return codes, np.asarray(distinct), codes < 0 if codes.min(initial=0) < 0 else None
+    if library == "polars" and dtype is not None and dtype.is_nested():
+        items = (item.values() if isinstance(item, dict) else item for item in groups.to_list())
+        return _read_labels([None if item is None else tuple(item) for item in items], name)
     if (library == "polars" and dtype is not None) and (
         groups.has_nulls() or not (dtype.is_numeric() or dtype.is_temporal())
     ):
@@ -111,7 +120,7 @@ def _read_labels(
     labels = np.asarray(groups) if not _is_mixed(groups) else np.fromiter(groups, object)
     missing = np.ma.getmaskarray(groups) if isinstance(groups, np.ma.MaskedArray) else None
     gaps: NDArray[np.bool_] | None = None
-    if labels.dtype.kind == "O":
+    if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
         gaps = np.fromiter(map(is_missing, labels.flat), bool).reshape(labels.shape)
     elif labels.dtype.kind in "fMm" and labels.size and np.isnan(labels.min()):
         gaps = np.isnan(labels)
@@ -123,11 +132,15 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _is_mixed(groups: Any) -> bool:
-    """Whether NumPy would turn a list's labels into something else: rows, or text."""
+    """Whether NumPy would turn a list's labels into rows, text or rounded numbers."""
     if not isinstance(groups, list | tuple):
         return False
     types = set(map(type, groups))
-    return tuple in types or (str in types and len(types) > 1)
+    if any(issubclass(kind, tuple) for kind in types):
+        return True
+    if any(issubclass(kind, str | bytes) for kind in types):
+        return len(types) > 1
+    return any(isinstance(item, int | np.integer) and abs(int(item)) > 2**53 for item in groups)
 
 
 def unmasked(groups: Any, rows: Integers) -> Integers:
@@ -159,12 +172,22 @@ def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grou
     return Grouping(found, bounds.astype(np.int64), index, absent)
 
 
+def one_label(label: Any) -> _Labels:
+    return np.fromiter([label], object) if isinstance(label, tuple) else np.array([label])
+
+
 def positions_of(labels: _Labels, known: _Labels) -> Integers:
     """Where each label is among the sorted labels of a fit."""
     try:
+        if known.dtype.kind in "Mm" and labels.dtype.kind == "O":
+            labels = np.array(list(map(from_time_object, labels)))
+        elif (
+            known.dtype.kind in "iuO" and labels.dtype.kind in "iuO" and labels.dtype != known.dtype
+        ):
+            known, labels = known.astype(object), labels.astype(object)  # No common float.
         places = np.searchsorted(known, labels).clip(0, len(known) - 1)
         found = known[places] == labels if len(known) else np.zeros(len(labels), bool)
-    except TypeError:
+    except (TypeError, ValueError):
         found = np.zeros(len(labels), bool)
     if not found.all():
         raise ValueError(f"groups has the label {labels[~found].tolist()[0]!r}, which no fit has.")

@@ -10,7 +10,7 @@ from ridgecore._engine.arrays import Data
 from ridgecore._engine.predict import evaluate
 from ridgecore._engine.threads import BadValue
 from ridgecore._faults import describe_fault
-from ridgecore._groups import group_rows, positions_of
+from ridgecore._groups import group_rows, one_label, positions_of
 from ridgecore._inputs import check_indexes, read_variables, variable_arguments
 from ridgecore._state import Z_OFFSET, State
 
@@ -34,7 +34,9 @@ class Points:
         self.unlabelled = np.empty(0, np.int64)
         if groups is not None and layout.groups is not None:
             check_indexes(x=x, groups=groups)
-            labels = np.full(self.count, groups) if np.isscalar(groups) else groups
+            labels = groups
+            if np.isscalar(groups) or not hasattr(groups, "__len__"):
+                labels = np.broadcast_to(one_label(groups), self.count)
             found, bounds, self.index, self.unlabelled = group_rows(
                 labels, self.count, "groups", False
             )
@@ -44,7 +46,8 @@ class Points:
 
     def _polynomial_x(self, x: Values) -> Values:
         shape, axis = x.array.shape, self.state.setup.layout.axis
-        if self.series and len(shape) > 1 and shape[:axis] + shape[axis + 1 :] == self.series:
+        others = shape[:axis] + shape[axis + 1 :]
+        if self.series and len(shape) > len(others) and others == self.series:
             self.own_x, self.samples = True, (shape[axis],)
             return x.samples_first(axis)
         if len(shape) == 2 and shape[1] == 1:
@@ -79,7 +82,7 @@ class Points:
         """A value of each fit, in a shape that broadcasts with the results."""
         if self.bounds is None:
             return per_fit[:, None]
-        by_group = per_fit.reshape(len(self.bounds) - 1, -1).T
+        by_group = per_fit.reshape(len(self.bounds) - 1, math.prod(self.series)).T
         out = np.full((len(by_group), self.count), np.nan)
         rows = slice(None) if self.index is None else self.index
         out[:, rows] = np.repeat(by_group, np.diff(self.bounds), axis=1)

@@ -18,7 +18,8 @@ from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT
 from ridgecore._engine.solving import rebase
 from ridgecore._errors import PrecisionWarning, Status, warn
-from ridgecore._groups import positions_of
+from ridgecore._groups import one_label, positions_of
+from ridgecore._inputs import check_indexes
 from ridgecore._predict import Points
 from ridgecore._selection import Record, Selection
 from ridgecore._state import TOLERATED_ERROR, Layout, State
@@ -201,6 +202,7 @@ class Fit:
         After a weighted fit a prediction interval needs the `sample_weight` of the new points.
         """
         points = Points(self._state, x, groups)
+        check_indexes(x=x, sample_weight=sample_weight)
         half, centre = (
             self._statistics.half_width(points, level, kind, sample_weight),
             points.values(),
@@ -274,9 +276,8 @@ class Fit:
         labels = self._state.setup.layout.groups
         if labels is None:
             raise ValueError("This fit was made without groups.")
-        wanted = np.fromiter([label], object) if labels.dtype == object else np.array([label])
         try:
-            return self[int(positions_of(wanted, labels)[0])]
+            return self[int(positions_of(one_label(label), labels)[0])]
         except ValueError:
             raise KeyError(f"No group has the label {label!r}.") from None
 
@@ -302,11 +303,12 @@ class Fit:
         fits, old = np.asarray(self._numbers[key]), self._state.setup.layout
         axis = max(0, old.axis - max(0, len(old.shape) - fits.ndim))
         labels = None
-        if old.groups is not None and fits.ndim == len(old.shape) and fits.size:
+        if old.groups is not None and fits.ndim and fits.size:
             groups = fits.reshape(len(fits), -1) // math.prod(old.shape[1:])
-            if (groups == groups[:, :1]).all() and (np.diff(groups[:, 0]) > 0).all():
+            whole = (groups == groups[:, :1]).all() and (np.diff(groups[:, 0]) > 0).all()
+            if whole and (len(fits) > 1 or len(old.groups) == 1 or fits.ndim == len(old.shape)):
                 labels = old.groups[groups[:, 0]]
-        elif old.groups is not None:
+        if old.groups is not None and labels is None:
             axis = min(old.axis, fits.ndim)
         taken = fits.ravel(), Layout(fits.shape, axis, labels)
         return Fit(self._state.take(*taken), self._record and self._record.take(*taken))

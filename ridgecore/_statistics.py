@@ -1,5 +1,6 @@
 """Degrees of freedom, covariances and intervals, all from the summary."""
 
+import math
 import numbers
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -151,4 +152,4 @@ class Statistics:
                 f"sample_weight has shape {np.shape(sample_weight)}, which does not match x."
             ) from None
         with np.errstate(divide="ignore"):
-            return np.asarray(1 / np.sqrt(weight.reshape(-1, points.count)))
+            return np.asarray(1 / np.sqrt(weight.reshape(math.prod(points.series), points.count)))

@@ -77,3 +77,18 @@ def test_a_search_that_would_need_too_many_digits_raises():
     x, y = samples.curve("outlier", 40)
     with pytest.raises(np.linalg.LinAlgError, match="outliers"):
         rc.fit_polynomial(np.where(x == 1e6, 1e36, x), y, 14, "auto")
+
+
+def test_an_interval_far_away_is_finite_if_float64_holds_it():
+    fit = rc.fit_polynomial(*samples.curve(), 2)
+    lower, upper = fit.interval([1e90])
+    checks.assert_close([lower[0], upper[0]], 1e180 * fit.conf_int()[2])
+
+
+def test_a_frame_of_times_as_x_stays_times():
+    pd = pytest.importorskip("pandas")
+    days = pd.to_datetime(np.arange(5), unit="D", utc=True)
+    fits = rc.fit_polynomial(pd.DataFrame({"a": days, "b": days}), np.ones((5, 2)), 1)
+    with pytest.raises(TypeError, match="dates"):
+        fits.predict([0.0])
+    assert np.isnan(fits.predict([pd.NaT])).all()

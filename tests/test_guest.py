@@ -63,6 +63,7 @@ def job(name):
         "linear": (rc.fit_linear, (X, y), {}),
         "collinear": (rc.fit_linear, (x[:, None] + 1e-7 * X, y), {}),
         "surface": (rc.fit_surface, (X[:, :2], y, 3), {}),
+        "wide": (rc.fit_linear, (X[:300_000].reshape(100, -1), y[:100], 1.0), {}),
         "batch": (rc.fit_polynomial, (x[:100], y[:300_000].reshape(100, -1), 3), {}),
         "gaps": (rc.fit_polynomial, (x[:100], samples.with_gaps(X[7:].reshape(100, -1)), 2), {}),
         "groups": (rc.fit_polynomial, (x, y, 2), {"groups": rng.integers(1000, size=n)}),
@@ -74,7 +75,16 @@ def bits(fit):
     return np.asarray(fit.rss).tobytes() + np.asarray(fit.coef).tobytes()
 
 
-JOBS = ["polynomial", "heavy_tails", "noise_free", "weights", "linear", "collinear", "surface"]
+JOBS = [
+    "polynomial",
+    "heavy_tails",
+    "noise_free",
+    "weights",
+    "linear",
+    "collinear",
+    "wide",
+    "surface",
+]
 JOBS += ["batch", "gaps", "groups"]
 
 
@@ -161,7 +171,7 @@ def test_a_forked_child_can_fit(run):
 def test_ctrl_c_stops_a_long_fit_and_leaves_the_library_usable(run, workers):
     code = f"""
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        endless = np.broadcast_to(0.5, 10**11)
+        endless = np.broadcast_to(0.5, 10**14)
         threading.Timer(0.2, os.kill, (os.getpid(), {int(signal.SIGINT)})).start()
         try:
             rc.fit_polynomial(endless, endless, 9, 1.0, workers={workers})
@@ -303,6 +313,35 @@ def test_a_problem_over_the_limit_is_refused_before_allocating(fit, shape, argum
         assert tracemalloc.get_traced_memory()[1] < 10**6
     finally:
         tracemalloc.stop()
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        ("rc.fit_polynomial(column, column, 101)", "ValueError"),
+        ("rc.fit_linear(table(20_001), column)", "ValueError"),
+        ("rc.fit_surface(table(200), column, 2)", "ValueError"),
+        ("rc.LinearAccumulator().update(table(20_001), column)", "ValueError"),
+        ("rc.fit_linear(table(19_000), column)", "MemoryError"),
+        ("rc.fit_linear(table(4_500), column)", "MemoryError"),
+    ],
+)
+def test_limits_hold_under_a_memory_cap(run, call, error):
+    code = f"""
+        import resource
+        column = np.arange(30_000.0)
+        table = lambda columns: np.broadcast_to(column[:, None], (len(column), columns))
+        rc.fit_linear(rng.random((2000, 100)), column[:2000])
+        with open("/proc/self/statm") as sizes:
+            cap = int(sizes.read().split()[0]) * resource.getpagesize() + 2**28
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        try:
+            {call}
+        except {error}:
+            print(rc.fit_polynomial([0, 1, 2], [1, 3, 5], 1).coef.round(9))
+    """
+    assert run(code) == "[1. 2.]"
 
 
 def test_a_covariance_over_the_limit_is_refused():

@@ -28,8 +28,8 @@ cdef void add_outer_in_threads(Matrix a, Matrix out, Workspace* space) noexcept 
     cdef Rows rows = Rows(columns, a.rows, 0, NULL, a.columns, NULL, False, False, False, False)
     cdef Job job = open_job(&rows, NULL, <Runner*>space.runner, space)
     cdef Sweep sweep = Sweep(
-        &job, visit_columns, NULL, NULL, a.rows * a.rows, 0, tile_rows(a.rows), a.rows * a.rows // 2,
-        False,
+        &job, visit_columns, NULL, NULL, a.rows * a.rows, 0, tile_rows(a.rows),
+        a.rows * a.rows // 2, False,
     )
     cdef Py_ssize_t j
     if space.failed:

@@ -1,6 +1,6 @@
 """Evaluate fits in their working basis, a tile of rows at a time."""
 
-from libc.math cimport NAN, sqrt
+from libc.math cimport NAN, hypot, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -41,7 +41,7 @@ cdef bint evaluate_tile(const Request* request, Py_ssize_t fit, Bench* bench) no
     """Returns whether all values are finite."""
     cdef const double* z = request.z + (request.z_of[fit] if request.z_of else fit) * request.z_step
     cdef Py_ssize_t count = bench.block.count, i, j
-    cdef bint finite = True
+    cdef bint finite = True, safe = True
     if request.depth == 0:
         return kernels().combine(bench.tile, z, bench.values)
     for j in range(request.depth):
@@ -50,6 +50,13 @@ cdef bint evaluate_tile(const Request* request, Py_ssize_t fit, Bench* bench) no
             bench.squares[i] = (bench.squares[i] if j else 0) + bench.values[i] * bench.values[i]
     for i in range(count):
         bench.values[i] = sqrt(bench.squares[i])
+        safe &= 1e-140 < bench.values[i] < 1e140
+    if safe:
+        return finite
+    for j in range(request.depth):  # Squares would leave float64's range.
+        kernels().combine(bench.tile, z + j * bench.tile.columns, bench.squares)
+        for i in range(count):
+            bench.values[i] = hypot(bench.values[i] if j else 0, bench.squares[i])
     return finite
 
 

@@ -11,6 +11,8 @@ cdef enum Outcome:
 # was interrupted. With one slot, tasks run in order and may call `run` themselves.
 cdef struct Runner:
     bint (*run)(Runner*, Task task, void* context, Py_ssize_t count, int slots) noexcept nogil
+    # For long tasks to call now and then. If it returns True they should end, with any result.
+    bint (*interrupted)(Runner*, int slot) noexcept nogil
     int workers
     void* state
 
@@ -23,7 +25,7 @@ cdef inline bint run_tasks(
     Runner* runner, Task task, void* context, Py_ssize_t count, int slots
 ) noexcept nogil:
     cdef Py_ssize_t index
-    if runner and count > 1:
+    if runner:
         return runner.run(runner, task, context, count, slots)
     for index in range(count):
         task(context, index, 0)

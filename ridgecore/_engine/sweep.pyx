@@ -15,6 +15,7 @@ cdef enum:
     MIN_STRIPES = 4  # Even when the sums are large.
     STRIPE_COST = 1 << 19  # Multiply-adds that are worth handing to a thread, about 50 µs.
     STRIPE_DOUBLES = 1 << 20  # The memory for all stripes' sums.
+    POLL_COST = 1 << 26  # Between looks for Ctrl-C: a few milliseconds.
     RUN = 64  # Blocks that are summed apart first, so that rounding does not grow with the rows.
 
 
@@ -99,6 +100,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
     cdef Slot slot = stripes.slots[slot_index]
     cdef Py_ssize_t start = index * stripes.rows, stop = min(start + stripes.rows, job.rows.count)
     cdef Py_ssize_t blocks = 0
+    cdef Py_ssize_t poll_blocks = 1 + POLL_COST // (sweep.block_rows * sweep.row_cost + 1)
     cdef double* total = stripes.sums.data + (0 if sweep.serial else index * stripes.sums.stride)
     cdef double* sums = total
     cdef Tally tally = Tally(0, 0)
@@ -119,6 +121,9 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
         if is_refused(job.rows, tally.faults):
             stripes.refused = True
         start, blocks = start + slot.block.count, blocks + 1
+        if blocks % poll_blocks == 0 and job.runner != NULL:
+            if job.runner.interrupted(job.runner, slot_index):
+                stripes.refused = True
         if sums != total and (blocks % RUN == 0 or start == stop):
             fold_into(sweep, total, sums, slot.scratch)
     stripes.tallies[index] = tally

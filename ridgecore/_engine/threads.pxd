@@ -1,4 +1,5 @@
 cimport cython
+from libc.time cimport clock_t
 
 from ridgecore._engine.runner cimport Outcome, Runner
 
@@ -8,6 +9,8 @@ cdef class Team:
     cdef Runner runner
     cdef object pool
     cdef object error
+    cdef bint failed  # Whether there is an error, for threads without the GIL.
+    cdef clock_t polled
 
     cdef Runner* hire(self, object pool, double work) except? NULL
     cdef int conclude(self, Outcome outcome) except -1

@@ -6,9 +6,13 @@ from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock, PyThread_type_lock,
 )
-from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
+from libc.time cimport CLOCKS_PER_SEC, clock
 
 from ridgecore._engine.runner cimport Task
+
+
+cdef extern from "pythread.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int signals)
 
 
 cdef enum:
@@ -64,43 +68,47 @@ cdef class Loop:
             while self.step(slot):
                 pass
 
-    cdef int lead(self) except -1 nogil:
-        cdef clock_t polled = clock()
-        while self.step(0):
-            if clock() - polled > CLOCKS_PER_SEC // POLLS_PER_SECOND:
-                polled = clock()
-                with gil:
-                    PyErr_CheckSignals()
-        return 0
-
-    cdef void close(self) noexcept nogil:
-        """Cannot be interrupted, because running tasks use the caller's memory."""
+    cdef void lead(self, Runner* runner) noexcept nogil:
+        """Returns only when no task runs, because tasks use the caller's memory."""
+        while not is_interrupted(runner, 0) and self.step(0):
+            pass
         PyThread_acquire_lock(self.guard, WAIT_LOCK)
         self.next = self.count
         PyThread_release_lock(self.guard)
-        PyThread_acquire_lock(self.idle, WAIT_LOCK)
+        while PyThread_acquire_lock_timed(self.idle, 1000000 // POLLS_PER_SECOND, 0) != 1:
+            is_interrupted(runner, 0)
         PyThread_release_lock(self.idle)
+
+
+cdef bint is_interrupted(Runner* runner, int slot) noexcept nogil:
+    """Only the caller's own thread can receive Ctrl-C."""
+    if slot == 0 and clock() - (<Team>runner.state).polled > CLOCKS_PER_SEC // POLLS_PER_SECOND:
+        with gil:
+            team = <Team>runner.state
+            try:
+                PyErr_CheckSignals()
+            except BaseException as error:
+                team.error, team.failed = error, True
+            team.polled = clock()
+    return (<Team>runner.state).failed
 
 
 cdef bint run_in_pool(
     Runner* runner, Task task, void* context, Py_ssize_t count, int slots
 ) noexcept with gil:
     cdef Team team = <Team>runner.state
-    cdef Loop loop
+    cdef Loop loop = None
     try:
-        if team.error is None:
-            loop = Loop()
-            loop.task, loop.context, loop.count = task, context, count
-            try:
-                team.pool.start(loop.help, slots - 1)
-                with nogil:
-                    loop.lead()
-            finally:
-                with nogil:
-                    loop.close()
+        loop = Loop()
+        loop.task, loop.context, loop.count = task, context, count
+        if slots > 1:
+            team.pool.start(loop.help, slots - 1)
     except BaseException as error:
-        team.error = error
-    return team.error is None
+        team.error, team.failed = error, True
+    if loop is not None:
+        with nogil:
+            loop.lead(runner)
+    return not team.failed
 
 
 class BadValue(Exception):
@@ -113,8 +121,8 @@ cdef class Team:
         """NULL if the work is too small to share, or to need interrupting."""
         if work < THREADED_WORK or pool is None:
             return NULL
-        self.pool = pool
-        self.runner = Runner(run_in_pool, pool.size(), <void*>self)
+        self.pool, self.polled = pool, clock()
+        self.runner = Runner(run_in_pool, is_interrupted, pool.size(), <void*>self)
         return &self.runner
 
     cdef int conclude(self, Outcome outcome) except -1:

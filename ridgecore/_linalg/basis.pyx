@@ -187,25 +187,28 @@ cdef Change change_of_basis(
     return change
 
 
-cdef void apply_change(const Change* change, const Wide* values, Wide* out) noexcept nogil:
+cdef inline void multiply(
+    const Change* change, const Wide* values, bint precise, Wide* out
+) noexcept nogil:
     cdef Py_ssize_t k, entry
+    cdef Wide* total
     for k in range(change.size):
         out[k] = wide(0)
         for entry in range(change.start[k], change.start[k + 1]):
-            out[change.row[entry]] = add_product(
-                out[change.row[entry]], change.value[entry], values[k]
-            )
+            total = out + change.row[entry]
+            if precise:
+                total[0] = add_product(total[0], change.value[entry], values[k])
+            else:
+                total[0] = add_roughly(total[0], change.value[entry], values[k])
+
+
+cdef void apply_change(const Change* change, const Wide* values, Wide* out) noexcept nogil:
+    multiply(change, values, True, out)
 
 
 cdef void apply_roughly(const Change* change, const Wide* values, Wide* out) noexcept nogil:
     """For values that have only a double's precision themselves."""
-    cdef Py_ssize_t k, entry
-    for k in range(change.size):
-        out[k] = wide(0)
-        for entry in range(change.start[k], change.start[k + 1]):
-            out[change.row[entry]] = add_roughly(
-                out[change.row[entry]], change.value[entry], values[k]
-            )
+    multiply(change, values, False, out)
 
 
 cdef void apply_transposed(const Change* change, const Wide* values, Wide* out) noexcept nogil:

@@ -1,0 +1,70 @@
+"""Group labels, in the forms that users hold them, keep their identity."""
+
+import datetime
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ridgecore as rc
+
+X = np.arange(12.0)
+SIDE = np.arange(12) % 2
+Y = np.where(SIDE, 3 * X, 1 - X)
+
+
+def fit(groups, y=Y, **options):
+    return rc.fit_polynomial(X, y, 1, groups=groups, **options)
+
+
+def test_polars_structs_are_tuples():
+    pl = pytest.importorskip("polars")
+    fits = fit(pl.DataFrame({"a": [0] * 12, "b": SIDE}).to_struct())
+    assert fits.groups.tolist() == [(0, 0), (0, 1)]
+    assert_allclose(fits.group((0, 1)).coef, [0, 3], atol=1e-12)
+
+
+@pytest.mark.parametrize("big", [2**60, 2**63])
+@pytest.mark.parametrize("dtype", [None, "u8"])
+def test_large_integers_stay_apart(big, dtype):
+    labels = [big + int(side) for side in SIDE[:-2]] + [5, 5]
+    fits = fit(labels if dtype is None else np.array(labels, dtype))
+    assert_array_equal(fits.n_samples, [2, 5, 5])
+    assert_allclose(fits.group(big + 1).coef, [0, 3], atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [None, np.dtypes.StringDType(na_object=np.nan)])
+def test_nan_among_text_is_missing(dtype):
+    labels = [*np.array(["a", "b"] * 5), np.nan, np.nan]
+    labels = labels if dtype is None else np.array(labels, dtype)
+    with pytest.raises(ValueError, match=r"groups\[10\]"):
+        fit(labels)
+    assert_array_equal(fit(labels, nan_policy="omit").n_samples, [5, 5])
+
+
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_a_date_finds_its_group_in_any_unit(unit):
+    pd = pytest.importorskip("pandas")
+    fits = fit(SIDE.astype("M8[D]").astype(f"M8[{unit}]"))
+    for label in (pd.Timestamp("1970-01-02"), datetime.date(1970, 1, 2)):
+        assert_allclose(fits.group(label).coef, [0, 3], atol=1e-12)
+        assert_allclose(fits.predict([1, 2], groups=label), [3, 6])
+
+
+@pytest.mark.parametrize("categories", [["a", "b", "unused"], ["unused", "b", "a"]])
+def test_categories_are_sorted_by_value(categories):
+    pd = pytest.importorskip("pandas")
+    fits = fit(pd.Series(pd.Categorical(["a", "b"] * 6, categories)))
+    assert fits.groups.tolist() == ["a", "b"]
+    assert_allclose(fits.coef, [[1, -1], [0, 3]], atol=1e-12)
+
+
+def test_one_target_keeps_its_groups():
+    fits = fit(SIDE, np.column_stack([Y, -Y]))[:, 1]
+    assert_allclose(fits.predict(X, groups=SIDE), -Y, atol=1e-12)
+
+
+def test_labels_and_weights_must_share_their_index():
+    pd = pytest.importorskip("pandas")
+    with pytest.raises(ValueError, match="indexes"):
+        fit(pd.Series(SIDE), sample_weight=pd.Series(X + 1, index=X[::-1]))
