@@ -183,6 +183,36 @@ cdef inline void subtract_series(
     sums[2] += total
 
 
+cdef inline void add_short_residual(
+    const Walk* walk, int degree, const double* z, bint rooted, vec* sums
+) noexcept nogil:
+    """Up to a degree of STEP, the terms stay in registers from the residual to its sums."""
+    cdef vec local[STEP + 2]
+    cdef vec terms[STEP + 1]
+    cdef double series[STEP + 1]
+    cdef vec residual
+    cdef Point point
+    cdef Py_ssize_t i
+    cdef int k
+    for k in range(degree + 1):
+        local[k], series[k] = spread(0), -z[k]
+    local[STEP + 1] = spread(0)
+    for i from 0 <= i < walk.count by LANES:
+        point = map_point(walk, i, rooted)
+        terms[0], terms[1] = point.root, point.t * point.root if rooted else point.t
+        for k in range(2, degree + 1):
+            terms[k] = muladd(point.t + point.t, terms[k - 1], -terms[k - 2])
+        residual = point.y
+        for k in range(degree + 1):
+            residual = muladd(terms[k], spread(series[k]), residual)
+        for k in range(degree + 1):
+            local[k] = muladd(terms[k], residual, local[k])
+        local[STEP + 1] = muladd(residual, residual, local[STEP + 1])
+    sums[0] += local[STEP + 1]
+    for k in range(degree + 1):
+        sums[3 * k + 2] += local[k]
+
+
 cdef inline bint add_moments(
     const Block* block, const Basis* basis, Level level, const double* z, bint rooted,
     double* sums, Extent* extent,
@@ -207,6 +237,12 @@ cdef inline bint add_moments(
         if extent:
             climb_by(&walk, Start.FROM_INPUT, rooted, True, degree, lanes)
             track_range(&walk, rooted, lanes)
+        elif degree == STEP:
+            add_short_residual(&walk, STEP, z, rooted, lanes)
+        elif degree == 2:
+            add_short_residual(&walk, 2, z, rooted, lanes)
+        elif degree == 1:
+            add_short_residual(&walk, 1, z, rooted, lanes)
         else:
             subtract_series(&walk, degree, z, rooted, lanes)
             climb_by(&walk, Start.FROM_ROOTS, rooted, False, degree, lanes)
