@@ -116,3 +116,12 @@ def test_coefficients_that_cannot_reproduce_the_fit_give_a_warning():
     fit = rc.fit_surface(X + [3000, 0], y, 3)
     with pytest.warns(rc.PrecisionWarning, match="predict"):
         _ = fit.coef
+
+
+@pytest.mark.parametrize(("variables", "degree"), [(2, 2), (2, 5), (3, 4), (5, 3), (7, 2)])
+@pytest.mark.parametrize("weights", ["none", "some_zero"])
+def test_many_rows_give_every_product_of_terms(instruction_set, variables, degree, weights):
+    X, y = samples.table(150, variables)
+    options = {"sample_weight": samples.weights(weights, 150), "repeats": np.full(150, 21)}
+    fit, _ = checks.surface(X, y, degree, **options)
+    assert fit.rcond > 1e-5  # So the sums were used, not replaced by a second pass.

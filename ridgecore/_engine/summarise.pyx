@@ -9,6 +9,7 @@ from ridgecore._engine.factor cimport (
 )
 from ridgecore._engine.leja cimport Search, choose_nodes, improve_nodes
 from ridgecore._engine.outer cimport add_outer_in_threads
+from ridgecore._engine.products cimport sum_distinct_products
 from ridgecore._engine.survey cimport Survey, centre_variables, survey_all, survey_sample
 from ridgecore._engine.sweep cimport Job, open_job, stopped
 from ridgecore._engine.tiles cimport sum_products
@@ -23,6 +24,7 @@ from ridgecore._linalg.workspace cimport Mark, take_doubles
 
 cdef enum:
     REFINED_ROWS = 256
+    SPLIT_TERMS = 1500  # Beyond this, a copy of the sums per stripe costs too much memory.
 
 # A sample's range falls about this share short of a uniform x's, at each end.
 cdef double RANGE_MARGIN = 0.002
@@ -97,7 +99,10 @@ cdef void summarise_products(Job* job, Survey survey) noexcept nogil:
     if job.rows.count < size:
         keep_rows(job)
         return
-    sums = sum_products(job, size)
+    if job.summary.basis.terms.degree > 1 and size <= SPLIT_TERMS and not job.resident:
+        sums = sum_distinct_products(job)
+    else:
+        sums = sum_products(job, size)
     if finished(job):
         return
     cdef bint centred = survey.complete or is_centred(sums, min(job.rows.variables, size - 1))

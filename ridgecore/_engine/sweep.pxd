@@ -57,10 +57,8 @@ cdef inline Py_ssize_t pitch_for(Py_ssize_t rows) noexcept nogil:
 
 
 cdef inline Py_ssize_t tile_rows(Py_ssize_t columns) noexcept nogil:
-    """Long enough to hide the start of each loop; short enough for L1, then L2, then memory."""
-    if columns <= 8192:
-        return 256 if columns <= 48 or columns > 400 else 128
-    return 16
+    """Long enough to hide the start of each loop; short where a tile would fill the memory."""
+    return 256 if columns <= 8192 else 16
 
 
 cdef inline bint stopped(Job* job) noexcept nogil:

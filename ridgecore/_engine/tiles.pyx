@@ -7,7 +7,7 @@ of each target. They are valid unless the job has stopped.
 from libc.math cimport isfinite
 
 from ridgecore._engine.sweep cimport Sweep, pitch_for, run_sweep, tile_rows
-from ridgecore._kernels.types cimport Block, Stream
+from ridgecore._kernels.types cimport Stream
 from ridgecore._linalg.dense cimport column, dot, part
 from ridgecore._linalg.lapack cimport absorb, absorb_scratch, syrk
 

@@ -21,6 +21,6 @@ include "precise.pxi"
 
 cdef Kernels table = Kernels(
     read, screen, survey, moments, residual_moments, fill_terms, fill_target, subtract, combine,
-    cross, cross_across, side_by_side, reflect, peak, precise_residual,
+    cross, cross_listed, cross_across, side_by_side, reflect, peak, precise_residual,
 )
 address = <size_t>&table

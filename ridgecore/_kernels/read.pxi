@@ -1,6 +1,7 @@
 # Columns of any dtype and layout become a Block.
 
 cdef enum:
+    NARROW_ROW = 64  # Bytes, up to which a block stays in L1 and the longer loop goes inside.
     ROWS_AHEAD = 16  # Prefetch distance for scattered rows.
 
 ctypedef fused Number:
@@ -168,11 +169,18 @@ cdef inline void transpose(const Column* first, bint single, Span span, Matrix o
     cdef const char* rows[8]
     cdef const char* data = first.data
     cdef const char* ahead
-    cdef Py_ssize_t i, k, line, stride = first.stride, width = out.columns * (4 if single else 8)
+    cdef Py_ssize_t i, j, k, line
+    cdef Py_ssize_t stride = first.stride, width = out.columns * (4 if single else 8)
     # Hardware prefetch follows rows that touch, but not rows far apart.
     cdef bint scattered = span.index != NULL or stride > width + 64
     cdef Py_ssize_t regular = 0 if scattered else span.count - span.count % 8
-    for i in range(0, regular, 8):
+    for j in range(0, out.columns if width <= NARROW_ROW else 0, 4):
+        line = min(j, out.columns - 4)
+        for i in range(0, regular, 4):
+            for k in range(4):
+                rows[k] = data + (span.start + i + k) * stride
+            transpose4(rows, line, single, out.data + i + line * out.stride, out.stride)
+    for i in range(0, 0 if width <= NARROW_ROW else regular, 8):
         for k in range(8):
             rows[k] = data + (span.start + i + k) * stride
         transpose_rows(rows, single, i, out)

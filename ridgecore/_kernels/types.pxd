@@ -115,6 +115,9 @@ cdef struct Kernels:
     double (*subtract)(Matrix tile, const double* z, double* target) noexcept nogil
     bint (*combine)(Matrix tile, const double* z, double* out) noexcept nogil
     void (*cross)(const Block*, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil
+    void (*cross_listed)(
+        const Block*, Matrix tile, const int* listed, Py_ssize_t first, Matrix sums
+    ) noexcept nogil
     void (*cross_across)(
         const Block*, Matrix tile, Py_ssize_t size, const Column* y, Matrix levels, Matrix sums
     ) noexcept nogil
