@@ -103,8 +103,8 @@ def weighed(x, y, degree, **options):
 
     def call():
         fit = rc.fit_polynomial(x, y, degree, **options)
-        fit.coef  # noqa: B018
-        return lambda: len(pickle.dumps(fit))
+        coef = fit.coef
+        return lambda: len(pickle.dumps(fit)) + coef.nbytes
 
     return Contender("ridgecore", [call])
 

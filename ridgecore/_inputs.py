@@ -182,8 +182,16 @@ class Inputs:
     ) -> Data:
         """With `bounds`, each range of the rows (or of the `index` into them) is a group."""
         weight = None if self.weight is None else self.weight.view()
-        x = [each.view() for each in self.x]
-        return Data(x, self.y.view(), weight, self.nan_policy, self.own_x, bounds, index, dealt)
+        return Data(
+            list(map(Values.view, self.x)),
+            self.y.view(),
+            weight,
+            self.nan_policy,
+            self.own_x,
+            bounds,
+            index,
+            dealt,
+        )
 
     def series(self, number: int) -> "Inputs":
         """The data of one series."""

@@ -11,7 +11,7 @@ from ridgecore._errors import GridEdgeWarning, RankWarning, Status, warn
 from ridgecore._penalty import check_alpha
 from ridgecore._result import Fit
 from ridgecore._search import Search, Searcher, chosen, open_edges
-from ridgecore._source import Source
+from ridgecore._source import Source, fit_one
 from ridgecore._state import Setup, State, check_finished
 from ridgecore._terms import model_for
 
@@ -22,7 +22,7 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
     model = model_for(setup.variables.width, degree)
     rule = setup.rule(model.size)
     if isinstance(data, Source) and not setup.layout.shape:
-        summaries, solutions = data.fit_single(model, rule, alpha)
+        summaries, solutions = fit_one(data.inputs, model, rule, alpha, setup.pool)
     else:
         summaries = data.summarise(model) if isinstance(data, Source) else data
         summaries = lower_degree(summaries, model, setup.pool)

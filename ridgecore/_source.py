@@ -17,6 +17,16 @@ from ridgecore._state import Layout
 from ridgecore._threads import Pool
 
 
+def fit_one(
+    inputs: Inputs, model: Model, rule: Rule | None, alpha: float, pool: Pool
+) -> tuple[Summaries, Floats]:
+    """For a single target. Without a rule, nothing is solved."""
+    try:
+        return fit_single(inputs.bind(), model, rule, alpha, pool)
+    except BadValue:
+        raise inputs.fault() from None
+
+
 class Source:
     def __init__(self, inputs: Inputs, groups: Any, pool: Pool) -> None:
         self.inputs, self.pool = inputs, pool
@@ -36,16 +46,9 @@ class Source:
     def bind(self) -> Data:
         return self.inputs.bind(self.bounds, self.index)
 
-    def fit_single(self, model: Model, rule: Rule | None, alpha: float) -> tuple[Summaries, Floats]:
-        """Without a rule, nothing is solved."""
-        try:
-            return fit_single(self.inputs.bind(), model, rule, alpha, self.pool)
-        except BadValue:
-            raise self.inputs.fault() from None
-
     def summarise(self, model: Model) -> Summaries:
         if not self.layout.shape:
-            return self.fit_single(model, None, 0.0)[0]
+            return fit_one(self.inputs, model, None, 0.0, self.pool)[0]
         return self._summarise(self.inputs, model, self.bounds, self.index)
 
     def _summarise(

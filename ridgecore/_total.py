@@ -9,7 +9,7 @@ from ridgecore._engine.limits import MAX_SQUARE
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import HEAD, Summaries
 from ridgecore._inputs import Inputs, check_same_variables
-from ridgecore._source import Source
+from ridgecore._source import Source, fit_one
 from ridgecore._terms import Kind, Variables, check_square, checked_model, term_factors
 from ridgecore._threads import Pool
 
@@ -46,9 +46,10 @@ class Total(NamedTuple):
             other = _in_order_of(self, other, pool)
         levels, waiting = list(self.levels), other.levels
         first = waiting[-1][0]
-        if first.designs.size + first.targets.size > _MOST_WAITING_VALUES:
+        if _values_in(first, self.shape) > _MOST_WAITING_VALUES:
             levels, waiting = [_pile_up(self.parts() + other.parts(), pool)], ()
-        height, carry = 0, tuple[Summaries, ...]()
+        height = 0
+        carry: tuple[Summaries, ...] = ()
         while carry or height < len(waiting):
             if height == len(levels):
                 levels.append(())
@@ -62,6 +63,12 @@ class Total(NamedTuple):
             self.weighted or other.weighted,
             tuple(levels),
         )
+
+
+def _values_in(summaries: Summaries, shape: tuple[int, ...]) -> int:
+    if shape:
+        return summaries.designs.size + summaries.targets.size
+    return summaries.stride * summaries.model.size  # Without the cost of cutting out the arrays.
 
 
 def _merge(parts: list[Summaries], pool: Pool) -> Summaries:
@@ -137,7 +144,10 @@ def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total 
     model = checked_model(inputs.variables.width, degree, inputs.count)
     named = inputs.shape and not chunk.axis and is_frame(chunk.y)
     names = tuple(map(str, chunk.y.columns)) if named else None
-    summaries = Source(inputs, None, pool).summarise(model)
+    if inputs.shape:
+        summaries = Source(inputs, None, pool).summarise(model)
+    else:
+        summaries = fit_one(inputs, model, None, 0.0, pool)[0]
     weighted = chunk.sample_weight is not None
     return Total(inputs.variables, inputs.shape, names, weighted, ((summaries,),))
 
