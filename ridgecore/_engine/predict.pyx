@@ -17,6 +17,7 @@ from ridgecore._linalg.workspace cimport Workspace, take, take_doubles
 
 cdef enum:
     PIECE = 16384  # The rows of one fit that make an item of work.
+    LONG_PIECE = 1 << 19  # Two huge pages, so that threads seldom wait for the same fresh one.
 
 
 cdef struct Request:
@@ -145,8 +146,9 @@ def evaluate(Data data, Summaries summaries, z, Py_ssize_t offset, z_of, out, po
         return
     batch.series = len(out)
     cdef double rows = <double>batch.rows.count / batch.groups
+    cdef double piece = LONG_PIECE if rows > 8 * LONG_PIECE else PIECE
     cdef Request request = Request(
-        &batch, &summaries.records, <Py_ssize_t>(rows / PIECE) + 1, <double*>address(z) + offset,
+        &batch, &summaries.records, <Py_ssize_t>(rows / piece) + 1, <double*>address(z) + offset,
         <int64_t*>address(z_of), z[0].size, depth, <double*>address(out),
     )
     for_each(evaluate_range, &request, Items(
