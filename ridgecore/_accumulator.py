@@ -119,8 +119,7 @@ class Accumulator:
         for factor, fit in zip(factors, fits, strict=True):
             rows = user_factor(summaries, fit)
             factor[: len(rows)] = rows
-        d = summaries.rotated()
-        d[:, 0] += summaries.offsets()
+        d = summaries.projection()
         with np.errstate(over="ignore", invalid="ignore"):
             gram = (representable(factors, "AᵀA").transpose(0, 2, 1) @ factors)[of_fit]
             moments = (d[:, None] @ factors[of_fit])[:, 0]

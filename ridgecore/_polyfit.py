@@ -100,16 +100,9 @@ def _summarise_finite(
         raise LinAlgError(_NOT_FINITE) from None
 
 
-def _projection(summaries: Summaries) -> Floats:
-    """Each fit's Qᵀy."""
-    d = summaries.rotated()
-    d[:, 0] += summaries.offsets()
-    return d
-
-
 def _truncated(summaries: Summaries, spectrum: _Spectrum) -> tuple[Floats, Floats]:
     """The coefficients in the directions that are kept, and the norm of what the others fit."""
-    rank, d = spectrum.rank, _projection(summaries)[:, : len(spectrum.u)] @ spectrum.u
+    rank, d = spectrum.rank, summaries.projection()[:, : len(spectrum.u)] @ spectrum.u
     coef = spectrum.directions[:rank].T @ (d[:, :rank] / spectrum.s[:rank]).T
     return coef, np.hypot.reduce(d[:, rank:], axis=1, initial=0)
 
@@ -119,7 +112,7 @@ def _rounding_shows(summaries: Summaries, coef: Floats, residual: Floats) -> Any
     reach = np.maximum(-summaries.head("low"), summaries.head("high"))
     with np.errstate(all="ignore"):
         noise = _EPS * np.polyval(np.abs(coef[::-1]), reach) * np.sqrt(summaries.head("weight"))
-        size = np.hypot.reduce(_projection(summaries), axis=1)
+        size = np.hypot.reduce(summaries.projection(), axis=1)
         return noise > np.maximum(_FAINT * size, 0.1 * residual)
 
 
@@ -158,7 +151,7 @@ def _refined(data: _Columns, coef: Floats, cutoff: float) -> Floats:
         for x, r, w in data.residuals(coef)
     )
     total = functools.reduce(lambda *pair: merge_all(list(pair), DEFAULT_POOL), parts)
-    factor, d, refined = user_factor(total, 0), _projection(total).T, coef.copy()
+    factor, d, refined = user_factor(total, 0), total.projection().T, coef.copy()
     clear = np.abs(factor.diagonal()) > 1e3 * cutoff * np.hypot.reduce(factor)[: len(factor)]
     for k in reversed(range(int(np.cumprod(clear).sum()))):
         refined[k] += (d[k] - factor[k] @ (refined - coef)) / factor[k, k]

@@ -60,8 +60,7 @@ def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -
     """A fold's weighted sum of squared errors, of shape (fits, alphas), after training."""
     size, rule = fold.model.size, setup.rule(fold.model.size)
     terms = factors_in_basis_of(fold, training, setup.pool)
-    y = fold.rotated()
-    y[:, 0] += fold.offsets()
+    y = fold.projection()
     least = (fold.tail("residual") / unit)[:, None] ** 2
     share = training.head("weight") / (training.head("weight") + fold.head("weight"))
 

@@ -24,10 +24,8 @@ class Spectrum:
         rule = setup.rule(summaries.model.size)
         self.u, s = spectra(summaries, rule, self.designs, setup.pool)
         self.s = s[self.of_fit]
-        d = summaries.rotated()
+        d = summaries.rotated() if setup.free_intercept else summaries.projection()
         self.shift = summaries.tail("shift") * setup.free_intercept
-        if not setup.free_intercept:
-            d[:, 0] += summaries.offsets()
         d /= unit[:, None]
         u = self.u if len(self.u) == 1 else self.u[self.of_fit]
         self.p = (u @ d[:, :, None])[:, :, 0]

@@ -13,8 +13,7 @@ from ridgecore._engine.arrays cimport Batch, Data, address, rows_of
 from ridgecore._engine.crew cimport Items, for_each
 from ridgecore._engine.model cimport Records, Summaries, summary_of
 from ridgecore._engine.runner cimport Outcome, Runner
-from ridgecore._engine.sweep cimport Job, Sweep, pitch_for, run_sweep, stopped
-from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._engine.sweep cimport Job, Sweep, open_job, pitch_for, run_sweep, stopped
 from ridgecore._kernels.types cimport Block, Column, Level, Matrix, Rows
 from ridgecore._linalg.dense cimport column, dot
 from ridgecore._linalg.summary cimport Summary, has_rows
@@ -118,18 +117,16 @@ cdef Outcome score_range(
     cdef Py_ssize_t depth = request.first.depth, alphas = request.first.alphas, item, j
     cdef Py_ssize_t size = request.records.terms.size, width = alphas + 1 + depth
     cdef Column* columns = <Column*>take(space, request.batch.rows.variables + 2, sizeof(Column))
-    cdef Mark mark = space.top
     cdef Plan plan
-    cdef Rows rows
+    cdef Rows rows = request.batch.rows
     cdef Summary summary
-    cdef Job job
+    cdef Job job = open_job(&rows, &summary, runner, space)
+    cdef Mark mark = space.top
     cdef Sweep sweep = Sweep(
         &job, visit, fold, &plan, width, (5 + size + 2 * depth + alphas) * pitch_for(BLOCK_ROWS),
         BLOCK_ROWS, depth * (size + 2 * alphas) + 8 * alphas, False,
     )
     cdef const double* sums
-    job.rows, job.summary, job.runner, job.space = &rows, &summary, runner, space
-    job.kernels, job.resident, job.faults, job.outcome = kernels(), False, 0, Outcome.DONE
     for item in range(start, stop):
         summary = summary_of(request.records, item, 1)
         if stopped(&job) or not has_rows(&summary):

@@ -130,6 +130,12 @@ cdef class Summaries:
         entries = self.designs[:, self.designs.shape[1] - self.stride * self.model.size :]
         return entries.reshape(-1, self.model.size, self.stride).transpose(0, 2, 1)
 
+    def projection(self):
+        """Each fit's Qᵀy with its shift."""
+        d = self.rotated()
+        d[:, 0] += self.offsets()
+        return d
+
     def offsets(self):
         """What each fit's shift adds to the first entry of Qᵀy."""
         return self.tail("shift") * self.factors()[:, 0, 0][self.design_numbers()]
