@@ -86,6 +86,13 @@ cdef inline double norm(const double* values, Py_ssize_t count) noexcept nogil:
     return sqrt(squares) if 1e-280 < squares < 1e280 else nrm2(values, count)
 
 
+cdef inline int binary_exponent(double value) noexcept nogil:
+    """ilogb of a normal number, without the call."""
+    cdef uint64_t bits = 0
+    memcpy(&bits, &value, 8)
+    return <int>(bits >> 52 & 2047) - 1023
+
+
 cdef inline double reciprocal_power(double size) noexcept nogil:
     """The power of two that brings a size into [1, 2), or 1 if the size is 0."""
     cdef uint64_t bits = 0

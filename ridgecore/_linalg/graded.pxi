@@ -1,250 +1,172 @@
 # The solver for penalties whose rows differ by any number of orders of magnitude.
 #
-# The rows of [R; WM] are linear forms in z. Exchanges with complete pivoting make `size` of them
-# the unknowns and write the others as K times those, with K of order one. Then the residuals are
+# Once the tableau K is of order one, the residuals of its forms, with right-hand sides b, are
 #
-#     others = (I + KKᵀ)⁻¹(K b[pivots] - b[others]),    pivots = -Kᵀ others
+#     others = (I + KKᵀ)⁻¹(K b[unknowns] - b[others]),    unknowns = -Kᵀ others
 #
-# and each coefficient is read from the residual of its own penalty row, without cancellation.
+# and each coefficient is read from the value of its own penalty form, without cancellation.
 
-from libc.math cimport INFINITY, fabs, ilogb
+from libc.math cimport INFINITY, fabs
 
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._linalg.dense cimport clear, column, norm, solve_positive
-from ridgecore._linalg.problem cimport TIER_GAP, Tier, side_of
-from ridgecore._linalg.summary cimport Summary
-from ridgecore._linalg.wide cimport narrow
-from ridgecore._linalg.workspace cimport take, take_matrix
+from ridgecore._linalg.basis cimport change_of_basis
+from ridgecore._linalg.dense cimport binary_exponent, clear, column, norm, solve_positive
+from ridgecore._linalg.problem cimport FARTHEST_MOVE, TIER_GAP, Tier, side_of
+from ridgecore._linalg.summary cimport UNKNOWN_RANK, Summary
+from ridgecore._linalg.wide cimport narrow, over
+from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
+
+include "tableau.pxi"
 
 
-cdef enum:
-    MOST_BLUR = -44  # Errors in K of 6e-14.
-
-
-# Rows: the data, a penalty row per term, then the identity, which tracks z.
-cdef struct Tableau:
-    Py_ssize_t height
-    Py_ssize_t size
-    Real* entries
-    double* blur  # log2 of a bound on each entry's rounding error. One spare row comes before.
-    Real* weight  # With the tiers multiplied in.
-    int* pivot_row  # By column.
-    int* other_row
-    Real* system  # I + KKᵀ, then its LDLᵀ factors.
-
-
-cdef inline Real* row_of(const Tableau* tableau, Py_ssize_t row) noexcept nogil:
-    return tableau.entries + row * tableau.size
-
-
-cdef void fill(const Problem* problem, Tableau* tableau, Real* powers) noexcept nogil:
-    cdef Py_ssize_t height = tableau.height, size = tableau.size, i, k, entry
-    cdef Wide weight
-    fill_powers(&problem.summary.basis, &problem.monomial, powers)
-    for i in range((height + 2 * size) * size):
-        tableau.entries[i] = real(0)
-    for k in range(size):
-        weight = problem.weight[k]
-        weight.scale += (<int>problem.tier[k] - <int>Tier.PENALISED) * TIER_GAP
-        tableau.weight[k] = narrowed(weight)
-        for i in range(height):
-            row_of(tableau, i)[k] = real(column(problem.summary.factor, k)[i])
-        for entry in range(problem.monomial.start[k], problem.monomial.start[k + 1]):
-            i = problem.monomial.row[entry]
-            row_of(tableau, height + i)[k] = mul(tableau.weight[i], powers[entry])
-        row_of(tableau, height + size + k)[k] = real(1)
-    for i in range((height + 2 * size) * size):
-        tableau.blur[i] = bits_of(tableau.entries[i]) + ilogb(ROUNDING) - 6
-
-
-cdef inline double bits_of(Real value) noexcept nogil:
-    cdef Wide rough = widened(value)
-    return 256 * rough.scale + ilogb(rough.high) if rough.high != 0 else -INFINITY
+cdef struct Solver:
+    Tableau tableau
+    const Summary* summary
+    Real* system  # The LDLᵀ factors of I + KKᵀ.
+    Real* value  # Of each form.
+    Real* scratch  # After `find_values`, the values of the unknowns.
 
 
 cdef inline double rounded_off(Real value) noexcept nogil:
     return narrow(widened(value))
 
 
-cdef void exchange(Tableau* tableau, Py_ssize_t row, Py_ssize_t pivot) noexcept nogil:
-    cdef Py_ssize_t size = tableau.size, i, k
-    cdef Real* source = row_of(tableau, row)
-    cdef const double* source_blur = tableau.blur + row * size
-    cdef double* source_bits = tableau.blur - size
-    cdef Real* target
-    cdef double* blur
-    cdef Real share, before, rounding = real(ROUNDING), reciprocal = div(real(1), source[pivot])
-    cdef double share_bits, share_blur
-    for k in range(size):
-        source_bits[k] = bits_of(source[k])
-    for i in range(tableau.height + 2 * size):
-        if i == row:
-            continue
-        target, blur = row_of(tableau, i), tableau.blur + i * size
-        share = mul(target[pivot], reciprocal)
-        share_bits = bits_of(share)
-        share_blur = max(blur[pivot], share_bits + source_blur[pivot]) - source_bits[pivot]
-        # No number of digits shows that a zero is exact, as a pivot of a lower tier needs.
-        if TRUST_ZEROS and share_blur > 128 * TIER_GAP and not sign_of(share):
-            share_blur = -INFINITY
-        for k in range(size):
-            blur[k] = max(blur[k], share_bits + source_blur[k], share_blur + source_bits[k])
-            if sign_of(source[k]) and sign_of(share):
-                before, target[k] = target[k], sub(target[k], mul(share, source[k]))
-                if larger(mul(before, rounding), target[k]):
-                    target[k] = real(0)
-        target[pivot], blur[pivot] = share, share_blur
-    for k in range(size):
-        source[k], tableau.blur[row * size + k] = real(k == pivot), -INFINITY
-    tableau.pivot_row[pivot] = row
-
-
-cdef bint is_sharp(const Tableau* tableau) noexcept nogil:
-    """Whether K, and with it the fit, has survived the cancellation."""
-    cdef Py_ssize_t i, k
-    for i in range(tableau.height):
-        for k in range(tableau.size):
-            if tableau.blur[tableau.other_row[i] * tableau.size + k] > MOST_BLUR:
-                return False
-    return True
-
-
-cdef bint gives_its_fit(
-    const Summary* summary, Py_ssize_t target, const double* z, const Real* fit
-) noexcept nogil:
-    """Whether R z is the fit that the residuals imply."""
-    cdef Py_ssize_t i, k
-    cdef double gap, worst = 0, size = 0
-    for i in range(summary.factor.rows):
-        gap = rounded_off(fit[i])
-        size = max(size, fabs(gap))
-        for k in range(i, summary.factor.rows):
-            gap -= column(summary.factor, k)[i] * z[k]
-        worst = max(worst, fabs(gap)) if gap == gap else INFINITY
-    size = max(size, 0.01 * norm(column(summary.rotated, target), summary.factor.rows))
-    return worst <= 1e-12 * size
-
-
-cdef void choose_unknowns(Tableau* tableau) noexcept nogil:
-    cdef Py_ssize_t left = tableau.height + tableau.size, i, k, best = 0, pivot = 0
-    cdef Real largest
-    cdef const Real* entries
-    for i in range(left):
-        tableau.other_row[i] = i
-    for k in range(tableau.size):
-        tableau.pivot_row[k] = -1
-    while left > tableau.height:
-        largest, best = real(0), -1
-        for i in range(left):
-            entries = row_of(tableau, tableau.other_row[i])
-            for k in range(tableau.size):
-                if tableau.pivot_row[k] < 0 and (best < 0 or larger(entries[k], largest)):
-                    largest, best, pivot = entries[k], i, k
-        exchange(tableau, tableau.other_row[best], pivot)
-        left -= 1
-        tableau.other_row[best] = tableau.other_row[left]
-
-
-cdef double factor_system(Tableau* tableau, Real* scratch, Workspace* space) noexcept nogil:
+cdef double factor_system(Solver* solver, Workspace* space) noexcept nogil:
     """Returns the rcond. Doubles would do for the fit, but they cannot tell the tiers apart."""
+    cdef const Tableau* tableau = &solver.tableau
     cdef Py_ssize_t height = tableau.height, i, j
     cdef Matrix rounded = take_matrix(space, height, height + 1)
+    cdef Real* scratch = solver.scratch
     cdef Real* lower
     if space.failed:
         return 0
     clear(rounded)
     for i in range(height):
-        lower = tableau.system + i * height
+        lower = solver.system + i * height
         for j in range(i + 1):
-            scratch[j] = add(real(i == j), inner_product(
-                row_of(tableau, tableau.other_row[i]), row_of(tableau, tableau.other_row[j]),
-                tableau.size,
-            ))
+            scratch[j] = add(
+                real(i == j), inner_product(row_of(tableau, i), row_of(tableau, j), tableau.size)
+            )
             column(rounded, i)[j] = rounded_off(scratch[j])
-            scratch[j] = sub(scratch[j], inner_product(scratch, tableau.system + j * height, j))
-            lower[j] = div(scratch[j], tableau.system[j * height + j]) if j < i else scratch[j]
+            scratch[j] = sub(scratch[j], inner_product(scratch, solver.system + j * height, j))
+            if j < i:
+                lower[j] = mul(scratch[j], solver.system[j * height + j])
+        lower[i] = div(real(1), scratch[i])
     return solve_positive(rounded, column(rounded, height), 0, space)
 
 
-cdef void find_residuals(
-    const Tableau* tableau, const Real* b, Real* residual, Real* scratch
-) noexcept nogil:
+cdef double find_values(Solver* solver, Py_ssize_t target, double* misfit) noexcept nogil:
+    """Returns the norm of the data's residuals, for which `misfit` is room."""
+    cdef const Tableau* tableau = &solver.tableau
     cdef Py_ssize_t height = tableau.height, size = tableau.size, i, j, k
-    cdef Real* others = scratch + size
-    cdef const Real* entries
-    for k in range(size):
-        scratch[k] = b[tableau.pivot_row[k]]
-        residual[tableau.pivot_row[k]] = real(0)
-    for i in range(height):
-        entries = row_of(tableau, tableau.other_row[i])
-        others[i] = sub(inner_product(scratch, entries, size), b[tableau.other_row[i]])
-        others[i] = sub(others[i], inner_product(tableau.system + i * height, others, i))
-    for i in range(height - 1, -1, -1):
-        others[i] = div(others[i], tableau.system[i * height + i])
-        for j in range(i + 1, height):
-            others[i] = sub(others[i], mul(tableau.system[j * height + i], others[j]))
-        residual[tableau.other_row[i]] = others[i]
-        entries = row_of(tableau, tableau.other_row[i])
-        for k in range(size):
-            j = tableau.pivot_row[k]
-            residual[j] = sub(residual[j], mul(entries[k], others[i]))
-
-
-cdef bint solve_target(
-    const Problem* problem, const Tableau* tableau, Py_ssize_t target, Answer* answer, Real* scratch
-) noexcept nogil:
-    cdef const Summary* summary = problem.summary
-    cdef Py_ssize_t height = tableau.height, size = tableau.size, i, k
-    cdef Real* b = scratch + height + size
-    cdef Real* residual = b + height + size
-    cdef double* z = column(answer.z, target)
+    cdef Real* unknowns = solver.scratch
+    cdef Real* others = unknowns + size
+    cdef Real* value = solver.value
+    cdef Real pull
     for i in range(height + size):
-        b[i] = narrowed(side_of(summary, target, i)) if i < height else real(0)
-    find_residuals(tableau, b, residual, scratch)
-    for i in range(height):
-        z[i] = rounded_off(residual[i])
-    answer.misfit[target] = norm(z, height)
+        value[i] = narrowed(side_of(solver.summary, target, i)) if i < height else real(0)
     for k in range(size):
-        scratch[k] = add(b[tableau.pivot_row[k]], residual[tableau.pivot_row[k]])
-    for k in range(size):
-        z[k] = rounded_off(inner_product(row_of(tableau, height + size + k), scratch, size))
-        answer.c[target * size + k] = widened(div(residual[height + k], tableau.weight[k]))
+        unknowns[k] = value[tableau.unknown[k]]
     for i in range(height):
-        scratch[i] = add(b[i], residual[i])
-    return gives_its_fit(summary, target, z, scratch)
+        others[i] = sub(inner_product(unknowns, row_of(tableau, i), size), value[tableau.other[i]])
+        others[i] = sub(others[i], inner_product(solver.system + i * height, others, i))
+    for i in range(height - 1, -1, -1):
+        others[i] = mul(others[i], solver.system[i * height + i])
+        for j in range(i + 1, height):
+            others[i] = sub(others[i], mul(solver.system[j * height + i], others[j]))
+    for k in range(size):
+        pull = real(0)
+        for i in range(height):
+            pull = add(pull, mul(row_of(tableau, i)[k], others[i]))
+        value[tableau.unknown[k]] = unknowns[k] = sub(unknowns[k], pull)
+        if tableau.unknown[k] < height:
+            misfit[tableau.unknown[k]] = rounded_off(pull)
+    for i in range(height):
+        value[tableau.other[i]] = others[i]
+        if tableau.other[i] < height:  # Adding b to the residual could cancel.
+            misfit[tableau.other[i]] = rounded_off(others[i])
+            value[tableau.other[i]] = inner_product(unknowns, row_of(tableau, i), size)
+    return norm(misfit, height)
 
 
-cdef bint solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
-    """The rows of R must be independent. Returns False if too much has cancelled."""
-    cdef Py_ssize_t height = problem.summary.factor.rows, size = problem.monomial.size, j, k, term
-    cdef Tableau tableau = Tableau(
-        height,
-        size,
-        <Real*>take(space, (height + 2 * size) * size, sizeof(Real)),
-        <double*>take(space, (height + 2 * size + 1) * size, sizeof(double)),
-        <Real*>take(space, size, sizeof(Real)),
-        <int*>take(space, size, sizeof(int)),
-        <int*>take(space, height + size, sizeof(int)),
-        <Real*>take(space, height * height, sizeof(Real)),
-    )
-    cdef Real* scratch = <Real*>take(space, 3 * (height + size), sizeof(Real))
-    cdef Real* powers = <Real*>take(space, problem.monomial.start[size], sizeof(Real))
-    if space.failed:
-        return False
-    tableau.blur += size
-    fill(problem, &tableau, powers)
-    choose_unknowns(&tableau)
-    for j in range(size):
-        answer.undetermined[j] = False
-    answer.rcond = factor_system(&tableau, scratch, space)
-    if space.failed:
-        return False
-    cdef bint sharp = is_sharp(&tableau)
-    for j in range(answer.z.columns):
-        sharp &= solve_target(problem, &tableau, j, answer, scratch)
-    for k in range(size):
-        term = tableau.pivot_row[k] - height
+cdef void write_solution(Solver* solver, Wide* c, double* z) noexcept nogil:
+    """Past R's triangle z comes from the tableau. The rest is what then gives the fit."""
+    cdef const Tableau* tableau = &solver.tableau
+    cdef Matrix r = solver.summary.factor
+    cdef Real* fit = solver.value
+    cdef Real share
+    cdef double distance = 0
+    cdef Py_ssize_t i, k, term
+    for k in range(r.columns):
+        c[k] = widened(mul(solver.value[r.rows + k], tableau.unweighting[k]))
+    for i in range(r.rows):
+        z[i] = rounded_off(fit[i])
+    cdef double reach = FARTHEST_MOVE * norm(z, r.rows)
+    for i in range(r.rows, r.columns):
+        term = tableau.other[i] - r.rows - r.columns
+        z[term] = rounded_off(inner_product(solver.scratch, row_of(tableau, i), r.columns))
+        if tableau.dependent:
+            distance += fabs(z[term]) * norm(column(r, term), r.rows)
+    for k in range(r.columns - 1 if tableau.dependent else r.rows - 1, -1, -1):
+        term = term_at(tableau, k)
+        if k < r.rows:
+            share = div(fit[k], real(column(r, term)[k]))
+        else:
+            share = real(z[term] if distance <= reach else 0)
+        z[term] = rounded_off(share)
+        for i in range(min(k, r.rows)):
+            fit[i] = sub(fit[i], mul(real(column(r, term)[i]), share))
+
+
+cdef void note_rank(const Problem* problem, const Tableau* tableau, Answer* answer) noexcept nogil:
+    cdef Py_ssize_t height = tableau.height, met = 0, i, k, term
+    for k in range(tableau.size):
+        term = tableau.unknown[k] - height
+        met += term < 0
         if term >= 0 and problem.tier[term] < Tier.PENALISED:
-            for j in range(size):
-                answer.undetermined[j] |= sign_of(row_of(&tableau, height + j)[k]) != 0
-    return sharp
+            answer.undetermined[term] = True
+            for i in range(height):
+                if sign_of(row_of(tableau, i)[k]):
+                    answer.undetermined[tableau.other[i] - height] = True
+    if answer.rank == UNKNOWN_RANK:
+        answer.rank = met if problem.tier[0] == Tier.FORBIDDEN else height
+        for k in range(tableau.size if met < height else 0):
+            if problem.tier[0] == Tier.FORBIDDEN and problem.tier[k] == Tier.PENALISED:
+                answer.rank = UNKNOWN_RANK
+
+
+cdef bint solve_graded(
+    const Problem* problem, const Dependent* dependent, bint dual, Answer* answer, Workspace* space
+) noexcept nogil:
+    """Returns False if too much has cancelled.
+
+    R must be a triangle beside zeros or, in the dual form, have its other columns described.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t height = problem.summary.factor.rows, size = problem.monomial.size, j
+    cdef Py_ssize_t rows = size if dual else height + size
+    cdef Tableau tableau = Tableau(
+        height, size, rows, rows, dependent,
+        <Real*>take(space, rows * size, sizeof(Real)),
+        take_doubles(space, rows * size),
+        <int*>take(space, size, sizeof(int)),
+        <int*>take(space, rows, sizeof(int)),
+        <Real*>take(space, size, sizeof(Real)),
+    )
+    cdef Solver solver = Solver(
+        tableau, problem.summary,
+        <Real*>take(space, height * height, sizeof(Real)),
+        <Real*>take(space, height + size, sizeof(Real)),
+        <Real*>take(space, height + size, sizeof(Real)),
+    )
+    if not space.failed:
+        fill(problem, dual, &solver.tableau, space)
+    cdef bint solved = not space.failed and choose_unknowns(&solver.tableau, answer.z.data)
+    if solved:
+        answer.rcond = factor_system(&solver, space)
+        note_rank(problem, &solver.tableau, answer)
+    for j in range(answer.z.columns if solved and not space.failed else 0):
+        answer.misfit[j] = find_values(&solver, j, column(answer.z, j))
+        write_solution(&solver, answer.c + j * size, column(answer.z, j))
+    space.top = mark
+    return solved

@@ -1,5 +1,7 @@
-from ridgecore._linalg.problem cimport Answer, Problem
+from ridgecore._linalg.problem cimport Answer, Dependent, Problem
 from ridgecore._linalg.workspace cimport Workspace
 
 
-cdef bint solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil
+cdef bint solve_graded(
+    const Problem* problem, const Dependent* dependent, bint dual, Answer* answer, Workspace* space
+) noexcept nogil

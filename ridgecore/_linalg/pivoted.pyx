@@ -7,12 +7,13 @@ from libc.math cimport fabs
 
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.basis cimport Change, apply_change
+from ridgecore._linalg.delicate cimport solve_if_delicate
 from ridgecore._linalg.dense cimport (
     add_scaled, clear, column, copy, norm, part, solve_upper, triangular_rcond,
 )
 from ridgecore._linalg.lapack cimport reduce_by_qr
 from ridgecore._linalg.nullspace cimport Reduction, reduce_terms, spread_coefficients
-from ridgecore._linalg.problem cimport Tier
+from ridgecore._linalg.problem cimport FARTHEST_MOVE, Tier
 from ridgecore._linalg.reveal cimport Revealed, reveal
 from ridgecore._linalg.summary cimport tail
 from ridgecore._linalg.wide cimport Wide, narrow, over, times, wide
@@ -21,9 +22,6 @@ from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 # A row this much heavier than all others holds to the last digit.
 cdef double CONSTRAINT_WEIGHT = 1e18
-# Moving z this many times its size along dependences would round the fit itself away. It then
-# stays at the solution that uses only independent terms, which has the same values on the data.
-cdef double FARTHEST_MOVE = 1e8
 
 
 cdef void full_rank_penalty(
@@ -200,6 +198,9 @@ cdef bint solve_revealed(
 cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     cdef Revealed revealed = reveal(problem.summary, space)
     cdef Mark mark = space.top
-    if not space.failed and not solve_revealed(problem, revealed, answer, space):
+    if space.failed or solve_if_delicate(problem, &revealed, answer, space):
+        return
+    space.top = mark
+    if not solve_revealed(problem, revealed, answer, space):
         space.top, revealed.noise = mark, revealed.noise * 1000
         solve_revealed(problem, revealed, answer, space)

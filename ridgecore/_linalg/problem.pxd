@@ -25,6 +25,7 @@ cdef enum Tier:
 
 cdef enum:
     TIER_GAP = 8192  # In units of Wide.scale: more than degree 100 can span with float64 inputs.
+    GRADED_LIMIT = 130  # Terms of several variables that the graded solver handles within 0.05 s.
 
 
 # Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
@@ -33,6 +34,18 @@ cdef struct Problem:
     Change monomial
     Wide* weight
     Tier* tier
+
+
+# The columns of an R whose rows are independent, but too few.
+cdef struct Dependent:
+    const int* order  # Makes the first columns triangular.
+    const double* noise  # By term: the error of a column beyond those, and otherwise 0.
+
+
+cdef extern from *:
+    # Moving z this many times its size along dependences would round the fit itself away. It then
+    # stays at the solution that uses only independent terms, which has the same values on the data.
+    const double FARTHEST_MOVE "1e8"
 
 
 cdef struct Answer:

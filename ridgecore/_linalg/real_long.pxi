@@ -1,11 +1,12 @@
 # `Real` as a number of 300 digits, for powers of x that agree to more than double-double holds.
 # Around an outlier, or far from 0, each degree can cost six digits or more.
 
-from libc.math cimport frexp, isfinite, ldexp, sqrt
+from libc.math cimport INFINITY, frexp, isfinite, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from ridgecore._kernels.types cimport Basis
 from ridgecore._linalg.basis cimport Change
+from ridgecore._linalg.dense cimport binary_exponent
 from ridgecore._linalg.wide cimport Wide, plus, rescaled, wide
 
 
@@ -154,6 +155,10 @@ cdef inline bint larger(Real a, Real b) noexcept nogil:
     if not -2 < a.exponent - b.exponent < 2:
         return a.exponent > b.exponent
     return sign_of(sub(size_of(a), size_of(b))) > 0
+
+
+cdef inline double bits_of(Real a) noexcept nogil:
+    return BITS * a.exponent + binary_exponent(a.digit[0]) if a.digit[0] else -INFINITY
 
 
 cdef inline Real dependence_level() noexcept nogil:

@@ -1,7 +1,10 @@
 # `Real` as a double-double with an unbounded exponent.
 
+from libc.math cimport INFINITY
+
 from ridgecore._kernels.types cimport Basis
 from ridgecore._linalg.basis cimport Change
+from ridgecore._linalg.dense cimport binary_exponent
 from ridgecore._linalg.wide cimport (
     Wide, absolute, exceeds, minus, negated, over, plus, times, wide, wide_root,
 )
@@ -53,6 +56,11 @@ cdef inline int sign_of(Real a) noexcept nogil:
 
 cdef inline bint larger(Real a, Real b) noexcept nogil:
     return exceeds(a, b)
+
+
+cdef inline double bits_of(Real a) noexcept nogil:
+    """log2 of the magnitude, rounded down."""
+    return 256 * a.scale + binary_exponent(a.high) if a.high != 0 else -INFINITY
 
 
 cdef inline Real dependence_level() noexcept nogil:

@@ -8,14 +8,11 @@ from ridgecore._linalg.dual cimport solve_dual
 from ridgecore._linalg.normal cimport solve_normal
 from ridgecore._linalg.penalty cimport pose, pose_unit
 from ridgecore._linalg.pivoted cimport solve_pivoted
-from ridgecore._linalg.problem cimport Answer, Problem, Tier
+from ridgecore._linalg.problem cimport GRADED_LIMIT, Answer, Problem, Tier
 from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
 from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, minus, narrow, over, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
-
-cdef enum:
-    GRADED_LIMIT = 130  # Terms of a surface that the graded solver handles within about 0.05 s.
 
 cdef double EPSILON = 2.220446049250313e-16
 cdef double NEGLIGIBLE_LOSS = 1e-10  # Of the fit, to coefficients that underflow.
@@ -57,6 +54,22 @@ cdef bint prepare_answer(const Problem* problem, Answer* answer, Workspace* spac
     return True
 
 
+cdef bint solve_in_extra_precision(
+    const Problem* problem, Answer* answer, Workspace* space
+) noexcept nogil:
+    """Try the quickest way first. Only polynomials have long numbers."""
+    cdef Matrix r = problem.summary.factor
+    cdef bint dual = r.rows < r.columns
+    return (
+        graded_paired.solve_graded(problem, NULL, dual, answer, space)
+        or graded_paired.solve_graded(problem, NULL, not dual, answer, space)
+        or problem.summary.basis.terms.variables == 1 and (
+            dual and graded_long.solve_graded(problem, NULL, True, answer, space)
+            or graded_long.solve_graded(problem, NULL, False, answer, space)
+        )
+    )
+
+
 cdef bint answer_problem(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     """Returns False if no solver reaches the promised accuracy, or memory runs out."""
     cdef const Summary* summary = problem.summary
@@ -72,10 +85,7 @@ cdef bint answer_problem(const Problem* problem, Answer* answer, Workspace* spac
         solved = solve_normal(problem, answer, space)
     space.top = mark
     if not (solved or space.failed) and needs_extra_precision(summary):
-        solved = graded_paired.solve_graded(problem, answer, space)
-        space.top = mark
-        if not (solved or space.failed) and terms.variables == 1:
-            solved = graded_long.solve_graded(problem, answer, space)
+        solved = solve_in_extra_precision(problem, answer, space)
     if not (solved or space.failed) and terms.variables > 1:
         solved = True
         solve_pivoted(problem, answer, space)
