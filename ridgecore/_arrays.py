@@ -72,7 +72,7 @@ def _library_of(own: type) -> str:
 
 
 def is_frame(value: object) -> bool:
-    return hasattr(value, "columns") and library_of(value) in ("pandas", "polars")
+    return library_of(value) in ("pandas", "polars") and hasattr(type(value), "columns")
 
 
 def subscript(name: str, index: tuple[Any, ...]) -> str:
@@ -86,7 +86,8 @@ def _from_pandas(series: Any) -> NDArray[Any]:
             return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
         if hasattr(dtype, "tz"):
             return np.asarray(series.to_numpy(dtype.base))
-    return np.asarray(series)
+    # NumPy's own conversion first asks for several attributes, which takes these libraries long.
+    return np.asarray(series.to_numpy())
 
 
 def is_missing(item: object) -> bool:
@@ -153,6 +154,8 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
         return np.column_stack([_restored(part) for part in parts])
     if library == "pandas" and hasattr(value, "dtype"):
         return _from_pandas(value)
+    if library == "polars" and hasattr(value, "dtype") and value.dtype.is_numeric():
+        return np.asarray(value.to_numpy())
     if isinstance(value, range):
         return np.arange(value.start, value.stop, value.step)
     try:

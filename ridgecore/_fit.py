@@ -12,7 +12,7 @@ from ridgecore._penalty import PenaltyLike, check_alpha, check_factors, check_fl
 from ridgecore._result import Fit
 from ridgecore._search import plan_search
 from ridgecore._selection import Grid
-from ridgecore._solve import solve
+from ridgecore._solve import report_status, solve
 from ridgecore._source import Source
 from ridgecore._state import Layout, Setup, State
 from ridgecore._terms import Kind, Variables, check_degree, checked_model
@@ -23,9 +23,9 @@ Folds = ArrayLike | Literal["gcv", "loo"] | None
 
 
 class _Options(NamedTuple):
-    penalty: Any = "ridge"
     fit_intercept: Any = True
     sample_weight: Any = None
+    penalty: Any = "ridge"
     nan_policy: Any = "raise"
     cv: Any = None
     groups: Any = None
@@ -37,16 +37,18 @@ _DEFAULTS = tuple(_Options())
 
 
 @functools.cache
-def _plain_setup(kind: Kind, width: int) -> Setup:
-    return Setup(Variables(kind, width))
+def _plain_setup(kind: Kind, width: int, fit_intercept: bool, weighted: bool) -> Setup:
+    return Setup(Variables(kind, width), fit_intercept=fit_intercept, weighted=weighted)
 
 
 def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, ...]) -> Fit:
     if quick := fit_quickly(x, y, kind == "polynomial", degree, alpha, given, _DEFAULTS):
         width, summaries, solutions, alpha = quick
-        return Fit(
-            tuple.__new__(State, (_plain_setup(kind, width), summaries, solutions, alpha, None))
-        )
+        setup = _plain_setup(kind, width, given[0], given[1] is not None)
+        state = tuple.__new__(State, (setup, summaries, solutions, alpha, None))
+        if solutions.item(0):
+            report_status(state)
+        return Fit(state)
     options = _Options._make(given)
     penalty, pool = check_penalty(options.penalty), pool_for(options.workers)
     fit_intercept = check_flag(options.fit_intercept, "fit_intercept")
@@ -125,7 +127,7 @@ def fit_polynomial(
     >>> fit_polynomial([0, 1, 2, 3], [1, 2, 5, 10], 2).predict([4]).round(9)
     array([17.])
     """
-    options = penalty, fit_intercept, sample_weight, nan_policy, cv, groups, axis, workers
+    options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
     return _fit("polynomial", x, y, degree, alpha, options)
 
 
@@ -153,7 +155,7 @@ def fit_linear(
     >>> fit_linear([[0, 0], [1, 0], [0, 1], [1, 1]], [1, 3, 4, 6]).coef
     array([1., 2., 3.])
     """
-    options = penalty, fit_intercept, sample_weight, nan_policy, cv, groups, axis, workers
+    options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
     return _fit("linear", X, y, 1, alpha, options)
 
 
@@ -183,5 +185,5 @@ def fit_surface(
     >>> fit_surface(X, [a * b for a, b in X], 2).terms
     ('1', 'x0', 'x1', 'x0^2', 'x0 x1', 'x1^2')
     """
-    options = penalty, fit_intercept, sample_weight, nan_policy, cv, groups, axis, workers
+    options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
     return _fit("surface", X, y, degree, alpha, options)

@@ -1,13 +1,13 @@
 """From a label per row to the rows of each group."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ridgecore._arrays import Integers, from_time_object, is_missing, library_of
-from ridgecore._engine.grouping import count_codes, place_rows
+from ridgecore._engine.grouping import Census, encode
 
 _CHUNK = 1 << 17  # Labels handled at a time, so that temporaries stay in the cache.
 _Labels = NDArray[Any]
@@ -22,8 +22,25 @@ class Grouping(NamedTuple):
     missing: Integers  # Rows without a label. They are in no group.
 
 
-def _chunks(labels: _Labels) -> Iterator[tuple[int, _Labels]]:
-    return ((start, labels[start : start + _CHUNK]) for start in range(0, len(labels), _CHUNK))
+def _keys(labels: _Labels) -> Iterator[tuple[Integers, int]]:
+    """Chunks of int64 that are equal where the labels are, and the row that each starts at."""
+    for start in range(0, len(labels), _CHUNK):
+        chunk = labels[start : start + _CHUNK]
+        if chunk.dtype.kind == "f":
+            chunk = np.add(chunk, 0, dtype=np.float64)  # No negative zeros.
+        keys = chunk.view(np.int64) if chunk.itemsize == 8 else chunk
+        yield np.ascontiguousarray(keys, np.int64), start
+
+
+def _encoded(labels: Any, dtype: Any) -> tuple[Integers, _Labels]:
+    """Codes, and the labels that they stand for. Only those need an order."""
+    seen: dict[Any, int] = {}
+    codes = np.empty(len(labels), np.int64)
+    for start in range(0, len(labels), _CHUNK):
+        chunk = labels if len(labels) <= _CHUNK else labels[start : start + _CHUNK]
+        items = chunk.tolist() if isinstance(chunk, np.ndarray) else chunk.to_list()
+        encode(items, seen, codes[start : start + _CHUNK])
+    return codes, np.fromiter(seen, dtype, len(seen))
 
 
 def _runs(labels: _Labels) -> tuple[_Labels, Integers] | None:
@@ -31,66 +48,37 @@ def _runs(labels: _Labels) -> tuple[_Labels, Integers] | None:
     starts = [np.zeros(min(len(labels), 1), np.int64)]
     for start in range(0, len(labels), _CHUNK):
         chunk = labels[start : start + _CHUNK + 1]
-        changes = np.flatnonzero(chunk[1:] != chunk[:-1])
-        if not (chunk[changes] < chunk[changes + 1]).all():
+        changes = (chunk[1:] != chunk[:-1]).nonzero()[0]
+        if np.count_nonzero(chunk[changes] < chunk[1:][changes]) < len(changes):
             return None
         starts.append(changes + (start + 1))
-    first = np.concatenate(starts)
-    return labels[first], np.append(first, len(labels))
+    bounds = np.concatenate([*starts, [len(labels)]])
+    return labels[bounds[:-1]], bounds
 
 
-def _counting_sort(
-    labels: _Labels, encode: Callable[[_Labels], Integers], codes: int
-) -> tuple[Integers, Integers]:
-    """The number of rows with each code, and an index that lists them code by code."""
-    counts, index = np.zeros(codes, np.int64), np.empty(len(labels), np.int64)
-    for _, chunk in _chunks(labels):
-        count_codes(encode(chunk), counts)
-    cursors = np.cumsum(counts) - counts
-    for start, chunk in _chunks(labels):
-        place_rows(encode(chunk), start, cursors, index)
-    return counts, index
-
-
-def _sort_rows(labels: _Labels) -> tuple[_Labels, Integers, Integers | None]:
+def _sort_rows(labels: _Labels, distinct: _Labels | None) -> tuple[_Labels, Integers, Any]:
+    """With `distinct`, the labels are positions among those values, which are in any order."""
     if runs := _runs(labels):
-        return *runs, None
-    if labels.dtype.kind in "OUST":
-        # Hashing beats sorting on text, and only the distinct labels need an order.
-        seen: dict[Any, int] = {}
-        codes = np.empty(len(labels), np.int64)
-        for start, chunk in _chunks(labels):
-            items = chunk.tolist()
-            for item in dict.fromkeys(items):
-                seen.setdefault(item, len(seen))
-            codes[start : start + len(chunk)] = list(map(seen.__getitem__, items))
-        return _sort_coded(codes, np.fromiter(seen, labels.dtype, len(seen)))
-    lowest = labels.min()
-    if labels.dtype.kind in "iu" and (span := int(labels.max()) - int(lowest) + 1) <= len(labels):
-        counts, index = _counting_sort(
-            labels, lambda chunk: np.subtract(chunk, lowest, dtype=np.int64, casting="unsafe"), span
-        )
-        used = np.flatnonzero(counts)
-        distinct, counts = used.astype(labels.dtype) + lowest, counts[used]
-    else:
-        distinct = np.unique(labels)
-
-        def encode(chunk: _Labels) -> Integers:
-            own, positions = np.unique(chunk, return_inverse=True)
-            return np.searchsorted(distinct, own).astype(np.int64)[positions]
-
-        counts, index = _counting_sort(labels, encode, len(distinct))
-    return distinct, np.append(0, np.cumsum(counts)), index
+        found = runs[0] if distinct is None else distinct[runs[0]]
+        if distinct is None or (found[:-1] < found[1:]).all():
+            return found, runs[1], None
+    if labels.dtype.kind not in "biufMm" or labels.itemsize > 8:
+        return _sort_rows(*_encoded(labels, labels.dtype))
+    census, index = Census(), np.zeros(len(labels), np.int64)
+    for keys, start in _keys(labels):
+        census.count(keys, start)
+    found = labels[census.first_rows()]
+    found = found if distinct is None else distinct[found]
+    order = found.argsort()
+    bounds = census.rank(order)
+    for keys, start in _keys(labels):
+        census.place(keys, start, index)
+    return found[order], bounds, index
 
 
-def _sort_coded(codes: _Labels, distinct: _Labels) -> tuple[_Labels, Integers, Integers | None]:
-    """For labels given as positions among distinct values, which are in any order."""
-    order = np.argsort(distinct, kind="stable")
-    if (np.diff(order) > 0).all():
-        ranks, bounds, index = _sort_rows(codes)
-    else:
-        ranks, bounds, index = _sort_rows(np.argsort(order)[codes])
-    return distinct[order][ranks], bounds, index
+def _read_coded(codes: _Labels, distinct: _Labels) -> tuple[_Labels, _Labels, Any]:
+    missing = [is_missing(label) for label in distinct]
+    return codes, distinct, np.array(missing)[codes] if any(missing) else None
 
 
 def _read_labels(
@@ -110,13 +98,17 @@ def _read_labels(
     if library == "polars" and dtype is not None and dtype.is_nested():
         items = (item.values() if isinstance(item, dict) else item for item in groups.to_list())
         return _read_labels([None if item is None else tuple(item) for item in items], name)
-    if (library == "polars" and dtype is not None) and (
-        groups.has_nulls() or not (dtype.is_numeric() or dtype.is_temporal())
-    ):
-        distinct = groups.drop_nulls().unique()
-        codes = groups.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
-        values = distinct.to_numpy()
-        return codes, values, np.append(values != values, True)[codes]
+    if library == "polars" and dtype is not None:
+        if not (dtype.is_numeric() or dtype.is_temporal() or dtype.to_python() is bool):
+            return _read_coded(*_encoded(groups, object))
+        if groups.has_nulls():  # NumPy would make them NaN, and round large integers.
+            labels, _, others = _read_labels(groups.drop_nulls(), name)
+            missing = groups.is_null().to_numpy(writable=True)
+            filled = np.zeros(len(groups), labels.dtype)
+            filled[~missing] = labels
+            missing[~missing] = False if others is None else others
+            return filled, None, missing
+        groups = groups.to_numpy()
     labels = np.asarray(groups) if not _is_mixed(groups) else np.fromiter(groups, object)
     missing = np.ma.getmaskarray(groups) if isinstance(groups, np.ma.MaskedArray) else None
     gaps: NDArray[np.bool_] | None = None
@@ -154,7 +146,7 @@ def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grou
     if labels.shape != (count,):
         raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
     absent = np.empty(0, np.int64) if missing is None else np.flatnonzero(missing)
-    if refuse_missing and len(rows := unmasked(groups, absent)):
+    if refuse_missing and len(absent) and len(rows := unmasked(groups, absent)):
         raise ValueError(
             f"{name}[{rows[0]}] is missing."
             + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
@@ -162,14 +154,12 @@ def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grou
     present = np.flatnonzero(~missing) if missing is not None and len(absent) else None
     labels = labels if present is None else labels[present]
     try:
-        found, bounds, index = (
-            _sort_rows(labels) if distinct is None else _sort_coded(labels, distinct)
-        )
+        found, bounds, index = _sort_rows(labels, distinct)
     except TypeError as error:
         raise TypeError(f"The labels in {name} cannot be sorted: {error}") from None
     if present is not None:
         index = present if index is None else present[index]
-    return Grouping(found, bounds.astype(np.int64), index, absent)
+    return Grouping(found, bounds.astype(np.int64, copy=False), index, absent)
 
 
 def one_label(label: Any) -> _Labels:

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from ridgecore import _dask
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT
-from ridgecore._engine.solving import rebase
+from ridgecore._engine.solving import rebase, tally
 from ridgecore._errors import PrecisionWarning, Status, warn
 from ridgecore._groups import one_label, positions_of
 from ridgecore._inputs import check_indexes
@@ -84,7 +84,7 @@ class Fit:
         """The coefficients in the user's units, with terms on the last axis."""
         setup, summaries, solutions, _, _ = self._state
         if setup.layout.shape:
-            _check_error(solutions[:, _ERROR].max(initial=0))
+            _check_error(tally(solutions)[2])
             return setup.layout.shaped(self._state.c)  # type: ignore[no-any-return]
         if solutions.item(_ERROR) > TOLERATED_ERROR:
             _check_error(solutions.item(_ERROR))

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ridgecore._engine.limits import REFINED_ROWS
 from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import lower_degree
-from ridgecore._engine.solving import solve_all
+from ridgecore._engine.solving import solve_all, tally
 from ridgecore._errors import GridEdgeWarning, RankWarning, Status, warn
 from ridgecore._penalty import check_alpha
 from ridgecore._result import Fit
@@ -14,8 +15,6 @@ from ridgecore._search import Search, Searcher, chosen, open_edges
 from ridgecore._source import Source, fit_one
 from ridgecore._state import Setup, State, check_finished
 from ridgecore._terms import model_for
-
-REFINED_ROWS = 256
 
 
 def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:
@@ -26,23 +25,22 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
     else:
         summaries = data.summarise(model) if isinstance(data, Source) else data
         summaries = lower_degree(summaries, model, setup.pool)
-        solutions = solve_all(summaries, rule, np.atleast_1d(alpha), setup.pool)
+        solutions = solve_all(summaries, rule, np.array(alpha, ndmin=1), setup.pool)
     return State(setup, summaries, check_finished(solutions), alpha)
 
 
-def _report_status(state: State) -> bool:
+def report_status(state: State) -> bool:
     """Raise or warn if the status calls for it, and return whether it warned."""
+    status, deficient, _ = tally(state.solutions)
     if state.setup.layout.shape:
-        status = state.verdict("status")
-        deficient = np.count_nonzero(status == Status.RANK_DEFICIENT)
-        which = f"{deficient} of {len(status)} fits (see status)" if deficient else ""
-    elif state.solutions.item(0) == Status.EMPTY:
+        which = f"{deficient} of {len(state.solutions)} fits (see status)" if deficient else ""
+    elif status == Status.EMPTY:
         raise ValueError(
             "x and y have no usable row: there are 0 rows, or each is masked, is NaN "
             "or has a sample_weight of 0."
         )
     else:
-        which = "this fit" if state.solutions.item(0) == Status.RANK_DEFICIENT else ""
+        which = "this fit" if deficient else ""
     if which:
         warn(
             f"The data do not determine every coefficient of {which}, so those of minimum norm "
@@ -58,7 +56,7 @@ def solve(
     """`degree` and `alpha` count only without a search."""
     if search is None:
         state = _solve(data, setup, degree, check_alpha(alpha, setup.layout.shape))
-        _report_status(state)
+        report_status(state)
         return Fit(state)
     record = Searcher(search, setup, data).run()
     degree, alphas = chosen(record)
@@ -66,7 +64,7 @@ def solve(
     if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > REFINED_ROWS:
         data = record.summaries
     state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
-    if not _report_status(state) and not search.closed:
+    if not report_status(state) and not search.closed:
         penalised = state.c[:, 1 - setup.first_term :]
         if setup.penalty.factors:
             penalised = penalised[:, np.array(setup.penalty.factors)[: penalised.shape[1]] > 0]

@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 
 from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT, Rule, Summaries
+from ridgecore._engine.solving import tally
 from ridgecore._errors import Status
 from ridgecore._penalty import PLAIN_RULE, RIDGE, Penalty
 from ridgecore._terms import Variables
 from ridgecore._threads import DEFAULT_POOL, Pool
 
 Z_OFFSET = len(VERDICT)
+_LAST_STATUS = int(max(Status))
 # Coefficients that give the fit back to this share of the rms of y pass without a warning.
 TOLERATED_ERROR = 1e-7
 
@@ -100,8 +102,7 @@ class State(NamedTuple):
 
 
 def check_finished(solutions: Floats) -> Floats:
-    status = solutions[..., 0]
-    if (status.item() if status.size == 1 else status.max(initial=0)) > Status.NAN:
+    if tally(solutions)[0] > _LAST_STATUS:
         raise np.linalg.LinAlgError(
             "This fit could not be solved to full accuracy. Try fewer terms, another alpha, "
             "or x without extreme outliers."

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import ridgecore as rc
 from ridgecore._arrays import Floats
+from ridgecore._engine.limits import REFINED_ROWS
 from ridgecore._penalty import non_negative
 from ridgecore._selection import CeilingGrid, ClosedGrid
 from ridgecore._sklearn_inputs import (
@@ -27,7 +28,6 @@ from ridgecore._sklearn_inputs import (
     fold_labels,
     refuse_bad_values,
 )
-from ridgecore._solve import REFINED_ROWS
 
 __all__ = ["ElasticNet", "Lasso", "LassoCV", "PolynomialRidge", "Ridge", "RidgeCV"]
 

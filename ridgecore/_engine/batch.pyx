@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -17,7 +18,7 @@ from ridgecore._engine.sweep cimport take_block
 from ridgecore._engine.threads cimport Team
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
-from ridgecore._linalg.summary cimport Form, Summary, has_rows, stride_for, target_width
+from ridgecore._linalg.summary cimport Form, Summary, has_rows, stride_for, tail, target_width
 from ridgecore._linalg.workspace cimport Mark, Workspace, close_workspace, open_workspace, take
 
 
@@ -101,21 +102,29 @@ cdef Outcome summarise_range(
     return Outcome.DONE
 
 
+cdef inline Py_ssize_t group_rows(const Batch* batch, Py_ssize_t group) noexcept:
+    return batch.bounds[group + 1] - batch.bounds[group] if batch.bounds else batch.rows.count
+
+
 cdef int summarise_each(Data data, Summaries out, fits, pool) except -1:
-    cdef double cost = row_cost(out.model), rows = data.batch.rows.count
-    cdef Work work = Work(&data.batch, &out.records, NULL, NULL)
-    cdef bint alone
-    lengths = np.full(1, rows)
-    if data.batch.bounds:
-        lengths = np.diff(data.bounds)[fits // data.batch.series]
-    long = (lengths * cost >= LONG_FIT) | (out.model.size > QUIET_TERMS)
-    for alone in (False, True):
-        if (long == alone).any():
-            chosen = fits if (long == alone).all() else fits[long == alone]
-            work.fits, rows = <int64_t*>address(chosen), lengths[long == alone].mean()
-            staged = is_worth_staging(&data.batch, &data.batch.y) and not alone
+    """Short fits share the threads out among themselves, and then each long one has them all."""
+    cdef const Batch* batch = &data.batch
+    cdef const int64_t* listed = <int64_t*>address(fits)
+    cdef Py_ssize_t count, i
+    cdef double row = row_cost(out.model), cost, total
+    cdef bint alone, staged
+    chosen = np.empty(len(fits), np.int64)
+    cdef int64_t* kept = <int64_t*>address(chosen)
+    cdef Work work = Work(batch, &out.records, kept, NULL)
+    for alone in range(2):
+        count, total, staged = 0, 0, is_worth_staging(batch, &batch.y) and not alone
+        for i in range(len(fits)):
+            cost = row * group_rows(batch, listed[i] // batch.series if batch.bounds else 0)
+            if (cost >= LONG_FIT or out.model.size > QUIET_TERMS) == alone:
+                kept[count], count, total = listed[i], count + 1, total + cost
+        if count:
             for_each(summarise_range, &work, Items(
-                len(chosen), FIT_COST + rows * cost, STAGED_PANEL if staged else 1, alone
+                count, FIT_COST + total / count, STAGED_PANEL if staged else 1, alone
             ), pool)
     return 0
 
@@ -226,6 +235,7 @@ cdef object share_design(Data data, Summaries out, fits, pool):
     cdef Workspace space = open_workspace()
     cdef Work work = Work(&data.batch, &out.records, <int64_t*>address(fits), NULL)
     cdef Outcome outcome
+    cdef Py_ssize_t j
     data.columns[rows.variables] = Column(<char*>&zero, 0, NULL, 0, Dtype.FLOAT64, 0, 0)
     with nogil:
         outcome = summarise(&rows, &summary, runner, &space)
@@ -241,13 +251,19 @@ cdef object share_design(Data data, Summaries out, fits, pool):
         len(fits), FIT_COST / 10 + cost, WIDE_PANEL if cost < LONG_FIT / WIDE_PANEL else PANEL,
         model.size > QUIET_TERMS or min(len(fits), PANEL) * cost >= LONG_FIT or len(fits) <= PANEL,
     ), pool)
-    return fits[~np.isfinite(out.targets[:, -1])[fits]]
+    for j in range(len(fits)):
+        summary = summary_of(&out.records, j, 1)
+        if not isfinite(tail(&summary, 0).residual):
+            return fits[~np.isfinite(out.tail("residual"))[fits]]
+    return ()
 
 
 def summarise_all(Data data, Model model, order, pool):
     """Summarise every fit. `order` lists them all, in the order in which memory is best read."""
     cdef const Batch* batch = &data.batch
-    cdef Py_ssize_t rows = np.diff(data.bounds).max(initial=0) if batch.bounds else batch.rows.count
+    cdef Py_ssize_t rows = 0, group
+    for group in range(batch.groups):
+        rows = max(rows, group_rows(batch, group))
     cdef Py_ssize_t stride = stride_for(&model.terms, rows), count = len(order)
     targets, design_of, left = model.new_targets(count, stride), None, order
     if count > 1 and not (batch.bounds or batch.x.ndim or batch.weight.ndim):

@@ -2,6 +2,8 @@ from ridgecore._engine.sweep cimport Job
 from ridgecore._kernels.types cimport Matrix
 
 
+cdef void unlevel(Job* job, Py_ssize_t target, double rss, double squares) noexcept nogil
+cdef void store_triangle(Job* job, Matrix top) noexcept nogil
 cdef bint factor_sums(Job* job, Matrix sums, double floor) noexcept nogil
 cdef void project_targets(Job* job) noexcept nogil
 cdef void factor_by_reflections(Job* job, Py_ssize_t size) noexcept nogil

@@ -116,6 +116,16 @@ cdef void project_targets(Job* job) noexcept nogil:
         settle_targets(job, z)
 
 
+cdef void store_triangle(Job* job, Matrix top) noexcept nogil:
+    """Keep [R, Qᵀy], still levelled, for an R of any condition."""
+    cdef Summary* summary = job.summary
+    set_height(summary, top.rows, Form.HOUSEHOLDER)
+    clear(summary.factor)
+    copy(part(top, 0, top.rows, 0, top.rows), summary.factor)
+    copy(part(top, 0, top.rows, top.rows, summary.rotated.columns), summary.rotated)
+    assess(summary, job.space)
+
+
 cdef void factor_by_reflections(Job* job, Py_ssize_t size) noexcept nogil:
     cdef Summary* summary = job.summary
     cdef Matrix sums = triangularise(job, size)
@@ -123,11 +133,7 @@ cdef void factor_by_reflections(Job* job, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t j
     if stopped(job):
         return
-    set_height(summary, size, Form.HOUSEHOLDER)
-    clear(summary.factor)
-    copy(part(sums, 0, size, 0, size), summary.factor)
-    copy(part(sums, 0, size, size, summary.rotated.columns), summary.rotated)
-    assess(summary, job.space)
+    store_triangle(job, sums)
     for j in range(summary.rotated.columns):
         d = column(sums, size + j)
         unlevel(job, j, d[size], d[size] + dot(d, d, size))

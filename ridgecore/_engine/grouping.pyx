@@ -1,27 +1,105 @@
-"""Index rows by their labels, with no temporary as long as the rows. All arrays are int64."""
+"""Index rows by their labels, with no temporary as long as the rows."""
 
-from libc.stdint cimport int64_t
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
 
 from ridgecore._engine.arrays cimport address
 
 
-def count_codes(codes, counts):
-    """Add to counts[code]."""
-    cdef const int64_t* code = <int64_t*>address(codes)
-    cdef int64_t* tally = <int64_t*>address(counts)
-    cdef Py_ssize_t count = len(codes), i
-    with nogil:
-        for i in range(count):
-            tally[code[i]] += 1
+cdef struct Slot:
+    int64_t key
+    int64_t first  # The first row with this key.
+    int64_t count  # 0 in a free slot. Once the groups are ranked, one more than their next place.
 
 
-def place_rows(codes, int64_t first_row, cursors, index):
-    """Write each row's number at its code's cursor in the index, and move that cursor on."""
-    cdef const int64_t* code = <int64_t*>address(codes)
-    cdef int64_t* cursor = <int64_t*>address(cursors)
-    cdef int64_t* out = <int64_t*>address(index)
-    cdef Py_ssize_t count = len(codes), i
-    with nogil:
-        for i in range(count):
-            out[cursor[code[i]]] = first_row + i
-            cursor[code[i]] += 1
+cdef inline Slot* find(Slot* slots, int bits, int64_t key) noexcept nogil:
+    """The key's slot, or the free one that it would take."""
+    cdef uint64_t mixed = <uint64_t>key ^ <uint64_t>key >> 32
+    cdef uint64_t at = mixed * 0x9E3779B97F4A7C15ULL >> 64 - bits
+    while slots[at].count and slots[at].key != key:
+        at = (at + 1) & ((<uint64_t>1 << bits) - 1)
+    return slots + at
+
+
+@cython.final
+cdef class Census:
+    """A counting sort by hashed int64 keys: `count` all rows, `rank` the keys, `place` the rows."""
+
+    cdef object table
+    cdef Slot* slots
+    cdef int bits
+    cdef Py_ssize_t used
+
+    def __cinit__(self):
+        self.table = np.empty((0, 3), np.int64)
+        self.resize(8)
+
+    cdef int resize(self, int bits) except -1:
+        table = np.zeros((<int64_t>1 << bits, 3), np.int64)
+        cdef Slot* slots = <Slot*>address(table)
+        cdef Py_ssize_t i
+        for i in range(len(self.table)):
+            if self.slots[i].count:
+                find(slots, bits, self.slots[i].key)[0] = self.slots[i]
+        self.table, self.slots, self.bits = table, slots, bits
+        return 0
+
+    def count(self, keys, int64_t first_row):
+        cdef const int64_t* key = <int64_t*>address(keys)
+        cdef Py_ssize_t rows = len(keys), i = 0
+        cdef Slot* slot
+        while i < rows:
+            if 2 * self.used >= <int64_t>1 << self.bits:
+                self.resize(self.bits + 1)
+            with nogil:
+                while i < rows and 2 * self.used < <int64_t>1 << self.bits:
+                    slot = find(self.slots, self.bits, key[i])
+                    if slot.count == 0:
+                        slot.key, slot.first, self.used = key[i], first_row + i, self.used + 1
+                    slot.count, i = slot.count + 1, i + 1
+
+    def first_rows(self):
+        """A row for each distinct key."""
+        return self.table[:, 1][self.table[:, 2] > 0]
+
+    def rank(self, order):
+        """Put the keys of `first_rows` in this order, and return the bounds of their groups."""
+        filled = self.table[:, 2].nonzero()[0][order].astype(np.int64)
+        bounds = np.zeros(self.used + 1, np.int64)
+        cdef const int64_t* at = <int64_t*>address(filled)
+        cdef int64_t* bound = <int64_t*>address(bounds)
+        cdef Py_ssize_t g
+        for g in range(self.used):
+            bound[g + 1] = bound[g] + self.slots[at[g]].count
+            self.slots[at[g]].count = bound[g] + 1
+        return bounds
+
+    def place(self, keys, int64_t first_row, index):
+        cdef const int64_t* key = <int64_t*>address(keys)
+        cdef int64_t* out = <int64_t*>address(index)
+        cdef Py_ssize_t rows = len(keys), room = len(index), i
+        cdef Slot* slot
+        cdef bint lost = False
+        with nogil:
+            for i in range(rows):
+                slot = find(self.slots, self.bits, key[i])
+                if 0 < slot.count <= room:
+                    out[slot.count - 1] = first_row + i
+                    slot.count += 1
+                else:
+                    lost = True
+        if lost:
+            raise ValueError("The labels changed while they were being read.")
+
+
+def encode(list labels not None, dict codes not None, out):
+    """Write the code of each label. A new label gets the next code."""
+    cdef int64_t* code = <int64_t*>address(out)
+    cdef Py_ssize_t i
+    for i in range(len(out)):
+        known = codes.get(labels[i])
+        if known is None:
+            known = codes[labels[i]] = len(codes)
+        code[i] = known

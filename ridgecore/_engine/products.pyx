@@ -9,9 +9,9 @@ three that is a third of all pairs.
 from libc.string cimport memcpy
 
 from ridgecore._engine.sweep cimport Sweep, pitch_for, run_sweep, stopped, tile_rows
-from ridgecore._engine.tiles cimport fill
+from ridgecore._engine.tiles cimport fill_beside
 from ridgecore._kernels.types cimport Block, Terms
-from ridgecore._linalg.dense cimport column, part
+from ridgecore._linalg.dense cimport column
 from ridgecore._linalg.workspace cimport take, take_matrix
 
 
@@ -54,10 +54,7 @@ cdef bint visit_split(
     cdef Matrix tile = Matrix(scratch, block.padded, size + 2, pitch_for(sweep.block_rows))
     cdef Block quiet = block[0]
     cdef double squares = 0
-    if not fill(
-        sweep.job, block, part(tile, 0, tile.rows, 0, size), part(tile, 0, tile.rows, size, 1),
-        &squares,
-    ):
+    if not fill_beside(sweep.job, block, tile, size, &squares):
         return False
     memcpy(column(tile, size + 1), tile.data, 8 * tile.rows)
     room[sweep.width - 1] += squares

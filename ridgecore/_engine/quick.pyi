@@ -7,6 +7,6 @@ def fit_quickly(
     polynomial: bool,
     degree: object,
     alpha: object,
-    options: tuple[object, ...],
-    defaults: tuple[object, ...],
+    options: tuple[object, ...] = ...,
+    defaults: tuple[object, ...] = ...,
 ) -> tuple[int, Summaries, Floats, float] | None: ...

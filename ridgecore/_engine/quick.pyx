@@ -20,32 +20,40 @@ cdef enum:
 cdef object ndarray = np.ndarray
 cdef dict models = {}
 cdef Rule ridge = Rule(0, None, False, False, True)
+cdef Rule ridge_through_zero = Rule(0, None, False, False, False)
 
 
-def fit_quickly(x, y, bint polynomial, degree, alpha, tuple options, tuple defaults):
+def fit_quickly(
+    x, y, bint polynomial, degree, alpha, tuple options=(True, None), tuple defaults=()
+):
     """The number of variables, the summaries, the solutions and alpha of a ridge fit.
 
-    None unless all is plain and well, so that errors and warnings come from one place.
+    The options are fit_intercept, sample_weight, and those that must have their defaults. Returns
+    None unless all is plain and well, so that errors come from one place.
     """
+    intercept, weight = options[0], options[1]
     if not (
-        type(x) is ndarray and type(y) is ndarray
+        type(x) is ndarray and type(y) is ndarray and (weight is None or type(weight) is ndarray)
         and type(degree) is int and (type(alpha) is float or type(alpha) is int)
+        and (intercept is True or intercept is False)
     ):
         return None
     cdef Py_ssize_t k
-    for k in range(len(options)):
+    for k in range(2, len(options)):
         if options[k] is not defaults[k]:
             return None
-    cdef View variables, target
+    cdef View variables, target, weights
     cdef Verdict verdict
-    cdef Py_ssize_t width, order
+    cdef Py_ssize_t width, order, rows
     cdef double strength
     try:
         variables, target, order, strength = View(x), View(y), degree, alpha
+        weights, rows = None if weight is None else View(weight), target.data.shape[0]
         width = variables.data.shape[1] if variables.data.ndim == 2 else 1
         if not (
-            variables.data.ndim == 2 - polynomial and target.data.ndim == 1
-            and variables.data.shape[0] == target.data.shape[0] <= MOST_ROWS
+            variables.data.ndim == 2 - polynomial and variables.data.shape[0] == rows <= MOST_ROWS
+            and target.data.ndim == 1
+            and (weights is None or weights.data.ndim == 1 and weights.data.shape[0] == rows)
             and 0 < width <= MOST_COLUMNS and 0 <= order <= (MOST_DEGREE if width <= 2 else 2)
             and 0 <= strength < INFINITY
         ):
@@ -53,8 +61,11 @@ def fit_quickly(x, y, bint polynomial, degree, alpha, tuple options, tuple defau
         key = order * MOST_COLUMNS + width
         model = models.get(key) or models.setdefault(key, Model(width, order))
         summaries, solutions = fit_into(
-            Data([variables], target, None, "raise"), model, ridge, strength, None, &verdict
+            Data([variables], target, weights, "raise"), model,
+            ridge if intercept is True else ridge_through_zero, strength, None, &verdict,
         )
     except (BadValue, OverflowError, TypeError, ValueError):
         return None
-    return (width, summaries, solutions, strength) if verdict.status == <int>Status.OK else None
+    if verdict.status > <int>Status.RANK_DEFICIENT:
+        return None
+    return width, summaries, solutions, strength

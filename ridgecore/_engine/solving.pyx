@@ -11,10 +11,9 @@ from ridgecore._engine.model cimport Records, Rule, Summaries, design_number, su
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._kernels.types cimport Basis, Matrix
 from ridgecore._linalg.basis cimport Change, apply_change, change_of_basis
-from ridgecore._linalg.dense cimport add_scaled, column
 from ridgecore._linalg.problem cimport Penalty
-from ridgecore._linalg.solve cimport find_response, solution_width, solve
-from ridgecore._linalg.summary cimport Summary, has_rows
+from ridgecore._linalg.solve cimport Status, Verdict, find_response, solution_width, solve
+from ridgecore._linalg.summary cimport Summary, expand_factor, has_rows
 from ridgecore._linalg.wide cimport Wide, narrow, wide
 from ridgecore._linalg.workspace cimport Workspace, take
 
@@ -80,6 +79,19 @@ def solve_all(Summaries summaries, Rule rule, alphas, pool):
     return solutions
 
 
+def tally(solutions):
+    """Over all records: the worst status, how many are rank deficient, and the worst error."""
+    cdef const double* record = <double*>address(solutions)
+    cdef Py_ssize_t width = solutions.shape[-1], deficient = 0
+    cdef double status = 0, error = 0
+    for _ in range(<Py_ssize_t>solutions.size // width):
+        status = max(status, (<Verdict*>record).status)
+        deficient += (<Verdict*>record).status == <int>Status.RANK_DEFICIENT
+        error = max(error, (<Verdict*>record).evaluation_error)
+        record += width
+    return <int>status, deficient, error
+
+
 cdef Outcome respond_range(
     void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
 ) noexcept nogil:
@@ -115,14 +127,8 @@ cdef Outcome expand_range(
 ) noexcept nogil:
     cdef const Question* ask = <const Question*>context
     cdef Summary summary = summary_of(ask.records, ask.fits[0], 1)
-    cdef Py_ssize_t height = summary.factor.rows, k, entry
-    cdef Change inverse = change_of_basis(NULL, &summary.basis, space)
-    for k in range(0 if space.failed else inverse.size):
-        for entry in range(inverse.start[k], inverse.start[k + 1]):
-            add_scaled(
-                ask.out + k * height, narrow(inverse.value[entry]),
-                column(summary.factor, inverse.row[entry]), height,
-            )
+    cdef Matrix r = summary.factor
+    expand_factor(&summary, Matrix(ask.out, r.rows, r.columns, r.rows), space)
     return Outcome.DONE
 
 

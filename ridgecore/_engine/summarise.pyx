@@ -13,18 +13,20 @@ from ridgecore._engine.products cimport sum_distinct_products
 from ridgecore._engine.survey cimport Survey, centre_variables, survey_all, survey_sample
 from ridgecore._engine.sweep cimport Job, open_job, stopped
 from ridgecore._engine.tiles cimport sum_products
+from ridgecore._engine.weak cimport factor_weak_terms
 from ridgecore._kernels.types cimport Extent, Fault, Matrix
 from ridgecore._linalg.basis cimport use_chebyshev
+from ridgecore._linalg.dense cimport column, copy, part
 from ridgecore._linalg.solve cimport solve
 from ridgecore._linalg.summary cimport (
     UNKNOWN_RANK, Form, Head, design_width, has_rows, is_finite, set_height, tail, view_summary,
 )
-from ridgecore._linalg.workspace cimport Mark, take_doubles
+from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
 
 cdef enum:
-    REFINED_ROWS = 256
     SPLIT_TERMS = 1500  # Beyond this, a copy of the sums per stripe costs too much memory.
+    WEAK_ROWS = 8  # Per term, from which a second pass for weak terms repays its planning.
 
 # A sample's range falls about this share short of a uniform x's, at each end.
 cdef double RANGE_MARGIN = 0.002
@@ -106,7 +108,16 @@ cdef void summarise_products(Job* job, Survey survey) noexcept nogil:
     if finished(job):
         return
     cdef bint centred = survey.complete or is_centred(sums, min(job.rows.variables, size - 1))
-    if factor_sums(job, sums, 0):
+    # A shared design has a constant target. It needs reflections, which other targets can repeat.
+    cdef bint second_pass = (
+        centred and not job.resident and column(sums, size)[size] > 0
+        and size <= min(<Py_ssize_t>SPLIT_TERMS, job.used // WEAK_ROWS)
+    )
+    cdef Matrix kept = take_matrix(job.space, size + 1, size + 1 if second_pass else 0)
+    if second_pass and not stopped(job):
+        copy(part(sums, 0, size + 1, 0, size + 1), kept)
+    kept.rows = size
+    if factor_sums(job, sums, 0) or (second_pass and factor_weak_terms(job, kept)):
         return
     job.space.top = mark
     if not centred:
@@ -136,7 +147,7 @@ cdef Outcome summarise(
     # No rcond would reveal that the sample missed the heavy rows.
     cdef bint unchecked = rows.count < summary.basis.terms.size and rows.weight != NULL
     summary.head[0] = Head(0, 0, 0, 0, 0, 0, 0, 0, 0)
-    if rows.count > REFINED_ROWS or not job.resident:
+    if not job.refinable:
         summary.rotated_low = NULL
     if not survey.complete and (unchecked or finished(&job)) and not stopped(&job):
         survey = survey_all(&job)

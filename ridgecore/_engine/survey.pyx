@@ -9,14 +9,17 @@ from ridgecore._linalg.basis cimport add_candidate, use_powers, weighted_median
 from ridgecore._linalg.dense cimport norm, reciprocal_power
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles
 
+from ridgecore._engine import limits
+
 
 cdef enum:
-    RESIDENT_ROWS = 256  # Always held at once, since refinement in extra precision needs them.
     RESIDENT_VALUES = 16384  # Fit the L2 cache with their terms.
     RESIDENT_LIMIT = 2048
     RANGE_SAMPLE = 512  # Covers all but about 1% of a uniform range.
     CENTRE_SAMPLE = 64  # Enough to centre on.
     TARGET_SAMPLE = 16  # The first rows of each of many series.
+
+cdef Py_ssize_t REFINED_ROWS = limits.REFINED_ROWS
 
 
 cdef void read_sample(Job* job) noexcept nogil:
@@ -26,8 +29,9 @@ cdef void read_sample(Job* job) noexcept nogil:
     cdef int64_t* index
     cdef double jitter = 0, step
     job.resident = not sample.separate_targets and (sample.variables == 1 or count >= size) and (
-        count <= RESIDENT_ROWS or (count <= RESIDENT_LIMIT and count * columns <= RESIDENT_VALUES)
+        count <= REFINED_ROWS or (count <= RESIDENT_LIMIT and count * columns <= RESIDENT_VALUES)
     )
+    job.refinable = job.resident and count <= REFINED_ROWS
     if sample.separate_targets:
         sample.count = min(count, <Py_ssize_t>TARGET_SAMPLE)
     elif not job.resident:

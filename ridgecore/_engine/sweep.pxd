@@ -18,6 +18,7 @@ cdef struct Job:
     Level* levels
     Block sample  # Screened.
     bint resident  # The sample is all the rows, so none is read twice.
+    bint refinable  # They are also few enough for extra precision.
     bint surveyed  # The levels come from all the rows.
     bint gaps  # Some rows do not count, so blocks are screened at once.
     Matrix ends  # The least and greatest x of each stripe, once a pass has found them.

@@ -45,7 +45,7 @@ cdef Job open_job(
     cdef Job job
     job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
     job.kernels, job.outcome = kernels(), Outcome.DONE
-    job.resident = job.surveyed = job.gaps = False
+    job.resident = job.refinable = job.surveyed = job.gaps = False
     job.ends.columns = job.used = job.faults = 0
     job.levels = <Level*>take(space, rows.targets, sizeof(Level))
     return job

@@ -2,8 +2,8 @@ from ridgecore._engine.sweep cimport Job
 from ridgecore._kernels.types cimport Block, Matrix
 
 
-cdef bint fill(
-    const Job* job, const Block* block, Matrix terms, Matrix targets, double* squares
+cdef bint fill_beside(
+    const Job* job, const Block* block, Matrix tile, Py_ssize_t size, double* squares
 ) noexcept nogil
 cdef Matrix sum_products(Job* job, Py_ssize_t size) noexcept nogil
 cdef Matrix sum_residuals(Job* job, Py_ssize_t size, const Matrix* z) noexcept nogil

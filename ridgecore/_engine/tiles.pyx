@@ -51,16 +51,21 @@ cdef bint fill(
     return True
 
 
+cdef bint fill_beside(
+    const Job* job, const Block* block, Matrix tile, Py_ssize_t size, double* squares
+) noexcept nogil:
+    """The targets follow `size` terms in one tile."""
+    cdef Matrix targets = part(tile, 0, tile.rows, size, job.rows.targets)
+    return fill(job, block, part(tile, 0, tile.rows, 0, size), targets, squares)
+
+
 cdef bint visit_products(
     const Sweep* sweep, const Block* block, double* room, double* scratch
 ) noexcept nogil:
     cdef const Plan* plan = <const Plan*>sweep.context
     cdef Matrix tile = view_tile(plan, block, scratch), sums = view_sums(plan, room)
     cdef double squares = 0
-    if not fill(
-        sweep.job, block, part(tile, 0, tile.rows, 0, plan.size),
-        part(tile, 0, tile.rows, plan.size, 1), &squares,
-    ):
+    if not fill_beside(sweep.job, block, tile, plan.size, &squares):
         return False
     if sweep.serial:
         syrk(tile, True, sums)
@@ -116,10 +121,7 @@ cdef bint visit_reflections(
     cdef const Plan* plan = <const Plan*>sweep.context
     cdef Matrix tile = view_tile(plan, block, scratch), sums = view_sums(plan, room)
     cdef double* work = column(tile, tile.columns)
-    if not fill(
-        sweep.job, block, part(tile, 0, tile.rows, 0, plan.size),
-        part(tile, 0, tile.rows, plan.size, plan.targets), work,
-    ):
+    if not fill_beside(sweep.job, block, tile, plan.size, work):
         return False
     if sweep.serial:
         absorb(sums, tile, False, work)

@@ -209,13 +209,16 @@ cdef inline const double* fetch(const Column* column, Span span, double* buffer)
 
 cdef void blank_masked(const Column* column, Span span, double blank, double* out) noexcept nogil:
     cdef const char* mask = column.mask + span.start
-    cdef Py_ssize_t i
+    cdef double choices[2]  # A branch on the mask would often be mispredicted.
+    cdef Py_ssize_t stride = column.mask_stride, i
     if column.mask_stride == 1 and not span.index:
         for i in range(span.count):
             out[i] = blank if mask[i] else out[i]
     else:
+        mask, choices[1] = column.mask, blank
         for i in range(span.count):
-            out[i] = blank if column.mask[position(span, i) * column.mask_stride] else out[i]
+            choices[0] = out[i]
+            out[i] = choices[mask[position(span, i) * stride] != 0]
 
 
 cdef inline double* buffer_of(const Block* block, Py_ssize_t column) noexcept nogil:

@@ -142,6 +142,21 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
         s[0] = NAN
 
 
+cdef void singular(Matrix a, double* s, Matrix vt, bint vectors, Workspace* space) noexcept nogil:
+    """Of a small matrix with no more rows than columns, whose first columns become U."""
+    cdef int rows = a.rows, columns = a.columns, stride = a.stride, vt_stride = vt.stride
+    cdef int length = 5 * (rows + columns), info = 0
+    cdef char left = c'O' if vectors else c'N', right = c'S' if vectors else c'N'
+    cdef double* work = take_doubles(space, length)
+    if not space.failed:
+        dgesvd(
+            &left, &right, &rows, &columns, a.data, &stride, s, work, &stride, vt.data, &vt_stride,
+            work, &length, &info,
+        )
+    if info:
+        s[0] = NAN
+
+
 cdef double nrm2(const double* values, Py_ssize_t count) noexcept nogil:
     cdef int size = count, one = 1
     return dnrm2(&size, <double*>values, &one)

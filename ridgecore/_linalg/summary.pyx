@@ -2,10 +2,12 @@
 
 from libc.math cimport hypot, isfinite
 
+from ridgecore._linalg.basis cimport Change, change_of_basis
 from ridgecore._linalg.dense cimport (
     add_scaled, clear, column, copy, long_dot, norm, part, triangular_rcond, vector,
 )
 from ridgecore._linalg.lapack cimport absorb, absorb_scratch
+from ridgecore._linalg.wide cimport narrow
 from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
 
@@ -84,6 +86,18 @@ cdef void assess(Summary* summary, Workspace* space) noexcept nogil:
         head.rank = height
     else:
         head.rank = UNKNOWN_RANK
+
+
+cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil:
+    """Add R in the user's own terms, R M⁻¹, to `out`."""
+    cdef Change inverse = change_of_basis(NULL, &summary.basis, space)
+    cdef Py_ssize_t k, entry
+    for k in range(0 if space.failed else inverse.size):
+        for entry in range(inverse.start[k], inverse.start[k + 1]):
+            add_scaled(
+                column(out, k), narrow(inverse.value[entry]),
+                column(summary.factor, inverse.row[entry]), out.rows,
+            )
 
 
 cdef bint is_finite(const Summary* summary) noexcept nogil:
