@@ -22,6 +22,8 @@ cdef struct Job:
     bint surveyed  # The levels come from all the rows.
     bint gaps  # Some rows do not count, so blocks are screened at once.
     Matrix ends  # The least and greatest x of each stripe, once a pass has found them.
+    # NULL, or tried on a block that has only its range, before it is read. True is success.
+    bint (*shortcut)(const Job*, Block*, double* sums, double* scratch) noexcept nogil
     Py_ssize_t used
     int faults
     Outcome outcome

@@ -44,7 +44,7 @@ cdef Job open_job(
 ) noexcept nogil:
     cdef Job job
     job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
-    job.kernels, job.outcome = kernels(), Outcome.DONE
+    job.kernels, job.shortcut, job.outcome = kernels(), NULL, Outcome.DONE
     job.resident = job.refinable = job.surveyed = job.gaps = False
     job.ends.columns = job.used = job.faults = 0
     job.levels = <Level*>take(space, rows.targets, sizeof(Level))
@@ -111,10 +111,13 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
         if blocks % RUN == 0 and blocks and slot.recent:
             sums = slot.recent
             memset(sums, 0, 8 * sweep.width)
-        job.kernels.read(job.rows, start, min(sweep.block_rows, stop - start), &slot.block)
-        if wary and not slot.block.root:
-            job.kernels.screen(job.rows, &slot.block)
-        visit_block(sweep, &slot.block, sums, slot.scratch)
+        slot.block.start, slot.block.faults = start, 0
+        slot.block.count = slot.block.used = min(sweep.block_rows, stop - start)
+        if wary or not (job.shortcut and job.shortcut(job, &slot.block, sums, slot.scratch)):
+            job.kernels.read(job.rows, start, slot.block.count, &slot.block)
+            if wary and not slot.block.root:
+                job.kernels.screen(job.rows, &slot.block)
+            visit_block(sweep, &slot.block, sums, slot.scratch)
         wary = job.gaps or slot.block.used < slot.block.count
         tally.used += slot.block.used
         tally.faults |= slot.block.faults

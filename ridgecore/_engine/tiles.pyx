@@ -7,7 +7,7 @@ of each target. They are valid unless the job has stopped.
 from libc.math cimport isfinite
 
 from ridgecore._engine.sweep cimport Sweep, pitch_for, run_sweep, tile_rows
-from ridgecore._kernels.types cimport Stream
+from ridgecore._kernels.types cimport PADDING, Stream
 from ridgecore._linalg.dense cimport column, dot, part
 from ridgecore._linalg.lapack cimport absorb, absorb_scratch, syrk
 
@@ -15,6 +15,7 @@ from ridgecore._linalg.lapack cimport absorb, absorb_scratch, syrk
 cdef enum:
     BLAS_TERMS = 1500  # From here dsyrk on deep tiles wins, and needs only one copy of AᵀA.
     BLAS_ROWS = 1024
+    NARROW_TERMS = 6  # Tiles of twice the usual rows still fit the L1 cache.
     TARGET_GROUP = 3  # The columns of the Gram kernel's patch.
     SERIES_ROWS = 1024  # Contiguous series are read in long runs.
     QUIET_QR_TERMS = 128  # Up to here our kernel wins, and dtpqrt folds without starting threads.
@@ -73,6 +74,16 @@ cdef bint visit_products(
         column(sums, plan.size)[plan.size] += squares
         sweep.job.kernels.cross(block, tile, 0, sums)
     return True
+
+
+cdef bint visit_directly(
+    const Job* job, Block* block, double* room, double* scratch
+) noexcept nogil:
+    cdef Py_ssize_t size = job.rows.variables + 1
+    return job.kernels.cross_directly(
+        job.rows, &job.summary.basis, job.levels[0], block,
+        Matrix(room, size, size + 1, size + 1), scratch,
+    )
 
 
 cdef bint visit_residuals(
@@ -161,7 +172,12 @@ cdef Matrix sum_products(Job* job, Py_ssize_t size) noexcept nogil:
         job, visit_products, NULL, NULL, 0, 0, BLAS_ROWS if blas else tile_rows(size),
         size * (size + 16) // 2, blas,
     )
-    return sweep_tiles(&sweep, Plan(size, job.rows.targets, 0, True, NULL))
+    if size == job.rows.variables + 1 > 2 and not (blas or job.rows.weight or job.rows.index):
+        job.shortcut, sweep.scratch = visit_directly, 3 * PADDING * size
+        sweep.block_rows *= 2 if size <= NARROW_TERMS else 1
+    cdef Matrix sums = sweep_tiles(&sweep, Plan(size, job.rows.targets, 0, True, NULL))
+    job.shortcut = NULL
+    return sums
 
 
 cdef Matrix sum_residuals(Job* job, Py_ssize_t size, const Matrix* z) noexcept nogil:

@@ -15,12 +15,14 @@ include "screen.pxi"
 include "moments.pxi"
 include "terms.pxi"
 include "gram.pxi"
+include "direct.pxi"
 include "across.pxi"
 include "reflect.pxi"
 include "precise.pxi"
 
 cdef Kernels table = Kernels(
     read, screen, survey, moments, residual_moments, fill_terms, fill_target, subtract, combine,
-    cross, cross_listed, cross_across, side_by_side, reflect, peak, precise_residual,
+    cross, cross_listed, cross_directly, cross_across, side_by_side, reflect, peak,
+    precise_residual,
 )
 address = <size_t>&table

@@ -154,15 +154,25 @@ cdef inline Py_ssize_t side_by_side(const Column* columns, Py_ssize_t count) noe
     return run
 
 
+cdef inline void transpose_four(
+    const char** rows, bint single, Py_ssize_t first, double* out, Py_ssize_t pitch
+) noexcept nogil:
+    """Four columns of eight rows, which fill a cache line of each."""
+    cdef vec columns[4]
+    cdef int i, j
+    for i in range(8 // LANES):
+        load_columns4(rows + i * LANES, first, single, columns)
+        for j in range(4):
+            store(out + i * LANES + (first + j) * pitch, columns[j])
+
+
 cdef inline void transpose_rows(
     const char** rows, bint single, Py_ssize_t at, Matrix out
 ) noexcept nogil:
-    """Eight rows fill a whole cache line of each column. The last four columns may overlap."""
-    cdef Py_ssize_t j, k
+    """The last four columns may overlap those before."""
+    cdef Py_ssize_t j
     for j in range(0, out.columns, 4):
-        k = min(j, out.columns - 4)
-        transpose4(rows, k, single, out.data + at + k * out.stride, out.stride)
-        transpose4(rows + 4, k, single, out.data + at + 4 + k * out.stride, out.stride)
+        transpose_four(rows, single, min(j, out.columns - 4), out.data + at, out.stride)
 
 
 cdef inline void transpose(const Column* first, bint single, Span span, Matrix out) noexcept nogil:
@@ -176,10 +186,10 @@ cdef inline void transpose(const Column* first, bint single, Span span, Matrix o
     cdef Py_ssize_t regular = 0 if scattered else span.count - span.count % 8
     for j in range(0, out.columns if width <= NARROW_ROW else 0, 4):
         line = min(j, out.columns - 4)
-        for i in range(0, regular, 4):
-            for k in range(4):
+        for i in range(0, regular, 8):
+            for k in range(8):
                 rows[k] = data + (span.start + i + k) * stride
-            transpose4(rows, line, single, out.data + i + line * out.stride, out.stride)
+            transpose_four(rows, single, line, out.data + i, out.stride)
     for i in range(0, 0 if width <= NARROW_ROW else regular, 8):
         for k in range(8):
             rows[k] = data + (span.start + i + k) * stride

@@ -63,6 +63,12 @@ static inline vec load_floats(const float *from) {
     EACH_LANE(from[i]);
 #endif
 }
+/* Aligned floats or doubles, `step` bytes apart. */
+static inline vec load_any(const char *from, ptrdiff_t step, int single) {
+    if (step == (single ? 4 : 8))
+        return single ? load_floats((const float *)from) : load((const double *)from);
+    EACH_LANE(single ? *(const float *)(from + i * step) : load_one(from + i * step));
+}
 static inline void store(double *to, vec v) { *(vec *)to = v; }
 static inline vec spread(double value) { vec zero = {0}; return value - zero; }
 static inline vec if_positive(vec test, vec a, vec b) { return SELECT(test > 0, a, b); }
@@ -124,25 +130,42 @@ static inline void add_sums4(double *to, const vec *v) {
 #endif
 }
 
-/* Four values at `offset` in each of four rows become four columns, `pitch` apart. */
-static inline void transpose4(const char **rows, ptrdiff_t offset, int single, double *to,
-                              ptrdiff_t pitch) {
 #ifdef __AVX2__
-    __m256d r[4];
-    for (int i = 0; i < 4; i++)
-        r[i] = single ? _mm256_cvtps_pd(_mm_loadu_ps((const float *)rows[i] + offset))
-                      : _mm256_loadu_pd((const double *)rows[i] + offset);
-    __m256d a = _mm256_unpacklo_pd(r[0], r[1]), b = _mm256_unpackhi_pd(r[0], r[1]);
-    __m256d c = _mm256_unpacklo_pd(r[2], r[3]), d = _mm256_unpackhi_pd(r[2], r[3]);
-    _mm256_storeu_pd(to, _mm256_permute2f128_pd(a, c, 0x20));
-    _mm256_storeu_pd(to + pitch, _mm256_permute2f128_pd(b, d, 0x20));
-    _mm256_storeu_pd(to + 2 * pitch, _mm256_permute2f128_pd(a, c, 0x31));
-    _mm256_storeu_pd(to + 3 * pitch, _mm256_permute2f128_pd(b, d, 0x31));
+static inline __m256d load_pairs(const char *low, const char *high) {
+    return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd((const double *)low)),
+                                _mm_loadu_pd((const double *)high), 1);
+}
+static inline void transpose4(const char **rows, ptrdiff_t offset, int single, __m256d *to) {
+    if (single) {
+        __m128 r[4];
+        for (int i = 0; i < 4; i++) r[i] = _mm_loadu_ps((const float *)rows[i] + offset);
+        _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);
+        for (int j = 0; j < 4; j++) to[j] = _mm256_cvtps_pd(r[j]);
+    }
+    for (int j = 0; j < 4 && !single; j += 2) {
+        __m256d even = load_pairs(rows[0] + 8 * (offset + j), rows[2] + 8 * (offset + j));
+        __m256d odd = load_pairs(rows[1] + 8 * (offset + j), rows[3] + 8 * (offset + j));
+        to[j] = _mm256_unpacklo_pd(even, odd), to[j + 1] = _mm256_unpackhi_pd(even, odd);
+    }
+}
+#endif
+
+/* Four floats or doubles at `offset` in each of LANES rows become four columns. */
+static inline void load_columns4(const char **rows, ptrdiff_t offset, int single, vec *to) {
+#ifdef __AVX2__
+    __m256d parts[LANES / 4][4];
+    for (int i = 0; i < LANES / 4; i++) transpose4(rows + 4 * i, offset, single, parts[i]);
+#if LANES == 4
+    for (int j = 0; j < 4; j++) to[j] = parts[0][j];
 #else
     for (int j = 0; j < 4; j++)
-        for (int i = 0; i < 4; i++)
-            to[i + j * pitch] = single ? ((const float *)rows[i])[offset + j]
-                                       : ((const double *)rows[i])[offset + j];
+        to[j] = _mm512_insertf64x4(_mm512_castpd256_pd512(parts[0][j]), parts[1][j], 1);
+#endif
+#else
+    for (int j = 0; j < 4; j++)
+        for (int i = 0; i < LANES; i++)
+            LANE(to[j], i) = single ? ((const float *)rows[i])[offset + j]
+                                    : ((const double *)rows[i])[offset + j];
 #endif
 }
 

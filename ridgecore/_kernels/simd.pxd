@@ -6,6 +6,7 @@ cdef extern from "simd.h" nogil:
     vec load(const double* source)
     vec load_strided(const char* source, Py_ssize_t stride)
     vec load_floats(const float* source)
+    vec load_any(const char* source, Py_ssize_t stride, bint single)
     void store(double* target, vec value)
     vec spread(double value)
     vec if_positive(vec test, vec a, vec b)
@@ -23,8 +24,6 @@ cdef extern from "simd.h" nogil:
     double least_of(vec value)
     double greatest_of(vec value)
     void prefetch(const void* address)
-    void transpose4(
-        const char** rows, Py_ssize_t offset, bint single, double* target, Py_ssize_t pitch
-    )
+    void load_columns4(const char** rows, Py_ssize_t offset, bint single, vec* columns)
     bint cpu_has_avx2()
     bint cpu_has_avx512()

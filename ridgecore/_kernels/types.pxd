@@ -118,6 +118,9 @@ cdef struct Kernels:
     void (*cross_listed)(
         const Block*, Matrix tile, const int* listed, Py_ssize_t first, Matrix sums
     ) noexcept nogil
+    bint (*cross_directly)(
+        const Rows*, const Basis*, Level, Block*, Matrix sums, double* scratch
+    ) noexcept nogil
     void (*cross_across)(
         const Block*, Matrix tile, Py_ssize_t size, const Column* y, Matrix levels, Matrix sums
     ) noexcept nogil
