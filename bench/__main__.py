@@ -7,7 +7,16 @@ import warnings
 from . import report
 from .harness import Bench
 
-SUITES = ("polynomial", "linear", "batch", "selection", "streaming", "backends", "corners")
+SUITES = (
+    "polynomial",
+    "linear",
+    "limits",
+    "batch",
+    "selection",
+    "streaming",
+    "backends",
+    "corners",
+)
 
 
 def parse_arguments():
@@ -29,7 +38,7 @@ def run(name, options):
     """Yield the lines of one suite's tables as they are measured."""
     suite = importlib.import_module(f".{name}", __package__)
     yield report.machine() + "\n"
-    yield report.header(*report.COLUMNS)
+    yield report.header(*getattr(suite, "COLUMNS", report.COLUMNS))
     for work, case in suite.CASES.items():
         if options.only.lower() in work.lower():
             for row in case(Bench(skip_peers=options.ours)):

@@ -174,10 +174,15 @@ def extra_memory(build, *args, setting=0):
 def _watch(build, args, setting):
     warnings.simplefilter("ignore")
     entry = build(*args)
-    call = next(islice(entry.calls, setting, None))
+    usage = watch(next(islice(entry.calls, setting, None)))
+    return usage._replace(answer=resolve(usage.answer))
+
+
+def watch(call):
+    """See how far one call raises this process's memory."""
     before = _reset_peak()
     elapsed, result = clock(call)
-    return Usage(_peak() - before, elapsed, resolve(result))
+    return Usage(_peak() - before, elapsed, result)
 
 
 def _reset_peak():

@@ -36,8 +36,9 @@ class Values(NamedTuple):
     def samples_first(self, axis: int) -> "Values":
         if axis == 0 or self.array.ndim == 1:
             return self
-        hidden = None if self.hidden is None else np.moveaxis(self.hidden, axis, 0)
-        return Values(np.moveaxis(self.array, axis, 0), hidden, self.ticks, self.kind)
+        order = axis, *range(axis), *range(axis + 1, self.array.ndim)
+        hidden = None if self.hidden is None else self.hidden.transpose(order)
+        return Values(self.array.transpose(order), hidden, self.ticks, self.kind)
 
     def part(self, key: tuple[Any, ...]) -> "Values":
         hidden = None if self.hidden is None else self.hidden[key]

@@ -43,9 +43,9 @@ def _plain_setup(kind: Kind, width: int, fit_intercept: bool, weighted: bool) ->
 
 def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, ...]) -> Fit:
     if quick := fit_quickly(x, y, kind == "polynomial", degree, alpha, given, _DEFAULTS):
-        width, summaries, solutions, alpha = quick
-        setup = _plain_setup(kind, width, given[0], given[1] is not None)
-        state = tuple.__new__(State, (setup, summaries, solutions, alpha, None))
+        summaries, solutions = quick
+        setup = _plain_setup(kind, summaries.model.variables, given[0], given[1] is not None)
+        state = tuple.__new__(State, (setup, summaries, solutions, float(alpha), None))
         if solutions.item(0):
             report_status(state)
         return Fit(state)

@@ -175,10 +175,10 @@ def positions_of(labels: _Labels, known: _Labels) -> Integers:
             known.dtype.kind in "iuO" and labels.dtype.kind in "iuO" and labels.dtype != known.dtype
         ):
             known, labels = known.astype(object), labels.astype(object)  # No common float.
-        places = np.searchsorted(known, labels).clip(0, len(known) - 1)
+        places = np.minimum(known.searchsorted(labels), len(known) - 1)
         found = known[places] == labels if len(known) else np.zeros(len(labels), bool)
     except (TypeError, ValueError):
         found = np.zeros(len(labels), bool)
-    if not found.all():
+    if np.count_nonzero(found) < len(labels):
         raise ValueError(f"groups has the label {labels[~found].tolist()[0]!r}, which no fit has.")
     return places.astype(np.int64)

@@ -151,7 +151,7 @@ def polyfit(
     data, spoiled = None, None
     shape: tuple[int, ...] = ()
     if w is None and (quick := fit_quickly(x, y, True, deg, 0.0)):
-        _, summaries, solutions, _ = quick
+        summaries, solutions = quick
     else:
         if deg < 0:
             raise ValueError(f"expected deg >= 0, not {deg}")

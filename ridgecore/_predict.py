@@ -41,8 +41,8 @@ class Points:
                 labels, self.count, "groups", False
             )
             counts = np.zeros(len(layout.groups) + 1, np.int64)
-            counts[positions_of(found, layout.groups) + 1] = np.diff(bounds)
-            self.bounds = np.cumsum(counts)
+            counts[positions_of(found, layout.groups) + 1] = bounds[1:] - bounds[:-1]
+            self.bounds = counts.cumsum()
 
     def _polynomial_x(self, x: Values) -> Values:
         shape, axis = x.array.shape, self.state.setup.layout.axis
@@ -92,5 +92,6 @@ class Points:
         """Put the samples back on their axis."""
         out = results.reshape(self.series + self.samples)
         if self.series and self.samples:
-            return np.moveaxis(out, -1, self.state.setup.layout.axis)
+            axis, last = self.state.setup.layout.axis, len(self.series)
+            return out.transpose(*range(axis), last, *range(axis, last))
         return out if out.ndim else out[()]

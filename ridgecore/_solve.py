@@ -13,7 +13,7 @@ from ridgecore._penalty import check_alpha
 from ridgecore._result import Fit
 from ridgecore._search import Search, Searcher, chosen, open_edges
 from ridgecore._source import Source, fit_one
-from ridgecore._state import Setup, State, check_finished
+from ridgecore._state import Setup, State, check_status
 from ridgecore._terms import model_for
 
 
@@ -26,12 +26,13 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
         summaries = data.summarise(model) if isinstance(data, Source) else data
         summaries = lower_degree(summaries, model, setup.pool)
         solutions = solve_all(summaries, rule, np.array(alpha, ndmin=1), setup.pool)
-    return State(setup, summaries, check_finished(solutions), alpha)
+    return State(setup, summaries, solutions, alpha)
 
 
 def report_status(state: State) -> bool:
     """Raise or warn if the status calls for it, and return whether it warned."""
     status, deficient, _ = tally(state.solutions)
+    check_status(status)
     if state.setup.layout.shape:
         which = f"{deficient} of {len(state.solutions)} fits (see status)" if deficient else ""
     elif status == Status.EMPTY:

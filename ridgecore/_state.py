@@ -101,10 +101,14 @@ class State(NamedTuple):
         )
 
 
-def check_finished(solutions: Floats) -> Floats:
-    if tally(solutions)[0] > _LAST_STATUS:
+def check_status(worst: int) -> None:
+    if worst > _LAST_STATUS:
         raise np.linalg.LinAlgError(
             "This fit could not be solved to full accuracy. Try fewer terms, another alpha, "
             "or x without extreme outliers."
         )
+
+
+def check_finished(solutions: Floats) -> Floats:
+    check_status(tally(solutions)[0])
     return solutions

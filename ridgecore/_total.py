@@ -8,7 +8,8 @@ from ridgecore._arrays import is_frame
 from ridgecore._engine.limits import MAX_SQUARE
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import HEAD, Summaries
-from ridgecore._inputs import Inputs, check_same_variables
+from ridgecore._engine.quick import summarise_quickly
+from ridgecore._inputs import Inputs, check_nan_policy, check_same_variables
 from ridgecore._source import Source, fit_one
 from ridgecore._terms import Kind, Variables, check_square, checked_model, term_factors
 from ridgecore._threads import Pool
@@ -131,25 +132,33 @@ class Chunk(NamedTuple):
 
 def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total | None:
     """None if it has no rows."""
+    x, y, weight, policy, _, axis = chunk
+    plain = axis == 0 and check_nan_policy(policy)
+    if (
+        plain
+        and (quick := summarise_quickly(x, y, weight, kind == "polynomial", degree)) is not None
+    ):
+        return Total(
+            Variables(kind, quick.model.variables), (), None, weight is not None, ((quick,),)
+        )
     try:
-        inputs = Inputs(kind, chunk.x, chunk.y, chunk.sample_weight, chunk.nan_policy, chunk.axis)
+        inputs = Inputs(kind, x, y, weight, policy, axis)
     except ValueError:
         # An empty list of rows cannot say how many columns it has.
-        if all(isinstance(each, list | tuple) and not each for each in (chunk.x, chunk.y)):
+        if all(isinstance(each, list | tuple) and not each for each in (x, y)):
             return None
         raise
     if inputs.count == 0:
         return None
     inputs.first_row = chunk.first_row
     model = checked_model(inputs.variables.width, degree, inputs.count)
-    named = inputs.shape and not chunk.axis and is_frame(chunk.y)
-    names = tuple(map(str, chunk.y.columns)) if named else None
+    named = inputs.shape and not axis and is_frame(y)
+    names = tuple(map(str, y.columns)) if named else None
     if inputs.shape:
         summaries = Source(inputs, None, pool).summarise(model)
     else:
         summaries = fit_one(inputs, model, None, 0.0, pool)[0]
-    weighted = chunk.sample_weight is not None
-    return Total(inputs.variables, inputs.shape, names, weighted, ((summaries,),))
+    return Total(inputs.variables, inputs.shape, names, weight is not None, ((summaries,),))
 
 
 def add(a: Total | None, b: Total | None, pool: Pool) -> Total | None:

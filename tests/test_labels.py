@@ -68,3 +68,35 @@ def test_labels_and_weights_must_share_their_index():
     pd = pytest.importorskip("pandas")
     with pytest.raises(ValueError, match="indexes"):
         fit(pd.Series(SIDE), sample_weight=pd.Series(X + 1, index=X[::-1]))
+
+
+LABELS = {
+    "sparse": lambda codes: codes * 2**40 - 2**50,
+    "top_bits": lambda codes: codes.astype("u8") << np.uint64(50),
+    "swapped": lambda codes: codes.astype(">i4"),
+    "floats": lambda codes: np.where(codes == 0, np.resize([0.0, -0.0], len(codes)), codes / 7),
+    "long_floats": lambda codes: codes.astype(np.longdouble) / 3,
+    "dates": lambda codes: codes.astype("M8[D]"),
+    "strided": lambda codes: np.repeat(codes, 2)[::2],
+    "text": lambda codes: codes.astype(str),
+}
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_many_shuffled_labels_are_grouped_as_numpy_groups_them(kind):
+    rng = np.random.default_rng(0)
+    labels, y = LABELS[kind](rng.integers(9000, size=140_000)), rng.normal(size=140_000)
+    fits = rc.fit_polynomial(y, y, 0, groups=labels)
+    distinct, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    assert_array_equal(fits.groups, distinct)
+    assert_allclose(fits.coef[:, 0], np.bincount(codes, y) / counts, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "pair", [("a", "b"), (2**60, 2**60 + 1), (False, True), (0.5, 1.5), (b"a", b"b")], ids=str
+)
+def test_polars_nulls_are_missing_and_change_no_other_label(pair):
+    pl = pytest.importorskip("polars")
+    fits = fit(pl.Series([*pair * 5, None, None]), nan_policy="omit")
+    assert fits.groups.tolist() == list(pair)
+    assert_allclose(fits.coef, [[1, -1], [0, 3]], atol=1e-12)

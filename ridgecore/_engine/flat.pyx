@@ -8,10 +8,10 @@ from ridgecore._engine.summarise cimport fit_one
 from ridgecore._kernels.types cimport Dtype, Rows, Terms
 from ridgecore._linalg.basis cimport lay_out_terms
 from ridgecore._linalg.problem cimport Intercept, Penalty
-from ridgecore._linalg.solve cimport Status, Verdict, solution_width
 from ridgecore._linalg.summary cimport (
     Head, Summary, design_width, stride_for, target_width, view_summary,
 )
+from ridgecore._linalg.verdict cimport Status, Verdict, solution_width
 from ridgecore._linalg.workspace cimport (
     Workspace, close_workspace, open_workspace, take, take_doubles,
 )

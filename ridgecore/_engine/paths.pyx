@@ -13,9 +13,10 @@ from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.merge cimport restate, truncate
 from ridgecore._linalg.penalty cimport pose_unit
 from ridgecore._linalg.problem cimport Penalty, Problem, Tier
-from ridgecore._linalg.solve cimport solution_width, solve_path
+from ridgecore._linalg.solve cimport solve_path
 from ridgecore._linalg.spectrum cimport find_spectrum
 from ridgecore._linalg.summary cimport Summary, has_rows
+from ridgecore._linalg.verdict cimport solution_width
 from ridgecore._linalg.wide cimport narrow, times
 from ridgecore._linalg.workspace cimport Mark, Workspace
 

@@ -12,8 +12,8 @@ from ridgecore._linalg.dense cimport (
     add_scaled, clear, column, copy, dot, norm, solve_upper, vector,
 )
 from ridgecore._linalg.lapack cimport singular
-from ridgecore._linalg.solve cimport Verdict, solution_width
 from ridgecore._linalg.summary cimport Summary, expand_factor, has_rows, tail
+from ridgecore._linalg.verdict cimport Verdict, solution_width
 from ridgecore._linalg.workspace cimport (
     Mark, Workspace, close_workspace, open_workspace, take_doubles, take_matrix,
 )

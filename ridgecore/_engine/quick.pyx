@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 from ridgecore._engine.arrays cimport Data, View
 from ridgecore._engine.model cimport Model, Rule
 from ridgecore._engine.single cimport fit_into
-from ridgecore._linalg.solve cimport Status, Verdict
+from ridgecore._linalg.verdict cimport Status, Verdict
 
 from ridgecore._engine.threads import BadValue
 
@@ -23,25 +23,13 @@ cdef Rule ridge = Rule(0, None, False, False, True)
 cdef Rule ridge_through_zero = Rule(0, None, False, False, False)
 
 
-def fit_quickly(
-    x, y, bint polynomial, degree, alpha, tuple options=(True, None), tuple defaults=()
-):
-    """The number of variables, the summaries, the solutions and alpha of a ridge fit.
-
-    The options are fit_intercept, sample_weight, and those that must have their defaults. Returns
-    None unless all is plain and well, so that errors come from one place.
-    """
-    intercept, weight = options[0], options[1]
+cdef tuple attempt(x, y, weight, bint polynomial, degree, Rule rule, alpha):
+    """The summaries and solutions. None unless all is plain and well, so errors have one source."""
     if not (
         type(x) is ndarray and type(y) is ndarray and (weight is None or type(weight) is ndarray)
         and type(degree) is int and (type(alpha) is float or type(alpha) is int)
-        and (intercept is True or intercept is False)
     ):
         return None
-    cdef Py_ssize_t k
-    for k in range(2, len(options)):
-        if options[k] is not defaults[k]:
-            return None
     cdef View variables, target, weights
     cdef Verdict verdict
     cdef Py_ssize_t width, order, rows
@@ -51,8 +39,8 @@ def fit_quickly(
         weights, rows = None if weight is None else View(weight), target.data.shape[0]
         width = variables.data.shape[1] if variables.data.ndim == 2 else 1
         if not (
-            variables.data.ndim == 2 - polynomial and variables.data.shape[0] == rows <= MOST_ROWS
-            and target.data.ndim == 1
+            variables.data.ndim == 2 - polynomial and target.data.ndim == 1
+            and 0 < variables.data.shape[0] == rows <= MOST_ROWS
             and (weights is None or weights.data.ndim == 1 and weights.data.shape[0] == rows)
             and 0 < width <= MOST_COLUMNS and 0 <= order <= (MOST_DEGREE if width <= 2 else 2)
             and 0 <= strength < INFINITY
@@ -60,12 +48,28 @@ def fit_quickly(
             return None
         key = order * MOST_COLUMNS + width
         model = models.get(key) or models.setdefault(key, Model(width, order))
-        summaries, solutions = fit_into(
-            Data([variables], target, weights, "raise"), model,
-            ridge if intercept is True else ridge_through_zero, strength, None, &verdict,
+        found = fit_into(
+            Data([variables], target, weights, "raise"), model, rule, strength, None, &verdict
         )
     except (BadValue, OverflowError, TypeError, ValueError):
         return None
-    if verdict.status > <int>Status.RANK_DEFICIENT:
+    return found if verdict.status <= <int>Status.RANK_DEFICIENT else None
+
+
+def fit_quickly(
+    x, y, bint polynomial, degree, alpha, tuple options=(True, None), tuple defaults=()
+):
+    """The options are fit_intercept, sample_weight, and those that must have their defaults."""
+    cdef Py_ssize_t k
+    for k in range(2, len(options)):
+        if options[k] is not defaults[k]:
+            return None
+    if type(options[0]) is not bool:
         return None
-    return width, summaries, solutions, strength
+    rule = ridge if options[0] else ridge_through_zero
+    return attempt(x, y, options[1], polynomial, degree, rule, alpha)
+
+
+def summarise_quickly(x, y, weight, bint polynomial, degree):
+    found = attempt(x, y, weight, polynomial, degree, None, 0)
+    return None if found is None else found[0]

@@ -1,6 +1,6 @@
 from ridgecore._engine.arrays cimport Data
 from ridgecore._engine.model cimport Model, Rule
-from ridgecore._linalg.solve cimport Verdict
+from ridgecore._linalg.verdict cimport Verdict
 
 
 cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdict* verdict)

@@ -6,8 +6,8 @@ from ridgecore._engine.summarise cimport fit_one, summarise
 from ridgecore._engine.threads cimport Team
 from ridgecore._kernels.types cimport Rows
 from ridgecore._linalg.problem cimport Penalty
-from ridgecore._linalg.solve cimport solution_width
 from ridgecore._linalg.summary cimport Summary, stride_for
+from ridgecore._linalg.verdict cimport solution_width
 from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace
 
 

@@ -12,8 +12,9 @@ from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._kernels.types cimport Basis, Matrix
 from ridgecore._linalg.basis cimport Change, apply_change, change_of_basis
 from ridgecore._linalg.problem cimport Penalty
-from ridgecore._linalg.solve cimport Status, Verdict, find_response, solution_width, solve
+from ridgecore._linalg.solve cimport find_response, solve
 from ridgecore._linalg.summary cimport Summary, expand_factor, has_rows
+from ridgecore._linalg.verdict cimport Status, Verdict, solution_width
 from ridgecore._linalg.wide cimport Wide, narrow, wide
 from ridgecore._linalg.workspace cimport Workspace, take
 

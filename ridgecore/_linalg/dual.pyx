@@ -4,7 +4,6 @@ The misfit is u itself. Without the I, this is the solution of minimum norm. A f
 meets the first row exactly, so that row is left out.
 """
 
-from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.basis cimport Change, apply_change, apply_transposed, change_of_basis
 from ridgecore._linalg.dense cimport (
     add_scaled, clear, column, copy, long_dot, norm, part, solve_positive, solve_upper, trusted,
@@ -17,40 +16,16 @@ from ridgecore._linalg.workspace cimport take, take_matrix
 
 
 cdef enum:
-    THREADED_SYRK = 512  # Rows from which dsyrk keeps all threads busy.
     PANEL = 1024  # Columns of B at a time: deep enough for dsyrk, and no second copy of R.
     # Here every coefficient of minimum norm counts as undetermined. Small problems can afford
     # the pivoted solver, which finds the exceptions.
     FEW_ENTRIES = 100000
 
 
-cdef double common_share(const Problem* problem, const Change* inverse) noexcept nogil:
-    """If B is just a moderate multiple of R without the constant, that multiple; otherwise 0."""
-    cdef Py_ssize_t k
-    if problem.tier[0] != Tier.FREE or problem.summary.basis.terms.degree != 1:
-        return 0
-    for k in range(1, inverse.size):
-        if problem.summary.basis.scale[2 * k - 2] != 1 or (
-            narrow(problem.weight[k]) != narrow(problem.weight[1])
-        ):
-            return 0
-    return 1 / narrow(problem.weight[1]) if 1e-50 < narrow(problem.weight[1]) < 1e50 else 0
-
-
 cdef void add_outer_products(
-    const Problem* problem, const Change* inverse, Matrix r, Matrix panel, Matrix out,
-    Workspace* space,
+    const Problem* problem, const Change* inverse, Matrix r, Matrix panel, Matrix out
 ) noexcept nogil:
     cdef Py_ssize_t first = problem.tier[0] != problem.tier[1], filled = 0, k, entry
-    cdef double share = common_share(problem, inverse)
-    if share:
-        if space.add_outer != NULL and 4 <= r.rows < THREADED_SYRK:
-            space.add_outer(part(r, 0, r.rows, 1, r.columns - 1), out, space)
-        else:
-            syrk(part(r, 0, r.rows, 1, r.columns - 1), False, out)
-        for k in range(r.rows * r.rows):
-            out.data[k] *= share * share
-        return
     for k in range(first, r.columns):
         clear(part(panel, 0, r.rows, filled, 1))
         for entry in range(inverse.start[k], inverse.start[k + 1]):
@@ -94,6 +69,23 @@ cdef void recover(
         c[0] = minus(wide(z[0]), work[0])
 
 
+cdef double multiply_back(
+    Matrix r, Matrix system, Matrix u, Matrix out, Workspace* space
+) noexcept nogil:
+    """Replace u by system⁻¹u and, if the rcond that is returned can be trusted, write rᵀu."""
+    cdef double rcond = solve_positive(system, u.data, 0, space)
+    cdef Py_ssize_t j
+    if trusted(rcond) and u.columns == 1:
+        for j in range(r.columns):
+            out.data[j] = long_dot(column(r, j), u.data, r.rows)
+    elif trusted(rcond):
+        solve_upper(system, True, part(u, 0, r.rows, 1, u.columns - 1))
+        solve_upper(system, False, part(u, 0, r.rows, 1, u.columns - 1))
+        clear(out)
+        gemm(r, True, u, out)
+    return rcond
+
+
 cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     """Returns False if these equations cannot be trusted, or the terms are in several tiers."""
     cdef const Summary* summary = problem.summary
@@ -113,7 +105,7 @@ cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) n
     if space.failed:
         return False
     clear(system)
-    add_outer_products(problem, &inverse, r, panel, system, space)
+    add_outer_products(problem, &inverse, r, panel, system)
     for j in range(rows):
         column(system, j)[j] += penalised
     copy(part(summary.rotated, skipped, rows, 0, targets), u)
@@ -124,17 +116,9 @@ cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) n
         answer.misfit[j] = norm(column(u, j), rows) or 1
         for i in range(rows):
             column(u, j)[i] /= answer.misfit[j]
-    answer.rcond = solve_positive(system, u.data, 0, space)
+    answer.rcond = multiply_back(r, system, u, answer.z, space)
     if not trusted(answer.rcond):
         return False
-    solve_upper(system, True, part(u, 0, rows, 1, targets - 1))
-    solve_upper(system, False, part(u, 0, rows, 1, targets - 1))
-    if targets == 1:
-        for j in range(size):
-            answer.z.data[j] = long_dot(column(r, j), u.data, rows)
-    else:
-        clear(answer.z)
-        gemm(r, True, u, answer.z)
     for j in range(targets):
         recover(problem, &inverse, j, column(u, j)[0] * (penalised and not skipped), answer, work)
         answer.misfit[j] *= norm(column(u, j), rows) if penalised else 0

@@ -1,20 +1,25 @@
 """From a summary and a penalty to coefficients: pick the solver and write its answer down."""
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, isfinite
 
+from ridgecore._kernels.types cimport Terms
 from ridgecore._linalg cimport graded_long, graded_paired, lasso_double, lasso_wide
-from ridgecore._linalg.dense cimport clear, column, norm, part
+from ridgecore._linalg.dense cimport clear, column, part
 from ridgecore._linalg.dual cimport solve_dual
 from ridgecore._linalg.normal cimport solve_normal
 from ridgecore._linalg.penalty cimport pose, pose_unit
 from ridgecore._linalg.pivoted cimport solve_pivoted
+from ridgecore._linalg.plain cimport solve_plainly
 from ridgecore._linalg.problem cimport GRADED_LIMIT, Answer, Problem, Tier
-from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Tail, has_rows, tail
+from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, has_rows, tail
+from ridgecore._linalg.verdict cimport (
+    Sizes, Status, Verdict, hypot, reach_of, sizes_of, solution_width,
+)
 from ridgecore._linalg.wide cimport Wide, absolute, add_roughly, minus, narrow, over, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 
-cdef double EPSILON = 2.220446049250313e-16
 cdef double NEGLIGIBLE_LOSS = 1e-10  # Of the fit, to coefficients that underflow.
 
 
@@ -99,14 +104,11 @@ cdef bint answer_problem(const Problem* problem, Answer* answer, Workspace* spac
 cdef void measure_reach(const Summary* summary, Wide* reach) noexcept nogil:
     """About the largest value that each of the user's terms takes on the data."""
     cdef const Terms* terms = summary.basis.terms
-    cdef Py_ssize_t k, at
-    cdef double largest = max(fabs(summary.head.low), fabs(summary.head.high))
+    cdef Py_ssize_t k
     reach[0] = wide(1)
     for k in range(1, terms.size):
-        if terms.variables > 1:
-            at = terms.variable[k] * (terms.degree + 1)
-            largest = fabs(summary.basis.node[at]) + 1 / summary.basis.scale[at + terms.degree]
-        reach[k] = add_roughly(wide(0), reach[terms.parent[k]], wide(largest))
+        reach[k] = wide(reach_of(summary, terms.variable[k]))
+        reach[k] = add_roughly(wide(0), reach[terms.parent[k]], reach[k])
 
 
 cdef double write_coefficients(
@@ -124,14 +126,7 @@ cdef double write_coefficients(
             lost = add_roughly(lost, absolute(minus(c[k], wide(out[k]))), reach[k])
     if not finite or (lost.high != 0 and narrow(over(lost, wide(rms))) > NEGLIGIBLE_LOSS):
         return INFINITY
-    return min(EPSILON * narrow(growth) / rms, 1e300) if rms > 0 else 0
-
-
-cdef inline double hypot(double a, double b) noexcept nogil:
-    """Several times faster than the C library's."""
-    cdef double pair[2]
-    pair[:] = [a, b]
-    return norm(pair, 2) if a and b else fabs(a + b)
+    return min(DBL_EPSILON * narrow(growth) / rms, 1e300) if rms > 0 else 0
 
 
 cdef void write_verdicts(
@@ -141,9 +136,7 @@ cdef void write_verdicts(
     cdef Py_ssize_t size = answer.z.rows, j
     cdef Wide* reach = <Wide*>take(space, size, sizeof(Wide))
     cdef Status status = Status.OK
-    cdef double first = summary.factor.data[0], centred, whole
-    cdef const double* d
-    cdef Tail* end
+    cdef Sizes sizes
     if space.failed:
         return
     measure_reach(summary, reach)
@@ -151,17 +144,15 @@ cdef void write_verdicts(
         if answer.undetermined[j]:
             status = Status.RANK_DEFICIENT
     for j in range(answer.z.columns):
-        d, end = column(summary.rotated, j), tail(summary, j)
-        centred = hypot(norm(d + 1, summary.rotated.rows - 1), end.residual)
-        whole = hypot(centred, d[0] + end.shift * first)
+        sizes = sizes_of(summary, j)
         (<Verdict*>(records + j * answer.z.stride))[0] = Verdict(
             <int>status,
             answer.rank,
             answer.rcond,
-            hypot(end.residual, answer.misfit[j]),
-            whole if problem.tier[0] == Tier.FORBIDDEN else centred,
+            hypot(tail(summary, j).residual, answer.misfit[j]),
+            sizes.whole if problem.tier[0] == Tier.FORBIDDEN else sizes.centred,
             write_coefficients(
-                answer.c + j * size, reach, size, whole / fabs(first), column(answer.z, j) + size
+                answer.c + j * size, reach, size, sizes.rms, column(answer.z, j) + size
             ),
             answer.trace,
         )
@@ -192,7 +183,8 @@ cdef void solve(
         for j in range(targets):
             single.rotated = part(summary.rotated, 0, summary.rotated.rows, j, 1)
             solve_path(&single, penalty, &penalty.alpha, 1, records + j * width, space)
-    else:
+    elif not solve_plainly(summary, penalty, Matrix(records, width, targets, width), space):
+        space.top = mark
         problem = pose(summary, penalty, space)
         answer.z = Matrix(records + width - 2 * terms.size, terms.size, targets, width)
         if not space.failed and answer_problem(&problem, &answer, space):

@@ -5,12 +5,17 @@ from libc.stdlib cimport free, malloc
 
 cdef enum:
     SMALLEST_CHUNK = 96 * 1024  # Holds a small fit, and is under malloc's mmap threshold.
+    # malloc keeps about twice its largest block for the next call, which spares the page faults.
+    GROWTH = 3
+    LARGEST_GROWTH = 30 << 20
 
 
 cdef bint next_chunk(Workspace* space, size_t size) noexcept nogil:
     """Move on to a chunk of at least this size, reusing one that was given back if it can."""
     cdef Chunk** link = &space.top.chunk.next if space.top.chunk else &space.first
     if link[0] == NULL or link[0].size < size:
+        if space.top.chunk:
+            size = max(size, min(GROWTH * space.top.chunk.size, <size_t>LARGEST_GROWTH))
         size = max(size, <size_t>SMALLEST_CHUNK)
         free_chunks(link)
         link[0] = <Chunk*>malloc(size + 2 * ALIGNMENT)

@@ -1,0 +1,63 @@
+"""The headline kernels beside the machine's limit: reading the data, or multiplying it."""
+
+from functools import cache, partial
+
+import numpy as np
+
+from . import data, ours
+from .harness import Timing, cost, measure, within
+
+GOAL = 1.2
+SIDE = 3000  # Of a matrix product that is large enough to run at its full rate.
+
+
+@cache
+def peak_rate():
+    """Multiply-adds a second on all cores."""
+    a, b, out = np.ones((3, SIDE, SIDE))
+    return SIDE**3 / cost("", lambda: np.matmul(a, b, out=out)).seconds
+
+
+@cache
+def read_rate():
+    """Bytes a second, in an inner product."""
+    x, y = data.curve(2 * 10**7)
+    return (x.nbytes + y.nbytes) / cost("", lambda: x @ y).seconds
+
+
+def beside_limit(fit, arrays, multiply_adds):
+    reading = sum(each.nbytes for each in arrays) / read_rate()
+    limits = (
+        Timing(f"reading at {read_rate() / 1e9:.0f} GB/s", reading, None),
+        Timing(
+            f"multiply-adds at {peak_rate() / 1e9:.0f}·10⁹/s", multiply_adds / peak_rate(), None
+        ),
+    )
+    return within(measure(fit), max(limits, key=lambda limit: limit.seconds), GOAL)
+
+
+def polynomial(degree, bench):
+    x, y = data.curve(10**7)
+    yield beside_limit(ours.polynomial(x, y, degree), (x, y), 4 * (degree + 1) * len(x))
+
+
+def linear(n, columns, order, bench):
+    X, y = data.table(n, columns, order)
+    yield beside_limit(ours.linear(X, y, 1.0), (X, y), n * (columns + 2) * (columns + 3) / 2)
+
+
+SHAPES = {
+    "10⁷ × 4": (10**7, 4),
+    "2·10⁶ × 16": (2 * 10**6, 16),
+    "10⁶ × 64": (10**6, 64),
+    "2·10⁵ × 256": (2 * 10**5, 256),
+    "5·10⁴ × 1000": (5 * 10**4, 1000),
+}
+CASES = {
+    **{f"10⁷ points, degree {degree}": partial(polynomial, degree) for degree in (3, 9, 20)},
+    **{
+        f"{label}, {order} order": partial(linear, *shape, order)
+        for label, shape in SHAPES.items()
+        for order in "CF"
+    },
+}

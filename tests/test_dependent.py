@@ -1,0 +1,89 @@
+"""Terms that depend on each other, exactly or nearly, keep their rank, fit and least norm."""
+
+import warnings
+
+import checks
+import exact
+import fuzz
+import numpy as np
+import pytest
+import samples
+from sklearn.preprocessing import PolynomialFeatures
+
+import ridgecore as rc
+
+ROWS = 2500  # Too many to be held at once, so that weak terms get their second pass.
+
+
+def one_hot(rng, levels):
+    return (rng.integers(levels, size=(ROWS, 1)) == np.arange(levels)) * 1.0
+
+
+def common_factor(rng, spread):
+    return rng.normal(size=(ROWS, 1)) + spread * rng.normal(size=(ROWS, 7))
+
+
+DESIGNS = {
+    "one_hot": lambda rng: np.column_stack([rng.normal(size=ROWS), one_hot(rng, 9)]),
+    "two_codes": lambda rng: np.column_stack([one_hot(rng, 4), one_hot(rng, 5)]),
+    "common_factor": lambda rng: common_factor(rng, 1e-4),
+    "faint_factor": lambda rng: common_factor(rng, 1e-9),
+    "one_near_copy": lambda rng: (
+        rng.normal(size=(ROWS, 8))[:, [0, *range(7)]] + 1e-7 * rng.normal(size=(ROWS, 8))
+    ),
+    "copy_of_a_weak_term": lambda rng: common_factor(rng, 1e-4)[:, [0, 1, 2, 2]],
+    "constant_columns": lambda rng: np.insert(common_factor(rng, 1), [0, 3], [7.1, 0], axis=1),
+    "scaled_and_offset": lambda rng: (one_hot(rng, 6) + 2000) * 2.0 ** rng.integers(-30, 30, 6),
+    "falling_spectrum": lambda rng: samples.table(ROWS, 7, kappa=1e7)[0],
+}
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("noise", [0, 1e-7, 1])
+@pytest.mark.parametrize("weights", ["none", "some_zero"])
+def test_weak_terms_keep_the_promises(design, noise, weights):
+    rng = np.random.default_rng(3)
+    X, weight = DESIGNS[design](rng), samples.weights(weights, ROWS)
+    y = (X - X[0]) @ (rng.normal(size=X.shape[1]) / np.maximum(np.ptp(X, axis=0), 1e-300))
+    y += 5 + noise * rng.normal(size=ROWS)
+    for alpha in (0.0, 1e-3):
+        checks.linear(X, y, alpha, sample_weight=weight)
+
+
+def test_y_that_only_a_weak_term_explains_keeps_its_residual():
+    rng = np.random.default_rng(0)
+    X = common_factor(rng, 1e-4)
+    checks.linear(X, 1e4 * (X[:, 3] - X[:, 0]) + 1e-8 * rng.normal(size=ROWS))
+
+
+def test_a_surface_of_binary_columns_has_the_least_norm():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=ROWS), one_hot(rng, 3)])
+    fit, solution = checks.surface(X, samples.y(X[:, 0]) + X[:, 1], 2)
+    checks.assert_close(fit.coef, solution.coef)
+
+
+@pytest.mark.parametrize("seed", [13, 651, 7072, 8930, 9960, 15992, 20067, 21432, 27020, 27977])
+def test_faint_links_between_terms_are_not_taken_for_rounding(seed):
+    problem = fuzz.random_problem(seed)
+    solution = fuzz.solve_exactly(problem)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # Of rank and of precision.
+        fit = fuzz.fit_through_interface(problem, np.random.default_rng(0))
+        coef = fit.coef
+    terms = PolynomialFeatures(problem.degree, include_bias=problem.fit_intercept)
+    reach = np.abs(terms.fit_transform(solution.x)).max(axis=0)
+    assert fit.rank == solution.rank
+    checks.assert_close(coef * reach, solution.coef * reach, 1e-3)
+
+
+@pytest.mark.parametrize("kind", ["uniform", "years", "outlier", "clusters"])
+@pytest.mark.parametrize("alpha", [0.0, 1.0])
+def test_a_high_degree_on_few_points_is_right_between_them(kind, alpha):
+    x, y = samples.curve(kind, 6)
+    solution, between = exact.polynomial(x, y, 30, alpha), (np.sort(x)[1:] + np.sort(x)[:-1]) / 2
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rc.RankWarning)
+        fit = rc.fit_polynomial(x, y, 30, alpha)
+    checks.assert_matches(fit, solution)
+    np.testing.assert_allclose(fit.predict(between), solution.predict(between), rtol=1e-7)
