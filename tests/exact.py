@@ -81,6 +81,7 @@ class Solution:
         used = ~missing & (weights > 0) & (repeats > 0)
         self.x, self.y, self.weights, self.repeats = x[used], y[used], weights[used], repeats[used]
         self.n_samples = int(self.repeats.sum())
+        self.y_size = np.max(np.sqrt(self.weights) * np.abs(self.y), initial=0)
         self._terms = terms
         self._first = 0 if fit_intercept else 1
         self._inverses = {}
@@ -88,9 +89,11 @@ class Solution:
         self._accumulate()
         norm = self._penalty(factors, intercept, standardize)
         self._system = self._gram + norm * _rational(alpha)
+        self._free = [j for j in range(norm.nrows()) if not (alpha and norm[j, j])]
         self.rank = self._gram.numer_denom()[0].rank()
         self._null = _null_rows(self._system) if self.rank < self._gram.nrows() else []
         self.determined = not self._null
+        self._loose = [j for j in range(self._gram.nrows()) if any(row[j] for row in self._null)]
         if self._null:
             self._system += self._least_norm_constraints(norm)
 
@@ -122,6 +125,7 @@ class Solution:
         for j, factor in zip(range(1, count + 1), factors, strict=True):
             variance = self._centred_squares(j) / self._sums[0][0] if standardize else 1
             diagonal.append(_rational(factor) * variance)
+        self.plain_factors = diagonal[1:]  # Rationals: the same penalty without `standardize`.
         return _diagonal(diagonal[self._first :])
 
     def _least_norm_constraints(self, norm):
@@ -211,6 +215,20 @@ class Solution:
     def dof(self):
         return self._round(lambda inverse: [self._dof(inverse)])[0]
 
+    def _interpolates(self):
+        """Whether the terms without a penalty can meet every row."""
+        gram = self._gram.tolist()
+        free = [[gram[i][j] for j in self._free] for i in self._free]
+        return bool(free) and fmpq_mat(free).rank() == self.n_samples
+
+    @functools.cached_property
+    def gcv(self):
+        """Infinite where the fit interpolates."""
+        if self.n_samples == self.rank and self._interpolates():
+            return np.inf
+        share = self.n_samples**2 / self._sums[0][0]
+        return self._round(lambda inv: [self._rss(inv) / self._dof(inv) ** 2 * share])[0]
+
     @functools.cached_property
     def sigma(self):
         return math.sqrt(self.rss / self.dof) if self.dof else np.nan
@@ -220,9 +238,26 @@ class Solution:
         """The covariance for a sigma of 1; NaN in the rows and columns of undetermined terms."""
         size = self._system.nrows()
         cov = self._round(lambda inverse: self._unit_cov(inverse).entries()).reshape(size, size)
-        loose = [j for j in range(size) if any(row[j] for row in self._null)]
-        cov[loose, :] = cov[:, loose] = np.nan
+        cov[self._loose, :] = cov[:, self._loose] = np.nan
         return self._pad(cov)
+
+    @functools.cached_property
+    def unit_stderr(self):
+        """The root of the diagonal of `unit_cov`, which float64 may hold when that does not."""
+
+        def balls(inverse):
+            cov = self._unit_cov(inverse)
+            return [cov[j, j].nonnegative_part().sqrt() for j in range(cov.nrows())]
+
+        errors = self._round(balls)
+        errors[self._loose] = np.nan
+        return self._pad(errors)
+
+    @functools.cached_property
+    def log_lengths(self):
+        """The logarithm of each term's weighted length; minus infinity for a term of zeros."""
+        squares = [arb(self._gram[j, j]) for j in range(self._gram.nrows())]
+        return self._pad([float(each.log()) / 2 if each > 0 else -np.inf for each in squares])
 
     @functools.cached_property
     def cov(self):
@@ -230,7 +265,7 @@ class Solution:
 
     @functools.cached_property
     def stderr(self):
-        return self.sigma * np.sqrt(np.diag(self.unit_cov))
+        return self.sigma * self.unit_stderr
 
     @functools.cached_property
     def kappa(self):
@@ -249,12 +284,17 @@ class Solution:
         return singular[0] / singular[rank - 2]
 
 
+def tolerance(solution):
+    """Return the promised error of fitted values, as a share of `solution.y_size`."""
+    return max(1e-10, _conditioning(solution))
+
+
 def assert_fitted(fitted, solution):
     """Hold the values fitted at `solution.x` to the promised accuracy."""
     assert np.shape(fitted) == solution.y.shape, f"fitted values have shape {np.shape(fitted)}"
     root = np.sqrt(solution.weights)
     error = np.max(root * np.abs(fitted - solution.fitted))
-    bound = max(1e-10, _conditioning(solution)) * np.max(root * np.abs(solution.y))
+    bound = tolerance(solution) * solution.y_size
     assert error <= bound, f"fitted values are off by {error:.3g}; the bound is {bound:.3g}"
 
 
@@ -280,7 +320,7 @@ def _conditioning(solution):
 
 
 def _rational(value):
-    return fmpq(*float(value).as_integer_ratio())
+    return value if isinstance(value, fmpq) else fmpq(*float(value).as_integer_ratio())
 
 
 def _integers(values):

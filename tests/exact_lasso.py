@@ -1,4 +1,4 @@
-"""The lasso and the elastic net, from exact normal equations and with some 1,200 digits.
+"""The lasso and the elastic net, from exact normal equations and with over 1,200 digits.
 
 A search over signs stops only where the optimality conditions hold, so its path does not matter.
 A vanishing ridge makes the answer unique: among equally good ones, that of least norm. Nothing
@@ -13,7 +13,7 @@ import numpy as np
 from flint import arb, arb_mat, ctx
 
 PRECISION = 4096
-VANISHING = arb(2) ** -1000
+VANISHING = arb(2) ** -1400
 
 
 class Solution(exact.Solution):
@@ -30,13 +30,23 @@ class Solution(exact.Solution):
         super().__init__(x, y, terms, 1.0, **options)
         factors = options.get("factors")
         self._factors = [1.0, *(np.ones(len(terms) - 1) if factors is None else factors)]
+        # Terms of any size must feel the vanishing ridge, and none may be moved by it.
+        sizes = [
+            arb(self._gram[j, j] / norm)
+            for j in range(self._gram.nrows())
+            for norm in (self._norm[j, j], 1)
+            if norm and self._gram[j, j]
+        ] or [arb(1)]
+        self._vanishing = (VANISHING * min(sizes)).mid()
+        spread = int(float((max(sizes) / min(sizes)).log_base(2)))
+        self._precision = PRECISION + spread * (self.rank < self._gram.nrows())
 
     def _penalty(self, *fields):
         self._norm = super()._penalty(*fields)
         return self._norm
 
     def _round(self, balls):
-        with ctx.workprec(PRECISION):
+        with ctx.workprec(self._precision):
             return np.array([float(v.mid()) for v in balls(None)]) + 0.0
 
     def _coef(self, _):
@@ -50,10 +60,10 @@ class Solution(exact.Solution):
 
     @functools.cached_property
     def ceiling(self):
-        with ctx.workprec(PRECISION):
+        with ctx.workprec(self._precision):
             gram, moment, (_, weights) = arb_mat(self._gram), arb_mat(self._moment), self._weights()
             for j in range(len(weights)):
-                gram[j, j] += VANISHING
+                gram[j, j] += self._vanishing
             free = {j: 0 for j, weight in enumerate(weights) if weight == 0}
             slope = moment - gram * _stationary(gram, moment, weights, free)
             ratios = [abs(slope[j, 0]) / w for j, w in enumerate(weights) if j not in free]
@@ -65,7 +75,7 @@ class Solution(exact.Solution):
         alpha, ratio = arb(float(self._alpha)), arb(float(self._l1_ratio))
         for j, square in enumerate(squares):
             plain = VANISHING.sqrt() if j + self._first else 0
-            gram[j, j] += alpha * (1 - ratio) * square + VANISHING * (square + plain)
+            gram[j, j] += alpha * (1 - ratio) * square + self._vanishing * (square + plain)
         return _search(gram, arb_mat(self._moment), [(alpha * ratio * w).mid() for w in weights])
 
 
@@ -73,10 +83,11 @@ def _stationary(gram, moment, bounds, signs):
     """The minimum over the terms in `signs`, if they kept those signs."""
     c = arb_mat(len(bounds), 1)
     if signs:
-        system = arb_mat([[gram[i, j] for j in signs] for i in signs])
-        right = arb_mat([[moment[j, 0] - sign * bounds[j]] for j, sign in signs.items()])
+        unit = {j: gram[j, j].rsqrt().mid() if gram[j, j] != 0 else 1 for j in signs}
+        system = arb_mat([[unit[i] * gram[i, j] * unit[j] for j in signs] for i in signs])
+        right = arb_mat([[unit[j] * (moment[j, 0] - s * bounds[j])] for j, s in signs.items()])
         for j, value in zip(signs, system.solve(right, algorithm="approx").entries(), strict=True):
-            c[j, 0] = value.mid()
+            c[j, 0] = (unit[j] * value).mid()
     return c
 
 

@@ -23,14 +23,15 @@ def solve(x, y, degree, alpha, l1_ratio=0.0, **options):
 
 
 def fold_errors(x, y, degree, alpha, labels, sample_weight=None, **options):
-    """Return the weighted sum of squared errors and the weight of each fold that has rows."""
+    """Return the squared errors and the weight of each fold that has rows, both over Σw."""
     w = (np.ones(len(y)) if sample_weight is None else sample_weight) * ~np.isnan(y)
     sums = []
     for label in np.unique(labels[w > 0]):
         held = (labels == label) & (w > 0)
         share = w[~held].sum() / w.sum() if options.get("l1_ratio") else 1
         rest = solve(x, y, degree, alpha * share, sample_weight=w * ~held, **options)
-        sums.append((w[held] @ (y[held] - rest.predict(x[held])) ** 2, w[held].sum()))
+        errors = y[held] - rest.predict(x[held])
+        sums.append((w[held] / w.sum() @ errors**2, w[held].sum() / w.sum()))
     return np.transpose(sums)
 
 
@@ -41,11 +42,9 @@ def score(x, y, degree, alpha, cv, **options):
         return np.mean(np.divide(*fold_errors(x, y, degree, alpha, labels, **options)))
     whole = solve(x, y, degree, alpha, **options)
     if cv == "gcv":
-        return whole.rss / whole.weights.sum() / (whole.dof / whole.n_samples) ** 2
+        return whole.gcv
     if options.pop("standardize", False):
-        terms = whole.x if x.ndim == 2 else np.vander(whole.x, degree + 1, increasing=True)[:, 1:]
-        variances = np.diag(np.atleast_2d(np.cov(terms.T, aweights=whole.weights, ddof=0)))
-        options["factors"] = options.get("factors", 1) * variances
+        options["factors"] = whole.plain_factors
     errors, weights = fold_errors(x, y, degree, alpha, rows, **options)
     return errors.sum() / weights.sum()
 
