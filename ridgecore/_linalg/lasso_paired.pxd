@@ -1,8 +1,1 @@
-from ridgecore._linalg.problem cimport Answer, Penalty, Problem
-from ridgecore._linalg.workspace cimport Workspace
-
-
-cdef void* begin(
-    const Problem* problem, const Penalty* penalty, double* ceiling, Workspace* space
-) noexcept nogil
-cdef bint advance(void* state, double alpha, Answer* answer, Workspace* space) noexcept nogil
+include "lasso_interface.pxi"
