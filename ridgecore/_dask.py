@@ -8,7 +8,7 @@ import importlib
 import itertools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from ridgecore._inputs import check_axis, check_nan_policy, x_name
 from ridgecore._terms import Kind, Variables
 from ridgecore._threads import Pool
 from ridgecore._total import Chunk, Total, add, summarise_chunk
-
-if TYPE_CHECKING:
-    from ridgecore._search import Search
 
 ONE_THREAD = Pool(1)  # Dask's workers already use the cores.
 _FAN_IN = 8
@@ -53,7 +50,12 @@ def _as_table(value: Any, name: str) -> Any:
     return value
 
 
-def refuse_options(search: "Search | None", groups: Any, workers: int | None) -> None:
+class Scored(Protocol):
+    @property
+    def method(self) -> str: ...
+
+
+def refuse_options(search: Scored | None, groups: Any, workers: int | None) -> None:
     if groups is not None:
         raise ValueError("groups does not work with Dask collections. Fit each group by itself.")
     if search and search.method != "gcv":
