@@ -111,6 +111,34 @@ def test_equal_columns_share_equally_and_warn(alpha, seed):
     assert_close(fit.coef, solution.coef)
 
 
+@ratios
+@pytest.mark.parametrize("scale", [1.0, 2.0**30, 2.0**200])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_penalty_under_the_rounding_still_picks_the_cheapest_terms(intercept, scale, l1_ratio):
+    X, y = samples.table(37, 2, noise=1)
+    X = np.round(3 * X)
+    X = np.column_stack([X, X.sum(axis=1)])
+    fit, solution = check(X * scale, y + X[:, 2], 1, 1e-18, l1_ratio, intercept=intercept)
+    assert_close(fit.coef[1:], solution.coef[1:])
+
+
+@ratios
+def test_a_faint_penalty_on_more_terms_than_rows(l1_ratio):
+    X, y = samples.table(6, 2)
+    check(X * 1e38, y, 3, 1.0, l1_ratio)
+    x, y = samples.curve("few_values", 27)
+    arguments, options = (x * 1e93, y, 20, 1.0), {"l1_ratio": l1_ratio, "intercept": True}
+    exact.assert_fit(refit.fit(*arguments, **options), refit.solve(*arguments, **options))
+
+
+def test_free_equal_columns_are_not_traded_against_a_far_shorter_one():
+    X, y = samples.table(33, 2)
+    X = np.column_stack([X[:, 0], X[:, 0], 2.0**-200 * X[:, 1]])
+    with pytest.warns(rc.RankWarning):
+        fit, solution = check(X, y, 1, 1e-80, factors=np.array([0, 0, 1]))
+    np.testing.assert_allclose(fit.coef, solution.coef, rtol=1e-10)
+
+
 def test_the_longer_of_two_proportional_columns_takes_all():
     X, y = samples.table(50, 2)
     fit, _ = check(np.column_stack([X, 2 * X[:, 0]]), y, 1, 1e-6)

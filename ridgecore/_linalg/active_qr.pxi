@@ -13,6 +13,9 @@ cdef struct Active:
     int* slot
     char* taken  # By slot.
     Real* shares
+    Real* length  # Of each term's data.
+    Real* ridge  # By term.
+    bint spanned  # Whether the data of the newest column are a combination of the others'.
 
 
 cdef inline Real* q_of(const Active* active, Py_ssize_t j) noexcept nogil:
@@ -30,13 +33,12 @@ cdef inline void set_zero(Real* values, Py_ssize_t count) noexcept nogil:
 
 
 cdef Real orthogonalise(const Active* active, Real* values, Real* shares) noexcept nogil:
-    """Move the part of `values` that Q spans into `shares`, and return the length of the rest.
+    """Add the part of `values` that Q spans to `shares`, and return the length of the rest.
 
     Repeating while the length collapses keeps rows of very different size accurate.
     """
     cdef Real before, after = length(values, active.rows)
     cdef Py_ssize_t j
-    set_zero(shares, active.count)
     for _ in range(MOST_PASSES if active.count else 0):
         before = after
         inner_products(active.q, active.rows, active.count, active.stride, values, active.shares)
@@ -50,16 +52,34 @@ cdef Real orthogonalise(const Active* active, Real* values, Real* shares) noexce
     return real(0) if active.count else after
 
 
-cdef bint append(Active* active, int term, const Real* column, Real ridge) noexcept nogil:
-    """Returns whether the column is independent of those before it.
+cdef void restate_as_combination(Active* active, Real noise) noexcept nogil:
+    """Make the column being appended an exact combination of those that it really involves.
 
-    If not, it gets a tiny diagonal. A solve then runs far along the dependence, which is the
-    direction in which the penalty can be traded from one column to another.
+    A faint ridge would let the rounding that is left fit the residual, and a stray link of 1e-16
+    would trade the column against a far shorter one.
     """
+    cdef Py_ssize_t count = active.count, i, j
+    cdef Real* q = q_of(active, count)
+    cdef Real* t = t_of(active, count)
+    cdef Real link
+    back_substitute(active, count, t)
+    set_zero(q, active.rows)
+    for j in range(count):
+        link = t[j] if larger(mul(t[j], active.length[active.term[j]]), noise) else real(0)
+        t[j] = real(0)
+        for i in range(j + 1 if sign_of(link) else 0):
+            t[i] = add(t[i], mul(link, t_of(active, j)[i]))
+        if active.slot[j] >= 0:
+            q[active.height + active.slot[j]] = neg(mul(link, active.ridge[active.term[j]]))
+
+
+cdef bint append(Active* active, int term, const Real* column) noexcept nogil:
+    """Returns whether the column is independent of those before it, as any with a ridge is."""
     cdef Py_ssize_t count = active.count, slot = 0, i
     cdef Real* q = q_of(active, count)
     cdef Real* t = t_of(active, count)
-    cdef Real size = length(column, active.height), rest
+    cdef Real size = active.length[term], ridge = active.ridge[term], rest
+    cdef Real noise = mul(size if sign_of(size) else real(1), dependence_level())
     cdef Py_ssize_t dimension = active.height
     active.slot[count] = -1
     if sign_of(ridge):
@@ -74,16 +94,23 @@ cdef bint append(Active* active, int term, const Real* column, Real ridge) noexc
         q[i] = column[i] if i < active.height else real(0)
     if sign_of(ridge):
         q[active.height + slot] = ridge
+    set_zero(t, count)
     rest = orthogonalise(active, q, t)
     for i in range(count + 1):
         dimension += active.slot[i] >= 0
-    cdef bint independent = count < dimension and larger(rest, mul(size, dependence_level()))
-    t[count] = rest if independent else mul(size if sign_of(size) else real(1), dependence_level())
+    cdef bint independent = count < dimension and sign_of(size) and larger(rest, noise)
+    active.spanned = not (independent and larger(length(q, active.height), noise))
+    if active.spanned:
+        restate_as_combination(active, noise)
+        if sign_of(ridge):
+            q[active.height + slot] = ridge
+        rest = orthogonalise(active, q, t) if dimension > active.height else real(0)
+    t[count] = rest if sign_of(rest) else noise
     for i in range(active.rows):
-        q[i] = div(q[i], rest) if independent else real(0)
+        q[i] = div(q[i], rest) if sign_of(rest) else real(0)
     active.term[count] = term
     active.count += 1
-    return independent
+    return independent or sign_of(ridge)
 
 
 cdef inline void rotate(Real* a, Real* b, Real cosine, Real sine) noexcept nogil:

@@ -137,6 +137,9 @@ cdef Active take_active(
         <int*>take(space, capacity, sizeof(int)),
         <char*>take(space, capacity, 1),
         take_reals(space, capacity),
+        take_reals(space, size),
+        take_reals(space, size),
+        False,
     )
     for i in range(0 if space.failed else capacity):
         active.taken[i] = False
@@ -158,8 +161,8 @@ cdef void* begin(
         problem, penalty.l1_ratio, size, skipped,
         inverse, take_reals(space, inverse.start[size]), active,
         <Role*>take(space, size, sizeof(Role)),
-        take_reals(space, height * size), take_reals(space, height), take_reals(space, size),
-        take_reals(space, size), take_reals(space, size), take_reals(space, size),
+        take_reals(space, height * size), take_reals(space, height), active.length,
+        take_reals(space, size), take_reals(space, size), active.ridge,
         take_reals(space, size), take_reals(space, size), take_reals(space, active.capacity),
         take_reals(space, active.capacity), take_reals(space, active.stride),
         <char*>take(space, size, 1),

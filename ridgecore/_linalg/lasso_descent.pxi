@@ -44,7 +44,7 @@ cdef inline Real signed_bound(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
 
 
 cdef inline bint enter(Lasso* lasso, Py_ssize_t k) noexcept nogil:
-    return append(&lasso.active, k, f_of(lasso, k), lasso.ridge[k])
+    return append(&lasso.active, k, f_of(lasso, k))
 
 
 cdef void refactor(Lasso* lasso) noexcept nogil:
@@ -70,6 +70,7 @@ cdef void aim(Lasso* lasso) noexcept nogil:
         refactor(lasso)
     for i in range(active.rows):
         lasso.residual[i] = lasso.d[i] if i < active.height else real(0)
+    set_zero(lasso.goal, active.count)
     orthogonalise(active, lasso.residual, lasso.goal)
     for j in range(active.count):
         lasso.pull[j] = signed_bound(lasso, active.term[j])
@@ -122,10 +123,14 @@ cdef Real excess_of(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
     return sub(sub(size_of(lasso.gradient[k]), lasso.bound[k]), rounding)
 
 
+cdef inline void hold_to_bound(Lasso* lasso, Py_ssize_t k) noexcept nogil:
+    if larger(lasso.gradient[k], lasso.bound[k]):
+        lasso.gradient[k] = mul(lasso.bound[k], real(sign_of(lasso.gradient[k])))
+
+
 cdef Py_ssize_t worst_violation(Lasso* lasso) noexcept nogil:
     cdef Py_ssize_t best, k
     cdef Real worst, excess
-    find_gradient(lasso)
     while True:
         best, worst = -1, real(0)
         for k in range(lasso.size):
@@ -135,33 +140,99 @@ cdef Py_ssize_t worst_violation(Lasso* lasso) noexcept nogil:
                     best, worst = k, excess
         if best < 0 or sign_of(excess_of(lasso, best)) > 0:
             return best
-        lasso.gradient[best] = mul(lasso.bound[best], real(sign_of(lasso.gradient[best])))
+        hold_to_bound(lasso, best)
+
+
+cdef Real price_of_newest(const Lasso* lasso) noexcept nogil:
+    """The gradient of a spanned column, from what the others pay and so free of y's rounding."""
+    cdef const Active* active = &lasso.active
+    cdef Py_ssize_t last = active.count - 1
+    cdef Real paid, own
+    inner_products(t_of(active, last), last, 1, active.capacity, lasso.pull, &paid)
+    inner_products(q_of(active, last), active.height, 1, active.stride, lasso.d, &own)
+    return add(paid, mul(t_of(active, last)[last], own))
+
+
+cdef bint try_entering(Lasso* lasso, Py_ssize_t k, bint violates) noexcept nogil:
+    """`violates` is what the gradient says. For a spanned column its price decides instead."""
+    cdef Active* active = &lasso.active
+    cdef Real noise = mul(length(lasso.pull, active.count), lasso.length[k])
+    enter(lasso, k)
+    if active.spanned:
+        lasso.gradient[k] = price_of_newest(lasso)
+        violates = larger(lasso.gradient[k], add(lasso.bound[k], mul(noise, dependence_level())))
+    if violates:
+        lasso.role[k] = Role.POSITIVE if sign_of(lasso.gradient[k]) > 0 else Role.NEGATIVE
+    else:
+        hold_to_bound(lasso, k)
+        remove(active, active.count - 1)
+    return violates
+
+
+cdef inline Real largest_gradient(const Lasso* lasso, Py_ssize_t k, Real misfit) noexcept nogil:
+    """Allowing for the rounding of the column against a residual of that length."""
+    return add(size_of(lasso.gradient[k]), mul(mul(misfit, dependence_level()), lasso.length[k]))
+
+
+cdef Py_ssize_t admit(Lasso* lasso) noexcept nogil:
+    """Enter a term that lowers the objective, and return it; or -1. There must be room."""
+    cdef Real misfit = length(lasso.residual, lasso.active.height)
+    cdef Py_ssize_t k = worst_violation(lasso)
+    while k >= 0:
+        if try_entering(lasso, k, True):
+            return k
+        k = worst_violation(lasso)
+    # Under a faint penalty, rounding can hide that a spanned column is the cheaper one.
+    for k in range(lasso.size):
+        if lasso.role[k] == Role.IDLE and not lasso.refused[k]:
+            if larger(largest_gradient(lasso, k, misfit), lasso.bound[k]):
+                if try_entering(lasso, k, False):
+                    return k
+    return -1
+
+
+cdef void aim_along_dependence(Lasso* lasso) noexcept nogil:
+    """Trade the others for the newest column, which they span, until past the first zero."""
+    cdef Active* active = &lasso.active
+    cdef Py_ssize_t last = active.count - 1, j, k
+    cdef Real direction = real(sign_for(lasso.role[active.term[last]])), step = real(0), reach
+    cdef Real* links = lasso.goal
+    for j in range(last):
+        links[j] = mul(t_of(active, last)[j], direction)
+    back_substitute(active, last, links)
+    for j in range(last):
+        k = active.term[j]
+        if sign_of(links[j]) * sign_for(lasso.role[k]) > 0:
+            reach = mul(div(lasso.c[k], links[j]), real(2))
+            step = reach if not sign_of(step) or larger(step, reach) else step
+    for j in range(last):
+        lasso.goal[j] = sub(lasso.c[active.term[j]], mul(step, links[j]))
+    lasso.goal[last], t_of(active, last)[last] = mul(step, direction), real(0)
 
 
 cdef bint descend(Lasso* lasso) noexcept nogil:
     """Returns False if it cannot finish."""
     cdef Active* active = &lasso.active
     cdef Py_ssize_t entered = -1, left, k, stalls = 0
-    cdef bint independent = True
     for k in range(lasso.size):
         lasso.refused[k] = False
     for _ in range(2000 + 200 * active.capacity):
-        aim(lasso)
+        if entered >= 0 and active.spanned and not sign_of(lasso.ridge[entered]):
+            aim_along_dependence(lasso)
+        else:
+            aim(lasso)
         left = move(lasso)
-        if left < 0 and not independent:
-            return False
         if left >= 0 and left == entered:
             lasso.refused[left], stalls = True, stalls + 1
         elif stalls and entered >= 0 and left < 0:
             for k in range(lasso.size):
                 lasso.refused[k] = False
-        entered, independent = -1, True
+        entered = -1
         if left < 0:
-            entered = worst_violation(lasso)
-            if entered < 0 or active.count == active.capacity:
-                return entered < 0
-            lasso.role[entered] = (
-                Role.POSITIVE if sign_of(lasso.gradient[entered]) > 0 else Role.NEGATIVE
-            )
-            independent = enter(lasso, entered)
+            find_gradient(lasso)
+            if active.count == active.capacity:
+                return worst_violation(lasso) < 0
+            entered = admit(lasso)
+            if entered < 0:
+                return True
     return False

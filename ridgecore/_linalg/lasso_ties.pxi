@@ -14,10 +14,10 @@ cdef Ties find_ties(Lasso* lasso, Workspace* space) noexcept nogil:
     cdef Active* active = &lasso.active
     cdef Py_ssize_t count = active.count, suspects = 0, j, k
     cdef Ties ties = Ties(0, <int*>take(space, lasso.size, sizeof(int)), NULL)
-    cdef Real noise = mul(length(lasso.residual, active.height), dependence_level()), price
+    cdef Real misfit = length(lasso.residual, active.height), noise, price
     cdef Real* link
     for k in range(0 if space.failed or count == active.capacity else lasso.size):
-        price = add(size_of(lasso.gradient[k]), mul(noise, lasso.length[k]))
+        price = largest_gradient(lasso, k, misfit)
         if lasso.role[k] == Role.UNPENALISED and lasso.refused[k] or (
             lasso.role[k] == Role.IDLE and lasso.l1_ratio == 1 and reaches_bound(lasso, k, price)
         ):
@@ -27,9 +27,12 @@ cdef Ties find_ties(Lasso* lasso, Workspace* space) noexcept nogil:
         if not enter(lasso, ties.term[k]):
             # What the active terms pay for this column is its gradient, free of y's rounding.
             link, price = ties.links + ties.count * count, real(0)
+            noise = mul(lasso.length[ties.term[k]], dependence_level())
             back_substitute(active, count, t_of(active, count))
             for j in range(count):
                 link[j] = t_of(active, count)[j]
+                if not larger(mul(link[j], lasso.length[active.term[j]]), noise):
+                    link[j] = real(0)
                 price = add(price, mul(link[j], signed_bound(lasso, active.term[j])))
             if reaches_bound(lasso, ties.term[k], price):
                 lasso.gradient[ties.term[k]] = price
@@ -57,6 +60,19 @@ cdef void trade(Lasso* lasso, const Ties* ties, double share) noexcept nogil:
         if sign_for(lasso.role[k]) and not larger(moved, mul(lasso.c[k], real(1e-14))):
             moved = real(0)
         lasso.c[k] = moved
+
+
+cdef bint would_cancel(const Lasso* lasso, const Ties* ties) noexcept nogil:
+    """Whether the tied terms would be so large that their rounding shows in the fit."""
+    cdef Real moved = real(0), kept = length(lasso.d, lasso.active.height)
+    cdef Py_ssize_t j, k
+    for j in range(lasso.active.count):
+        k = lasso.active.term[j]
+        kept = add(kept, size_of(mul(lasso.c[k], lasso.length[k])))
+    for j in range(ties.count):
+        k = ties.term[j]
+        moved = add(moved, size_of(mul(lasso.c[k], lasso.length[k])))
+    return larger(mul(moved, dependence_level()), mul(kept, real(1e-11)))
 
 
 cdef bint share_among_ties(Lasso* lasso, Workspace* space) noexcept nogil:
@@ -99,5 +115,5 @@ cdef bint share_among_ties(Lasso* lasso, Workspace* space) noexcept nogil:
             change += column(links, k)[j] * step[k]
         if sign_for(lasso.role[term[j]]) and change / now[j] > 1:
             share = min(share, now[j] / change)
-    trade(lasso, &ties, share)
+    trade(lasso, &ties, 0 if would_cancel(lasso, &ties) else share)
     return True
