@@ -33,11 +33,12 @@ def generalised(spectrum: Spectrum) -> Scorer:
     count, weight = (spectrum.summaries.head(field)[:, None] for field in ("count", "weight"))
 
     def score(alphas: Floats) -> Floats:
-        g = spectrum.unexplained(alphas)
+        g = spectrum.relative_unexplained(alphas)
         dof = spectrum.least_dof[:, None] + g.sum(axis=2)
-        shares = g / dof[:, :, None] * spectrum.p[:, None]  # Dividing first avoids underflow.
-        least = np.where(spectrum.least_rss[:, None] > 0, spectrum.least_rss[:, None] / dof**2, 0)
-        scores = (least + (shares**2).sum(axis=2)) * (count**2 / weight)
+        shares = g / dof[:, :, None] * spectrum.p[:, None]
+        scores = (spectrum.least_rss[:, None] / dof**2 + (shares**2).sum(axis=2)) * (
+            count**2 / weight
+        )
         return np.where(dof > 0, scores, np.inf)[:, :, None]
 
     return score

@@ -230,6 +230,7 @@ class Searcher:
             first_row[best // count] * count + given[best % count],
             self.total,
             self.setup,
+            search.alphas is None,
         )
 
 

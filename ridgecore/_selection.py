@@ -51,16 +51,17 @@ class Record(NamedTuple):
     by_degree: bool
     by_alpha: bool
     degrees: Integers
-    alphas: Floats  # A single row if all fits had the same candidates.
+    alphas: Floats  # A row per fit if `automatic`, and otherwise a single one.
     scores: Floats  # (fits, degrees, alphas)
     fold_scores: Floats | None  # With a last axis of folds; kept for single fits only.
     best: Integers  # Flat positions in each fit's scores.
     summaries: Summaries  # At the highest degree.
     setup: Setup
+    automatic: bool  # Each fit has its own candidates, even in a batch of one.
 
     def take(self, fits: Integers, layout: Layout) -> "Record":
         return self._replace(
-            alphas=self.alphas if len(self.alphas) == 1 else self.alphas[fits],
+            alphas=self.alphas[fits] if self.automatic else self.alphas,
             scores=self.scores[fits],
             best=self.best[fits],
             summaries=self.summaries.take(fits),
@@ -90,8 +91,10 @@ class Selection:
     @property
     def alphas(self) -> Floats:
         """In the grid's order; for ``"auto"``, ascending and different for each fit of a batch."""
-        alphas, shape = self._record.alphas, self._record.setup.layout.shape
-        return (alphas[0] if len(alphas) == 1 else alphas.reshape(*shape, alphas.shape[1])).copy()
+        record = self._record
+        return np.array(
+            record.setup.layout.shaped(record.alphas) if record.automatic else record.alphas[0]
+        )
 
     @property
     def scores(self) -> Floats:

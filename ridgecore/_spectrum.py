@@ -7,7 +7,8 @@ from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import spectra
 from ridgecore._state import Setup
 
-_UNPENALISED = 1e135  # Singular values above this belong to terms without a penalty.
+_UNPENALISED = 1e147  # Singular values above this belong to terms without a penalty.
+_UNREACHED = 1e130  # And no automatic alpha is large enough to act on those above this.
 _ALPHA_RANGE = 1e250
 
 
@@ -32,17 +33,28 @@ class Spectrum:
         self.depth = np.count_nonzero(self.s, axis=1)
         outside = ((d - (self.p[:, None] @ u)[:, 0]) ** 2).sum(axis=1)
         outside[self.depth == summaries.head("height")] = 0
-        self.least_rss = outside + (summaries.tail("residual") / unit) ** 2
         self.least_dof = summaries.head("count") - self.depth
+        # Rows that are interpolated leave only rounding, which GCV would divide by nearly 0.
+        self.least_rss = (outside + (summaries.tail("residual") / unit) ** 2) * (self.least_dof > 0)
 
     def unexplained(self, alphas: Floats) -> Floats:
         """g, of shape (fits, alphas, components)."""
-        s, alphas = self.s[:, None], alphas[:, :, None]
-        return np.where((s > 0) & (s < _UNPENALISED), alphas / (s * s + alphas), 0)
+        return self._over_stiffness(alphas, alphas)
+
+    def _over_stiffness(self, values: Floats, alphas: Floats) -> Floats:
+        s = self.s[:, None]
+        shares = values[:, :, None] / (s * s + alphas[:, :, None])
+        return np.where((s > 0) & (s < _UNPENALISED), shares, 0)
+
+    def relative_unexplained(self, alphas: Floats) -> Floats:
+        """g, but for interpolated rows a multiple of it that does not underflow."""
+        least = np.where(self.s > 0, self.s, _UNPENALISED).min(axis=1, keepdims=True)
+        interpolated = (self.least_dof == 0)[:, None] & (alphas > 0)
+        return self._over_stiffness(np.where(interpolated, least**2 + alphas, alphas), alphas)
 
     def ends(self) -> tuple[Floats, Floats]:
         """The least and the greatest singular value that a penalty acts on; 1 if there is none."""
-        s = np.where((self.s > 0) & (self.s < _UNPENALISED), self.s, np.nan)
+        s = np.where((self.s > 0) & (self.s < _UNREACHED), self.s, np.nan)
         least, greatest = np.fmin.reduce(s, axis=1), np.fmax.reduce(s, axis=1)
         return np.nan_to_num(least, nan=1.0), np.nan_to_num(greatest, nan=1.0)
 

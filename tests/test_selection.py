@@ -67,6 +67,42 @@ def test_leaving_out_an_outlier_keeps_the_scales_of_all_the_rows(intercept):
     refit.assert_scores(x, y, 3, ALPHAS, "loo", standardize=True, intercept=intercept)
 
 
+@any_edge
+@closed_forms
+@pytest.mark.parametrize("scale", [1e20, 1e78, 1e150])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_rows_that_are_all_but_interpolated_score_as_refitting(fit_intercept, scale, cv):
+    x, y = samples.curve("normal", 4)
+    refit.assert_scores(x * scale, y, 6, [1e-100, 1.0], cv, fit_intercept=fit_intercept)
+
+
+def test_rounding_in_merged_rows_is_no_residual_when_they_are_interpolated():
+    x, y = samples.curve("sorted", 7)
+    total = sum(rc.PolynomialAccumulator(6).update(x[k::3], y[k::3]) for k in range(3))
+    with pytest.warns(rc.GridEdgeWarning):
+        scores = total.solve(rc.Grid([1e-20, 1e-18])).selection.scores
+    assert_close(scores, [refit.score(x, y, 6, alpha, "gcv") for alpha in (1e-20, 1e-18)], 1e-8)
+
+
+@any_edge
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+def test_gcv_counts_dependent_terms_far_from_zero_once():
+    X, y = samples.table(36, 2)
+    X = np.round(3 * X) + 2000
+    refit.assert_scores(np.column_stack([X, X.sum(axis=1)]), y, 3, [0.0, 1.0], "gcv", rtol=1e-6)
+
+
+@pytest.mark.parametrize("fits", [1, 2])
+def test_automatic_alphas_have_the_axes_of_any_batch(fits, tmp_path):
+    x, y = samples.curve()
+    fit = rc.fit_polynomial(x, np.tile(y[:, None], fits), 3, "auto")
+    fit.save(tmp_path / "fit.npz")
+    for each in (fit, rc.load(tmp_path / "fit.npz")):
+        assert each.selection.alphas.shape == each.selection.scores.shape == (fits, 64)
+        assert each[[0, 0, 0]].selection.alphas.shape == (3, 64)
+        assert each[0].selection.alphas.shape == (64,)
+
+
 def test_scales_that_float64_cannot_hold_are_refused():
     x, y = samples.curve("outlier", 13)
     with pytest.raises(ValueError, match="Rescale x"):

@@ -25,6 +25,7 @@ cdef enum:
 
 # A row whose denominator is under this has lost nine digits to cancellation, and must be refitted.
 cdef double LEAST_DENOMINATOR = 1e-7
+cdef double LEAST_FLOOR = 1e-280  # So must every row, once g underflows.
 
 
 # Of one fit. Values of y are in its level's units.
@@ -156,7 +157,7 @@ def leave_one_out(
     """
     count, alphas, depth = g.shape
     gp = g * p[:, None]
-    floor = np.where(interpolated[:, None], g.max(axis=2), 1.0)
+    floor = np.where(interpolated[:, None], np.maximum(g.max(axis=2), LEAST_FLOOR), 1.0)
     out = np.zeros((count, alphas + 1 + depth))
     cdef Plan first = Plan(
         depth, alphas, <double*>address(vectors), <double*>address(p), <double*>address(g),

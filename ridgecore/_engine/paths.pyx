@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.float cimport DBL_MIN
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
@@ -117,7 +118,7 @@ cdef void factors_step(
     for k in range(1, 0 if space.failed else task.records.terms.size):
         if problem.tier[k] == Tier.PENALISED:
             task.out[k - 1] = narrow(times(problem.weight[k], problem.weight[k]))
-            task.out[k - 1] = task.out[k - 1] or NAN
+            task.out[k - 1] = task.out[k - 1] if task.out[k - 1] >= DBL_MIN else NAN
 
 
 def standardised_factors(Summaries summaries, Rule rule, fit, pool):

@@ -3,19 +3,19 @@
 With F = R M⁻¹W⁻¹ = U S Vᵀ, the hat matrix on Qᵀy is U diag(s² / (s² + alpha)) Uᵀ.
 """
 
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
 
 from ridgecore._linalg cimport elimination_long
 from ridgecore._linalg.basis cimport Change, change_of_basis
 from ridgecore._linalg.cancellation cimport LONG_LIMIT, PAIRED_LIMIT, powers_cancel
 from ridgecore._linalg.dense cimport (
-    add_gram, add_scaled, clear, column, copy, norm, part, solve_positive,
+    add_gram, add_scaled, clear, column, copy, norm, part, solve_positive, vector,
 )
 from ridgecore._linalg.elimination_long cimport Factors
-from ridgecore._linalg.lapack cimport left_singular
-from ridgecore._linalg.problem cimport Tier
-from ridgecore._linalg.summary cimport UNKNOWN_RANK
-from ridgecore._linalg.wide cimport Wide, absolute, narrow, over
+from ridgecore._linalg.lapack cimport gemv, left_singular
+from ridgecore._linalg.problem cimport TIER_GAP, Tier
+from ridgecore._linalg.summary cimport UNKNOWN_RANK, Summary, rank_threshold
+from ridgecore._linalg.wide cimport Wide, absolute, exceeds, narrow, over, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 include "real_paired.pxi"
@@ -24,7 +24,11 @@ include "elimination.pxi"
 
 # Singular values are held within this factor of 1, which keeps their squares finite and changes
 # no fit with an alpha within 1e±250. A term without a penalty is at the top.
-cdef double RANGE = 1e140
+cdef double RANGE = 1e150
+# GCV of rows that are interpolated depends on the ratios of the least singular values, however
+# large those are. So all are scaled until the least is in reach, which leaves room for the rest.
+cdef double MOST_PENALISED = 1e143
+cdef double MOST_FOR_LEAST = 1e133
 cdef double PLAIN_SPREAD = 1e4  # Of column lengths, up to which an ordinary SVD is accurate.
 
 
@@ -49,7 +53,7 @@ cdef bint find_plainly(
             shortest, longest = min(shortest, size), max(longest, size)
             if problem.tier[k] != Tier.PENALISED:
                 return False
-    if not (longest < PLAIN_SPREAD * shortest and 1 / RANGE < longest < RANGE):
+    if not (longest < PLAIN_SPREAD * shortest and 1 / RANGE < longest < MOST_FOR_LEAST):
         return False
     left_singular(f, False, s + 1, space)
     copy(part(f, 0, rows, 0, count), part(u, 1, rows, 1, count))
@@ -58,6 +62,73 @@ cdef bint find_plainly(
         if problem.summary.head.rank == UNKNOWN_RANK and s[k] < 1e-14 * sqrt(r.columns) * s[1]:
             s[k] = 0
     return True
+
+
+cdef Matrix find_range(Summary* summary, Workspace* space) noexcept nogil:
+    """Restate R in an orthonormal basis of what its columns span, and return that basis.
+
+    Otherwise the rounding of dependent terms, times their offsets, would count as directions.
+    Returns no columns, and leaves R, if it spans all its rows.
+    """
+    cdef Matrix r = summary.factor, none = Matrix(NULL, r.rows, 0, r.rows)
+    cdef Py_ssize_t rows = r.rows - 1, rank = 1, k
+    if summary.head.rank != UNKNOWN_RANK or rows == 0:
+        return none
+    cdef Matrix basis = take_matrix(space, r.rows, r.columns)
+    cdef Matrix restated = take_matrix(space, r.rows, r.columns)
+    cdef double* s = take_doubles(space, r.columns)
+    if space.failed:
+        return none
+    clear(basis)
+    basis.data[0] = 1
+    for k in range(1, r.columns):
+        add_scaled(
+            column(basis, k) + 1, 1 / (norm(column(r, k), r.rows) or 1), column(r, k) + 1, rows
+        )
+    left_singular(part(basis, 1, rows, 1, r.columns - 1), False, s, space)
+    while rank < r.rows and s[rank - 1] > rank_threshold(summary):
+        rank += 1
+    if space.failed or rank == r.rows or isnan(s[0]):
+        return none
+    basis.columns = restated.rows = rank
+    clear(restated)
+    for k in range(r.columns):
+        gemv(basis, True, column(r, k), column(restated, k))
+    summary.factor = restated
+    return basis
+
+
+cdef void hold_in_range(const Factors* work, double* scales) noexcept nogil:
+    cdef Wide unit = wide(1), least = absolute(work.pivots[0])
+    cdef Py_ssize_t j
+    for j in range(work.rank):
+        least = absolute(work.pivots[j]) if exceeds(least, work.pivots[j]) else least
+    if exceeds(least, wide(MOST_FOR_LEAST)):
+        unit = over(least, wide(MOST_FOR_LEAST))
+    for j in range(work.rank):
+        scales[j] = min(max(fabs(narrow(over(work.pivots[j], unit))), 1 / RANGE), MOST_PENALISED)
+        if work.pivots[j].scale > TIER_GAP // 2:
+            scales[j] = RANGE
+
+
+cdef void decompose(const Factors* work, Matrix u, double* s, Workspace* space) noexcept nogil:
+    """The singular values and left vectors of left·pivots·rightᵀ."""
+    cdef Py_ssize_t rank = work.rank, i, j
+    cdef Matrix mixing = take_matrix(space, rank, rank)
+    cdef double* scales = take_doubles(space, rank)
+    cdef double share
+    if space.failed:
+        return
+    clear(mixing)
+    clear(vector(scales, rank))
+    add_gram(part(work.right, 0, work.right.rows, 0, rank), mixing, space)
+    solve_positive(mixing, scales, 0, space)
+    hold_in_range(work, scales)
+    for j in range(rank):
+        for i in range(j, rank):
+            share = column(mixing, i)[j] * narrow(over(work.pivots[i], work.pivots[j]))
+            add_scaled(column(u, j), share * scales[j], column(work.left, i), u.rows)
+    left_singular(part(u, 0, u.rows, 0, rank), True, s, space)
 
 
 cdef void find_spectrum(
@@ -70,43 +141,29 @@ cdef void find_spectrum(
     """
     cdef Mark mark = space.top
     cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
-    cdef Py_ssize_t rows = problem.summary.factor.rows, size = inverse.size, rank, i, j
     if space.failed or find_plainly(problem, &inverse, u, s, space):
         space.top = mark
         return
+    cdef Summary summary = problem.summary[0]
+    cdef Matrix basis = find_range(&summary, space)
+    cdef Problem reduced = Problem(&summary, problem.monomial, problem.weight, problem.tier)
+    cdef Py_ssize_t rows = summary.factor.rows, j
     cdef Factors work = Factors(
         0, <Wide*>take(space, rows, sizeof(Wide)),
-        take_matrix(space, rows, rows), take_matrix(space, size, rows),
+        take_matrix(space, rows, rows), take_matrix(space, inverse.size, rows),
     )
-    cdef Matrix mixing = take_matrix(space, rows, rows)
-    cdef double* unused = take_doubles(space, rows)
-    cdef double scale
     # Pivoting copes with evenly spread x anywhere, but not with an outlier or heavy tails.
-    if not problem.summary.basis.chebyshev and powers_cancel(problem, PAIRED_LIMIT, space):
+    if not summary.basis.chebyshev and powers_cancel(problem, PAIRED_LIMIT, space):
         if powers_cancel(problem, LONG_LIMIT, space):
             s[0], space.top = NAN, mark
             return
         elimination_long.factorise(problem, &inverse, &work, space)
     else:
-        factorise(problem, &inverse, &work, space)
-    if space.failed:
-        return
-    rank = work.rank
-    mixing.rows = mixing.columns = work.right.columns = u.columns = rank
-    u.rows = rows
-    clear(mixing)
-    clear(Matrix(unused, rows, 1, rows))
-    if rank:
-        add_gram(work.right, mixing, space)
-        solve_positive(mixing, unused, 0, space)
-        for j in range(rank):
-            scale = narrow(absolute(work.pivots[j]))
-            for i in range(j, rank):
-                add_scaled(
-                    column(u, j),
-                    column(mixing, i)[j] * narrow(over(work.pivots[i], work.pivots[j]))
-                    * min(max(scale, 1 / RANGE), RANGE),
-                    column(work.left, i), rows,
-                )
-        left_singular(u, True, s, space)
+        factorise(&reduced, &inverse, &work, space)
+    if work.rank and not space.failed:
+        decompose(&work, part(u, 0, rows, 0, work.rank), s, space)
+    for j in range(work.rank if basis.columns and not space.failed else 0):
+        copy(part(u, 0, rows, j, 1), part(work.left, 0, rows, 0, 1))
+        clear(vector(column(u, j), basis.rows))
+        gemv(basis, False, work.left.data, column(u, j))
     space.top = mark
