@@ -1,0 +1,133 @@
+"""Seeded random problems, and their exact solutions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import refit
+import samples
+from sklearn.preprocessing import PolynomialFeatures
+
+
+class Problem(NamedTuple):
+    kind: str
+    x: np.ndarray
+    y: np.ndarray
+    degree: int
+    alpha: float
+    weight: np.ndarray | None
+    repeats: np.ndarray
+    fit_intercept: bool
+    penalty: dict
+    interface: str
+    label: str
+    cv: object = None
+
+    @property
+    def options(self):
+        """The keywords of the exact solvers, apart from `repeats`."""
+        return {"sample_weight": self.weight, "fit_intercept": self.fit_intercept, **self.penalty}
+
+    def __str__(self):
+        used = [name for name, value in self.penalty.items() if np.any(value)]
+        used += ["no constant"] * (not self.fit_intercept)
+        return " ".join([self.label, self.interface, *used])
+
+
+def pick(rng, options):
+    options = list(options)
+    return options[rng.integers(len(options))]
+
+
+def magnitude(rng, most):
+    """Usually 1, and otherwise anywhere within 10**±most."""
+    return 10.0 ** rng.uniform(-most, most) if rng.random() < 0.4 else 1.0
+
+
+def random_columns(rng, n, count, most):
+    """Independent columns, or ones whose dependence is exact in float64."""
+    style = pick(rng, ["normal", "offset", "collinear", "kinds", "one-hot", "copies", "integers"])
+    X = rng.normal(size=(n, count))
+    if style == "offset":
+        X += 10.0 ** rng.uniform(0, 9, count)
+    elif style == "collinear":
+        X = X[:, :1] + X * 10.0 ** rng.uniform(-9, 0, count)
+    elif style == "kinds":
+        X = np.column_stack([pick(rng, samples.X_KINDS.values())(rng, n) for _ in range(count)])
+    elif style == "one-hot":
+        X[:, 1:] = rng.integers(count - 1, size=(n, 1)) == np.arange(count - 1)
+    elif style == "copies":
+        X[:, -1] = pick(rng, [X[:, 0], 0, 7.1, 1])
+    elif style == "integers":
+        X = np.round(3 * X) + pick(rng, [0, 2000])
+        X[:, -1] = X[:, :-1].sum(axis=1)
+    if rng.random() < 0.4:
+        X *= 2.0 ** np.round(rng.uniform(-40, 40, count))
+    return X * 2.0 ** round(np.log2(magnitude(rng, most))), style
+
+
+def random_problem(seed):
+    rng = np.random.default_rng(seed)
+    kind = pick(rng, ["polynomial"] * 3 + ["linear"] * 2 + ["surface"])
+    n = int(pick(rng, [rng.integers(1, 12), rng.integers(12, 40), rng.integers(12, 40)]))
+    if kind == "polynomial":
+        style = pick(rng, samples.X_KINDS)
+        degree = int(pick(rng, [rng.integers(5)] * 4 + [rng.integers(11)] * 3 + [rng.integers(21)]))
+        x = samples.X_KINDS[style](rng, n) * 2.0 ** round(np.log2(magnitude(rng, 150)))
+        terms, order = degree, x
+    else:
+        count, degree = (rng.integers(2, 9), 1) if kind == "linear" else rng.integers(2, 4, 2)
+        x, style = random_columns(rng, n, count, 120 // degree)
+        terms, order = count if degree == 1 else {4: 5, 5: 9, 6: 19}[count + degree], x[:, 0]
+    y = samples.y(order, pick(rng, [0, 0.1, 1]), seed)
+    if rng.random() < 0.25:
+        y = (order - np.median(order)) / (np.ptp(order) or 1) + pick(rng, [0, 1e-9]) * y
+    weighting = pick(rng, samples.WEIGHT_KINDS) if rng.random() < 0.5 else "none"
+    weight = samples.WEIGHT_KINDS[weighting](rng, n)
+    if weight is None:
+        y = (y + pick(rng, [0, 0, 1e3, 1e9])) * magnitude(rng, 140)
+    else:
+        weight[0] = weight[0] or 1
+        y, weight = y * magnitude(rng, 60), weight * magnitude(rng, 150)
+    penalty = {
+        "intercept": bool(rng.random() < 0.2),
+        "standardize": bool(rng.random() < 0.25),
+        "factors": rng.choice([0, 0.5, 1, 1e3], terms) if rng.random() < 0.2 else None,
+    }
+    alpha = pick(rng, [0.0, 0.0, 10.0 ** rng.uniform(-15, 9), 1.0, magnitude(rng, 150)])
+    repeats = np.ones(n, int)
+    if rng.random() < 0.4:
+        repeats = np.where(rng.random(n) < 0.2, 1, rng.integers(1, pick(rng, [30, 1000]), n))
+    interface = pick(rng, ["single"] * 3 + ["layout", "shared", "gaps", "groups", "chunks"])
+    fit_intercept = bool(rng.random() < 0.8 or degree == 0)
+    label = f"{kind} {style} n={n}/{repeats.sum()} degree={degree} w={weighting} alpha={alpha:.1e}"
+    return Problem(
+        kind, x, y, int(degree), alpha, weight, repeats, fit_intercept, penalty, interface, label
+    )
+
+
+def solve_exactly(problem):
+    x, y, degree, alpha = problem.x, problem.y, problem.degree, problem.alpha
+    return refit.solve(x, y, degree, alpha, repeats=problem.repeats, **problem.options)
+
+
+def with_lasso(problem, rng):
+    """Usually with an alpha under the ceiling, since any above it leaves nothing to solve."""
+    penalty = {**problem.penalty, "l1_ratio": pick(rng, [1.0, 1.0, 1.0, 0.99, 0.5, 1e-3])}
+    problem = problem._replace(penalty=penalty, alpha=problem.alpha or 1.0)
+    if rng.random() < 0.8:
+        share = 10.0 ** rng.uniform(pick(rng, [-2, -6, -20]), 0.1)
+        alpha = float(np.clip(share * solve_exactly(problem).ceiling, 1e-250, 1e250))
+        problem = problem._replace(alpha=alpha)
+    return problem._replace(label=f"{problem.label}->{problem.alpha:.1e}")
+
+
+def condition(solution, degree):
+    """κ or, if more, how much larger than y the dependent terms of the exact solution are.
+
+    Their condition is infinite, and this is what it comes to for the solution chosen.
+    """
+    if solution.rank == len(solution.coef) or not solution.y.any():
+        return solution.kappa
+    terms = PolynomialFeatures(degree, include_bias=False).fit_transform(solution.x)
+    sizes = np.ptp(terms, axis=0) * np.abs(solution.coef[-terms.shape[1] :])
+    return max(solution.kappa, sizes.sum() / np.abs(solution.y).max())

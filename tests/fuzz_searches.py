@@ -1,0 +1,138 @@
+"""Random searches, against exact refitting."""
+
+import math
+
+import exact
+import numpy as np
+import refit
+from flint import arb
+from fuzz_fits import assert_solves, solve_with_condition
+from fuzz_interfaces import fit_through_interface
+from fuzz_problems import pick, solve_exactly, with_lasso
+
+import ridgecore as rc
+
+
+def _draw_cv(problem, rng):
+    """The cv, and the interfaces that can take it."""
+    rows, lasso = len(problem.y), "l1_ratio" in problem.penalty
+    method = pick(rng, ["number", "labels"] + ["gcv", "gcv", "loo", "loo"] * (not lasso))
+    interfaces = ["single", "single", "layout", "saved", "shared", "series"]
+    if method == "number":
+        return int(rng.integers(2, min(rows, 5) + 1)), interfaces
+    interfaces += ["gaps", "groups"] + ["chunks", "sums", "lazy"] * (method == "gcv")
+    if method == "labels":
+        return np.append([0, 1], rng.integers(4, size=rows - 2)), interfaces
+    return method, interfaces
+
+
+def draw_search(problem, rng):
+    if len(problem.y) < 3:
+        problem = problem._replace(
+            x=np.concatenate([problem.x, problem.x / 2, problem.x]),
+            y=np.concatenate([problem.y, -problem.y, problem.y / 4]),
+            weight=None if problem.weight is None else np.tile(problem.weight, 3),
+            repeats=np.tile(problem.repeats, 3),
+        )
+    repeats, problem = problem.repeats, problem._replace(repeats=np.ones(len(problem.y), int))
+    if problem.weight is not None:
+        problem.weight[1] = problem.weight[1] or problem.weight[0]  # So that two folds have rows.
+    problem = with_lasso(problem, rng) if rng.random() < 0.2 else problem
+    cv, interfaces = _draw_cv(problem, rng)
+    if np.array_equal(cv, "gcv"):  # The others refit for each row or fold.
+        problem = problem._replace(repeats=repeats)
+    degree, alpha = problem.degree, problem.alpha
+    near = (alpha or 1.0) * 10.0 ** rng.uniform(-4, 0, 2)
+    alphas = pick(rng, ["auto", rc.Grid(rng.permutation([alpha, *near]))])
+    if problem.kind != "linear" and degree > 1 and rng.random() < 0.4:
+        degree, alphas = rc.Grid([degree, int(rng.integers(1, degree))]), pick(rng, [alpha, alphas])
+        interfaces = ["single", "layout", "saved"]
+    label = f"{problem.label} cv={'labels' if np.ndim(cv) else cv}"
+    return problem._replace(
+        degree=degree, alpha=alphas, cv=cv, interface=pick(rng, interfaces), label=label
+    )
+
+
+def candidate(problem, degree, alpha):
+    """The plain problem that a search solves at one degree and alpha."""
+    penalty, width = dict(problem.penalty), 1 if problem.x.ndim == 1 else problem.x.shape[1]
+    if penalty["factors"] is not None:
+        penalty["factors"] = penalty["factors"][: math.comb(width + degree, degree) - 1]
+    return problem._replace(degree=degree, alpha=alpha, penalty=penalty)
+
+
+def _training_sets(problem):
+    rows = np.arange(len(problem.y))
+    if isinstance(problem.cv, str):
+        labels = rows if problem.cv == "loo" else rows[:0]
+    else:
+        labels = rows % problem.cv if isinstance(problem.cv, int) else problem.cv
+    return [problem, *(problem._replace(repeats=1 * (labels != k)) for k in np.unique(labels))]
+
+
+def _extrapolation(problem):
+    """How much a held-out row can magnify the rounding of a curve at the training rows.
+
+    A penalty may pin the exact curve there, but no curve that is held in float64.
+    """
+    plain = problem._replace(alpha=0.0, penalty={}, fit_intercept=True)
+    leverages = [
+        solve_exactly(each).leverage(each.x[each.repeats == 0]).max()
+        for each in _training_sets(plain)[1:]
+    ]
+    return math.sqrt(len(problem.y) * max(leverages, default=0))
+
+
+def _has_variances_out_of_range(problem):
+    degree = max(problem.degree.values) if isinstance(problem.degree, rc.Grid) else problem.degree
+    factors = solve_exactly(candidate(problem, degree, 1.0)).plain_factors
+    return any(each and not 1e-307 < float(arb(each)) < 1e308 for each in factors)
+
+
+def assert_score(score, problem, rng):
+    """A score may be off by what the promised error of each fit, put into y, does to it.
+
+    That is far more than the error itself where held-out rows are extrapolated.
+    """
+    whole = solve_with_condition(problem)
+    size = whole.y_size / math.sqrt(whole.weights.max())
+
+    def root(score):
+        return min(math.sqrt(score), 1e100 * size, 1e150)  # Hopeless candidates may overflow.
+
+    def refitted(y):
+        arguments = problem.x, y, problem.degree, problem.alpha, problem.cv
+        with np.errstate(over="ignore"):
+            return root(refit.score(*arguments, repeats=problem.repeats, **problem.options))
+
+    expected = refitted(problem.y)
+    error = abs(root(score) - expected)
+    if error <= 1e-10 * (expected + size):
+        return
+    tolerance = max(exact.tolerance(solve_with_condition(p)) for p in _training_sets(problem))
+    weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
+    blur = tolerance * whole.y_size / np.sqrt(np.where(weight > 0, weight, np.inf))
+    moved = (refitted(problem.y + blur * rng.normal(size=len(blur))) for _ in range(4))
+    bound = tolerance * (expected + size) + 10 * max(abs(each - expected) for each in moved)
+    if error > bound:
+        bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
+    assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}"
+
+
+def check_search(problem, rng):
+    """The choice has the least score and is solved exactly; it and one other are scored right."""
+    try:
+        fit = fit_through_interface(problem, rng)
+    except ValueError as error:
+        if "needs the variance" in str(error) and _has_variances_out_of_range(problem):
+            return
+        raise
+    degrees, alphas = fit.selection.degrees.tolist(), fit.selection.alphas.tolist()
+    scores = np.reshape(fit.selection.scores, (len(degrees), len(alphas)))
+    best = degrees.index(fit.degree), alphas.index(fit.alpha)
+    assert not np.isnan(scores).any(), "a score is NaN"
+    zero = 1e-27 * np.abs(problem.y).max() ** 2
+    assert scores[best] <= max(scores.min() * (1 + 1e-14), zero), "the choice is not the best"
+    assert_solves(fit, candidate(problem, fit.degree, fit.alpha))
+    for i, j in (best, rng.integers(scores.shape)):
+        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]), rng)
