@@ -139,6 +139,14 @@ def test_free_equal_columns_are_not_traded_against_a_far_shorter_one():
     np.testing.assert_allclose(fit.coef, solution.coef, rtol=1e-10)
 
 
+@ratios
+@pytest.mark.parametrize("seed", range(4))
+def test_columns_far_from_zero_without_an_intercept(seed, l1_ratio):
+    X, y = samples.table(30, 6, seed=seed)
+    X = (X + np.geomspace(1, 1e10, 6)) * np.geomspace(1e20, 1, 6)
+    check(X, y, 1, 1e-3, l1_ratio, fit_intercept=False)
+
+
 def test_the_longer_of_two_proportional_columns_takes_all():
     X, y = samples.table(50, 2)
     fit, _ = check(np.column_stack([X, 2 * X[:, 0]]), y, 1, 1e-6)

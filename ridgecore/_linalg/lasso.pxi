@@ -80,6 +80,9 @@ cdef bint advance(void* state, double alpha, Answer* answer, Workspace* space) n
     if lasso.l1_ratio < 1:
         refactor(lasso)
     cdef bint finished = not space.failed and descend(lasso)
+    if finished and farthest_from_zero(lasso) >= 0:
+        refactor(lasso)
+        finished = descend(lasso)
     if finished:
         for k in range(lasso.size):
             lasso.refused[k] = lasso.role[k] == Role.UNPENALISED

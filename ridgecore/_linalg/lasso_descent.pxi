@@ -4,6 +4,9 @@
 #     pull = T⁻ᵀλθ,    c = T⁻¹(Qᵀd - pull),    residual = (I - QQᵀ) d + Q pull
 # Each step lowers the objective, so the method ends, at the exact support.
 
+cdef double FAR_SHARE = 1e-3  # A spread under this share of the mean can cost three digits.
+
+
 cdef enum Role:
     EXCLUDED, UNPENALISED, IDLE, POSITIVE, NEGATIVE
 
@@ -47,6 +50,22 @@ cdef inline bint enter(Lasso* lasso, Py_ssize_t k) noexcept nogil:
     return append(&lasso.active, k, f_of(lasso, k))
 
 
+cdef Py_ssize_t farthest_from_zero(const Lasso* lasso) noexcept nogil:
+    """The place of the active column whose mean most exceeds the rest of it; -1 if none does.
+
+    Without a free intercept such columns are nearly parallel, and only this one can be taken
+    out of the others without swamping their spread.
+    """
+    cdef Py_ssize_t best = -1, j, k
+    cdef Real least = real(FAR_SHARE), rest
+    for j in range(0 if lasso.skipped or GRADED else lasso.active.count):
+        k = lasso.active.term[j]
+        rest = add(length(f_of(lasso, k) + 1, lasso.active.height - 1), lasso.ridge[k])
+        if larger(mul(least, f_of(lasso, k)[0]), rest):
+            best, least = j, div(rest, f_of(lasso, k)[0])
+    return best
+
+
 cdef void refactor(Lasso* lasso) noexcept nogil:
     """Longest columns first, so that none swamps what a shorter one has left."""
     cdef Active* active = &lasso.active
@@ -55,6 +74,8 @@ cdef void refactor(Lasso* lasso) noexcept nogil:
         for i in range(j + 1, count):
             if larger(lasso.length[active.term[i]], lasso.length[active.term[j]]):
                 active.term[i], active.term[j] = active.term[j], active.term[i]
+    for j in range(farthest_from_zero(lasso), 0, -1):
+        active.term[j - 1], active.term[j] = active.term[j], active.term[j - 1]
     for j in range(active.rows - active.height):
         active.taken[j] = False
     active.count, active.rows = 0, active.height
