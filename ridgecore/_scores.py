@@ -126,9 +126,10 @@ def leaving_one_out(
     response = respond(summaries, PLAIN_RULE, np.zeros(1), spectrum.designs, pool)[0]
     vectors = spectrum.u @ response
     levels = np.column_stack([spectrum.shift, 1 / unit])
-    # Interpolated rows have no error at an alpha of 0, only a limit.
-    interpolated = spectrum.least_dof == 0
-    floor = np.where(interpolated, 1e-20 * spectrum.ends()[0] ** 2, 0)[:, None]
+    # Interpolated rows have no error at an alpha of 0, only a limit. If no float64 is small
+    # enough to stand for that, they are refitted.
+    interpolated, floor = spectrum.least_dof == 0, 1e-20 * spectrum.ends()[0] ** 2
+    floor = np.where(interpolated & (floor > 1e-290), floor, 0)[:, None]
 
     def score(alphas: Floats) -> Floats:
         g = spectrum.unexplained(np.where(alphas > 0, alphas, floor))

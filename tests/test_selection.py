@@ -76,6 +76,13 @@ def test_rows_that_are_all_but_interpolated_score_as_refitting(fit_intercept, sc
     refit.assert_scores(x * scale, y, 6, [1e-100, 1.0], cv, fit_intercept=fit_intercept)
 
 
+@any_edge
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+def test_leaving_out_one_of_few_tiny_x_without_a_penalty():
+    x, y = samples.curve("uniform", 6)
+    refit.assert_scores(x * 1e-68, y, 7, [0.0, 1.0], "loo")
+
+
 def test_rounding_in_merged_rows_is_no_residual_when_they_are_interpolated():
     x, y = samples.curve("sorted", 7)
     total = sum(rc.PolynomialAccumulator(6).update(x[k::3], y[k::3]) for k in range(3))
