@@ -33,11 +33,12 @@ def generalised(spectrum: Spectrum) -> Scorer:
     count, weight = (spectrum.summaries.head(field)[:, None] for field in ("count", "weight"))
 
     def score(alphas: Floats) -> Floats:
-        g = spectrum.unexplained(alphas)
+        g = spectrum.relative_unexplained(alphas)
         dof = spectrum.least_dof[:, None] + g.sum(axis=2)
-        shares = g / dof[:, :, None] * spectrum.p[:, None]  # Dividing first avoids underflow.
-        least = np.where(spectrum.least_rss[:, None] > 0, spectrum.least_rss[:, None] / dof**2, 0)
-        scores = (least + (shares**2).sum(axis=2)) * (count**2 / weight)
+        shares = g / dof[:, :, None] * spectrum.p[:, None]
+        scores = (spectrum.least_rss[:, None] / dof**2 + (shares**2).sum(axis=2)) * (
+            count**2 / weight
+        )
         return np.where(dof > 0, scores, np.inf)[:, :, None]
 
     return score
@@ -125,9 +126,10 @@ def leaving_one_out(
     response = respond(summaries, PLAIN_RULE, np.zeros(1), spectrum.designs, pool)[0]
     vectors = spectrum.u @ response
     levels = np.column_stack([spectrum.shift, 1 / unit])
-    # Interpolated rows have no error at an alpha of 0, only a limit.
-    interpolated = spectrum.least_dof == 0
-    floor = np.where(interpolated, 1e-20 * spectrum.ends()[0] ** 2, 0)[:, None]
+    # Interpolated rows have no error at an alpha of 0, only a limit. If no float64 is small
+    # enough to stand for that, they are refitted.
+    interpolated, floor = spectrum.least_dof == 0, 1e-20 * spectrum.ends()[0] ** 2
+    floor = np.where(interpolated & (floor > 1e-290), floor, 0)[:, None]
 
     def score(alphas: Floats) -> Floats:
         g = spectrum.unexplained(np.where(alphas > 0, alphas, floor))
