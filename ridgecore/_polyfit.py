@@ -102,7 +102,8 @@ def _round_for_polyval(
 ) -> None:
     x, y, w = data
     y, blurred = y.reshaped((len(x.array), -1)), (tolerated < np.inf).nonzero()[0]
-    sharing = [blurred]
+    # NumPy's own rounding depends on which columns it is given together.
+    sharing = [np.arange(len(tolerated)) if 8 * len(blurred) > len(tolerated) else blurred]
     if y.hidden is not None:
         designs = summaries.design_numbers()[blurred]
         sharing = np.split(blurred[designs.argsort()], np.diff(np.sort(designs)).nonzero()[0] + 1)

@@ -10,8 +10,9 @@ from ridgecore._engine.arrays import Data
 from ridgecore._engine.predict import evaluate
 from ridgecore._engine.threads import BadValue
 from ridgecore._faults import describe_fault
-from ridgecore._groups import group_rows, one_label, positions_of
+from ridgecore._groups import group_rows
 from ridgecore._inputs import check_indexes, read_variables, variable_arguments
+from ridgecore._labels import one_label, positions_of
 from ridgecore._state import Z_OFFSET, State
 
 

@@ -18,8 +18,8 @@ from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT
 from ridgecore._engine.solving import rebase, tally
 from ridgecore._errors import PrecisionWarning, Status, warn
-from ridgecore._groups import one_label, positions_of
 from ridgecore._inputs import check_indexes
+from ridgecore._labels import one_label, positions_of
 from ridgecore._predict import Points
 from ridgecore._selection import Record, Selection
 from ridgecore._state import TOLERATED_ERROR, Layout, State

@@ -44,6 +44,15 @@ def generalised(spectrum: Spectrum) -> Scorer:
     return score
 
 
+def nested(total: Summaries, sizes: list[int], unit: Floats) -> Floats:
+    """GCV without a penalty, for the leading terms of one fit of full rank. Needs no spectrum."""
+    count, weight = total.head("count"), total.head("weight")
+    parts = total.targets[0, : total.model.size + 1].copy()
+    parts[-1] = total.tail("residual")[0]
+    rss, dof = ((parts[::-1] / unit) ** 2).cumsum()[::-1][sizes], count - sizes
+    return np.where(dof > 0, rss * (count / dof) ** 2 / weight, np.inf).reshape(1, -1, 1, 1)
+
+
 def complements(parts: list[Summaries], wanted: Iterable[int], pool: Pool) -> list[Summaries]:
     """For each wanted part, the sum of all the others, from running sums in both directions."""
 

@@ -13,7 +13,7 @@ from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import lower_degree, solve_paths
 from ridgecore._penalty import Penalty, check_alpha, non_negative
-from ridgecore._scores import Scorer, complements, generalised, k_fold, leaving_one_out
+from ridgecore._scores import Scorer, complements, generalised, k_fold, leaving_one_out, nested
 from ridgecore._selection import CeilingGrid, ClosedGrid, Grid, Method, Record
 from ridgecore._source import Source
 from ridgecore._spectrum import Spectrum, log_spaced
@@ -151,9 +151,24 @@ class Searcher:
         else:
             self.total = data.summarise(model)
 
+    def _is_nested(self) -> bool:
+        """Whether only the degree of a plain least-squares fit is to be chosen, by GCV."""
+        search, total = self.search, self.total
+        return (
+            search.method == "gcv"
+            and search.by_degree
+            and search.alphas is not None
+            and search.alphas.tolist() == [0]
+            and self.setup.fit_intercept
+            and total.head("rank")[0] == total.model.size
+        )
+
     def _score_chunk(self, fits: Integers, unit: Floats) -> tuple[Floats, Floats]:
         setup, whole = self.setup, len(fits) == len(self.total)
         total, *folds = (each if whole else each.take(fits) for each in [self.total, *self.folds])
+        if self._is_nested():
+            sizes = [model_for(setup.variables.width, degree).size for degree in self.degrees]
+            return np.zeros((1, 1)), nested(total, sizes, unit)
         training = complements(folds, range(len(folds)), setup.pool) if folds else []
 
         def lowered(summaries: Summaries, degree: int) -> Summaries:

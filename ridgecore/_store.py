@@ -173,8 +173,8 @@ def save_fit(path: Path, state: State, record: Record | None) -> None:
         else:
             arrays["groups"] = groups
     if record:
-        keys = ("method", "by_degree", "by_alpha", "automatic")
-        header["selection"] = {key: getattr(record, key) for key in keys}
+        header["selection"] = {key: getattr(record, key) for key in Record._fields[:3]}
+        header["own_alphas"] = record.automatic
         fields = ("degrees", "alphas", "scores", "fold_scores", "best")
         arrays |= {
             f"search_{key}": value for key in fields if (value := getattr(record, key)) is not None
@@ -189,7 +189,7 @@ def _read_record(header: Header, arrays: Arrays, setup: Setup, fits: int) -> Rec
     _expect(alphas.ndim == 2 and degrees.min() >= 0, "candidates")
     top = _unpack_summaries(arrays, setup.variables.width, int(degrees.max()), fits, "search_")
     scores = _get(arrays, "search_scores", (fits, len(degrees), alphas.shape[1]))
-    fields = {"automatic": len(alphas) != 1} | header["selection"]
+    fields = {"automatic": header.get("own_alphas", len(alphas) != 1)} | header["selection"]
     _expect(len(alphas) == (fits if fields["automatic"] else 1), "candidates")
     return Record(
         **fields,

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 def solve_with_condition(problem):
     solution = solve_exactly(problem)
     if problem.kind != "polynomial":
-        solution.kappa = condition(solution, problem.degree)
+        solution.kappa = condition(solution, problem.degree, problem.fit_intercept)
     return solution
 
 

@@ -121,13 +121,23 @@ def with_lasso(problem, rng):
     return problem._replace(label=f"{problem.label}->{problem.alpha:.1e}")
 
 
-def condition(solution, degree):
-    """κ or, if more, how much larger than y the dependent terms of the exact solution are.
+def condition(solution, degree, fit_intercept):
+    """κ or, for centred terms that are dependent and so have none, what it comes to.
 
-    Their condition is infinite, and this is what it comes to for the solution chosen.
+    That is how much larger than y the terms of the exact solution are, plain or centred; and
+    without an intercept, which can make them independent, the condition of the plain terms.
     """
-    if solution.rank == len(solution.coef) or not solution.y.any():
-        return solution.kappa
-    terms = PolynomialFeatures(degree, include_bias=False).fit_transform(solution.x)
-    sizes = np.ptp(terms, axis=0) * np.abs(solution.coef[-terms.shape[1] :])
-    return max(solution.kappa, sizes.sum() / np.abs(solution.y).max())
+    expand = PolynomialFeatures(degree, include_bias=False).fit_transform
+    terms, kappas = expand(solution.x), [solution.kappa]
+    if not fit_intercept and solution.rank == len(np.unique(solution.x, axis=0)):
+        scaled = (
+            terms * np.sqrt(solution.weights * solution.repeats / solution.weights.max())[:, None]
+        )
+        scaled /= np.maximum(np.abs(scaled).max(axis=0), 1e-300)
+        singular = np.linalg.svd(scaled, compute_uv=False)
+        kappas.append(singular[0] / max(singular[solution.rank - 1], 1e-300))
+    if solution.rank < len(solution.coef) and solution.y.any():
+        centred = expand(solution.x - np.median(solution.x, axis=0))
+        sizes = np.maximum(np.ptp(terms, axis=0), np.ptp(centred, axis=0))
+        kappas.append(sizes @ np.abs(solution.coef[-len(sizes) :]) / np.abs(solution.y).max())
+    return max(kappas)

@@ -9,15 +9,12 @@ import samples
 import ridgecore as rc
 
 SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80}
-# The ridge solver's faults: a heavy penalty on terms that free ones span, and a square design
-# without a constant.
-UNSOLVED = {"statistics": [83, 90]}
 
 
 @pytest.mark.parametrize("family", fuzz.FAMILIES)
 def test_random_problems_keep_the_promises(family):
     failures = dict(fuzz.failures(family, range(SAMPLE.get(family, 100))))
-    assert list(failures) == UNSOLVED.get(family, []), "\n".join(failures.values())
+    assert not failures, "\n".join(failures.values())
 
 
 def test_a_square_but_singular_design_keeps_its_residual():

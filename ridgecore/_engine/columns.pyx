@@ -60,6 +60,9 @@ cdef void centre_panel(Work* work, Py_ssize_t first, Block* block) noexcept nogi
             out[i] = (block.columns[j][i] - centre) * root[i]
     copy_roots(&work.anchor, block.buffer)
     reflect_constant(block.buffer, part(r, 0, rows.count, first + 1, rows.variables))
+    for j in range(rows.variables):
+        if not isfinite(column(r, first + j + 1)[0]):  # Any overflow reaches the first row.
+            work.gaps = True
 
 
 cdef void centre_panels(void* context, Py_ssize_t index, int slot) noexcept nogil:
@@ -71,7 +74,7 @@ cdef void centre_panels(void* context, Py_ssize_t index, int slot) noexcept nogi
 
 
 cdef bint centre_columns(Job* job) noexcept nogil:
-    """Fill R, its basis and the levelled Qᵀy. Returns False, unless stopped, if rows drop out."""
+    """Fill R, its basis and the levelled Qᵀy. Returns False, unless stopped, on a bad row."""
     cdef Mark mark = job.space.top
     cdef Rows last = job.rows[0], panel = job.rows[0]
     cdef Py_ssize_t count = last.count, j
@@ -102,5 +105,5 @@ cdef bint centre_columns(Job* job) noexcept nogil:
         copy_roots(&work.anchor, job.summary.factor.data)
         reflect_constant(job.summary.factor.data, targets)
         job.used = count
-    job.space.top = mark
+    job.summary.basis.chebyshev, job.space.top = False, mark
     return not work.gaps

@@ -4,7 +4,6 @@ A target whose level did not suit it gets a residual of NaN.
 """
 
 from libc.math cimport NAN, sqrt
-from libc.string cimport memcpy
 
 from ridgecore._engine.across cimport lie_across, sum_across
 from ridgecore._engine.chebyshev cimport sum_residual_moments
@@ -17,9 +16,7 @@ from ridgecore._linalg.dense cimport (
     add_scaled, cancels, clear, column, copy, dot, part, solve_positive, solve_upper, trusted,
     vector,
 )
-from ridgecore._linalg.summary cimport (
-    Form, Summary, Tail, assess, node_count, set_height, store_rows, tail,
-)
+from ridgecore._linalg.summary cimport Form, Summary, Tail, assess, set_height, store_rows, tail
 from ridgecore._linalg.wide cimport Wide, add_product, minus, narrow, wide
 from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
@@ -139,32 +136,39 @@ cdef void factor_by_reflections(Job* job, Py_ssize_t size) noexcept nogil:
         unlevel(job, j, d[size], d[size] + dot(d, d, size))
 
 
+cdef void unlevel_rows(Job* job) noexcept nogil:
+    cdef Matrix d = job.summary.rotated
+    cdef Py_ssize_t j
+    for j in range(0 if stopped(job) or job.used == 0 else d.columns):
+        unlevel(job, j, 0, dot(column(d, j), column(d, j), job.used))
+
+
+cdef bint keep_columns(Job* job) noexcept nogil:
+    """`keep_rows` for a linear fit, which needs only the levels. Returns False if rows drop out."""
+    if not centre_columns(job):
+        return False
+    set_height(job.summary, job.rows.count, Form.CENTRED_ROWS)
+    assess(job.summary, job.space)
+    unlevel_rows(job)
+    return True
+
+
 cdef void keep_rows(Job* job) noexcept nogil:
     """With fewer rows than terms, the rows themselves are the smallest summary."""
     cdef Summary* summary = job.summary
     cdef Py_ssize_t count = job.rows.count, padded = (count + PADDING - 1) // PADDING * PADDING, j
     cdef Matrix terms = summary.factor, targets = summary.rotated
     cdef Mark mark = job.space.top
-    cdef double* kept = take_doubles(job.space, 2 * node_count(summary.basis.terms))
-    if stopped(job):
-        return
-    memcpy(kept, summary.basis.node, 16 * node_count(summary.basis.terms))
-    if summary.basis.terms.degree == 1 and centre_columns(job):
-        set_height(summary, count, Form.CENTRED_ROWS)
-        assess(summary, job.space)
-    else:
-        memcpy(summary.basis.node, kept, 16 * node_count(summary.basis.terms))
-        if padded > terms.stride:
-            terms = take_matrix(job.space, padded, terms.columns)
-            targets = take_matrix(job.space, padded, targets.columns)
-        terms.rows = targets.rows = count
-        collect_rows(job, &terms, &targets)
-        for j in range(targets.columns):
-            tail(summary, j).residual = 0
-        if job.used and not stopped(job):
-            store_rows(summary, terms, targets, job.space)
-    for j in range(0 if stopped(job) or job.used == 0 else targets.columns):
-        unlevel(job, j, 0, dot(column(summary.rotated, j), column(summary.rotated, j), job.used))
+    if padded > terms.stride:
+        terms = take_matrix(job.space, padded, terms.columns)
+        targets = take_matrix(job.space, padded, targets.columns)
+    terms.rows = targets.rows = count
+    collect_rows(job, &terms, &targets)
+    for j in range(targets.columns):
+        tail(summary, j).residual = 0
+    if job.used and not stopped(job):
+        store_rows(summary, terms, targets, job.space)
+    unlevel_rows(job)
     job.space.top = mark
 
 

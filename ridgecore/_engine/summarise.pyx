@@ -5,7 +5,8 @@ from libc.string cimport memcpy
 
 from ridgecore._engine.chebyshev cimport MOMENT_FLOOR, sum_moments
 from ridgecore._engine.factor cimport (
-    factor_by_reflections, factor_sums, keep_rows, project_targets, refine_precisely,
+    factor_by_reflections, factor_sums, keep_columns, keep_rows, project_targets,
+    refine_precisely,
 )
 from ridgecore._engine.leja cimport Search, choose_nodes, improve_nodes
 from ridgecore._engine.outer cimport add_outer_in_threads
@@ -19,7 +20,8 @@ from ridgecore._linalg.basis cimport use_chebyshev
 from ridgecore._linalg.dense cimport column, copy, part
 from ridgecore._linalg.solve cimport solve
 from ridgecore._linalg.summary cimport (
-    UNKNOWN_RANK, Form, Head, design_width, has_rows, is_finite, set_height, tail, view_summary,
+    UNKNOWN_RANK, Form, Head, design_width, has_finite_target, has_rows, is_finite, set_height,
+    tail, view_summary,
 )
 from ridgecore._linalg.workspace cimport Mark, take_doubles, take_matrix
 
@@ -137,24 +139,41 @@ cdef void follow_route(Job* job, Survey survey) noexcept nogil:
         summarise_products(job, survey)
 
 
+cdef bint summarise_wide(Job* job) noexcept nogil:
+    """A linear fit of fewer rows than terms. Only y is sampled, since each column is seen whole."""
+    cdef const Rows* rows = job.rows
+    cdef Rows last = rows[0]
+    if job.summary.basis.terms.degree != 1 or not 1 < rows.count <= rows.variables:
+        return False
+    last.columns, last.variables, job.rows = rows.columns + rows.variables - 1, 1, &last
+    survey_sample(job)
+    job.rows, job.resident, job.refinable = rows, False, False
+    return stopped(job) or keep_columns(job) and (stopped(job) or has_finite_target(job.summary))
+
+
+cdef void summarise_from_sample(Job* job) noexcept nogil:
+    cdef Survey survey = survey_sample(job)
+    # No rcond would reveal that the sample missed the heavy rows.
+    cdef bint unchecked = job.rows.count < job.summary.basis.terms.size and job.rows.weight != NULL
+    if not job.refinable:
+        job.summary.rotated_low = NULL
+    if not survey.complete and (unchecked or finished(job)) and not stopped(job):
+        survey = survey_all(job)
+    follow_route(job, survey)
+    if not (finished(job) or survey.complete or is_finite(job.summary)):
+        follow_route(job, survey_all(job))
+
+
 cdef Outcome summarise(
     const Rows* rows, Summary* summary, Runner* runner, Workspace* space
 ) noexcept nogil:
     """Summarise one target. Room for `rotated_low` asks for refinement, if the rows are few."""
     cdef Mark mark = space.top
     cdef Job job = open_job(rows, summary, runner, space)
-    cdef Survey survey = survey_sample(&job)
-    # No rcond would reveal that the sample missed the heavy rows.
-    cdef bint unchecked = rows.count < summary.basis.terms.size and rows.weight != NULL
     summary.head[0] = Head(0, 0, 0, 0, 0, 0, 0, 0, 0)
-    if not job.refinable:
-        summary.rotated_low = NULL
-    if not survey.complete and (unchecked or finished(&job)) and not stopped(&job):
-        survey = survey_all(&job)
-    follow_route(&job, survey)
-    if not (finished(&job) or survey.complete or is_finite(summary)):
-        survey = survey_all(&job)
-        follow_route(&job, survey)
+    cdef bint wide = summarise_wide(&job)
+    if not wide:
+        summarise_from_sample(&job)
     if stopped(&job):
         space.top = mark
         return job.outcome
@@ -166,7 +185,7 @@ cdef Outcome summarise(
     else:
         summary.rotated_low = NULL
     space.top = mark
-    if not stopped(&job) and has_rows(summary) and not is_finite(summary):
+    if not (wide or stopped(&job)) and has_rows(summary) and not is_finite(summary):
         return Outcome.OUT_OF_RANGE
     return job.outcome
 
@@ -214,7 +233,8 @@ cdef Outcome project(
             )
             if summary.head.form == <int>Form.HOUSEHOLDER:
                 factor_by_reflections(&job, summary.factor.rows)
-            else:
+            elif summary.basis.terms.degree != 1 or rows.count == 1 or not keep_columns(&job):
+                memcpy(design, summary.head, 8 * width)
                 keep_rows(&job)
             # Qᵀy suits only the R that it was made with, which a BLAS need not repeat exactly.
             if not same_factor(summary.factor, scratch.factor):

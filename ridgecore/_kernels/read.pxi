@@ -217,18 +217,24 @@ cdef inline const double* fetch(const Column* column, Span span, double* buffer)
     return buffer
 
 
-cdef void blank_masked(const Column* column, Span span, double blank, double* out) noexcept nogil:
+cdef inline void blank_masked(
+    const Column* column, Span span, double blank, double* out, double* root
+) noexcept nogil:
+    """Blank the masked entries, and their roots unless those are NULL."""
+    cdef char hidden[64]  # Side by side, so that the choice is made without a branch.
     cdef const char* mask = column.mask + span.start
-    cdef double choices[2]  # A branch on the mask would often be mispredicted.
-    cdef Py_ssize_t stride = column.mask_stride, i
-    if column.mask_stride == 1 and not span.index:
-        for i in range(span.count):
-            out[i] = blank if mask[i] else out[i]
-    else:
-        mask, choices[1] = column.mask, blank
-        for i in range(span.count):
-            choices[0] = out[i]
-            out[i] = choices[mask[position(span, i) * stride] != 0]
+    cdef Py_ssize_t stride = column.mask_stride, start, count, i
+    for start in range(0, span.count, 64):
+        count = min(64, span.count - start)
+        if stride == 1 and not span.index:
+            memcpy(hidden, mask + start, count)
+        else:
+            for i in range(count):
+                hidden[i] = column.mask[position(span, start + i) * stride]
+        for i in range(count):
+            out[start + i] = blank if hidden[i] else out[start + i]
+        for i in range(count if root else 0):
+            root[start + i] = 0 if hidden[i] else root[start + i]
 
 
 cdef inline double* buffer_of(const Block* block, Py_ssize_t column) noexcept nogil:
@@ -305,9 +311,8 @@ cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* bloc
     for j in range(total + (rows.weight != NULL)):
         column = rows.columns + j if j < total else rows.weight
         if column.mask and rows.separate_targets and rows.variables <= j < total:
-            blank_masked(column, span, NAN, buffer_of(block, j))
+            blank_masked(column, span, NAN, buffer_of(block, j), NULL)
         elif column.mask:
-            blank_masked(column, span, 0, buffer_of(block, j))
-            blank_masked(column, span, 0, start_roots(rows, block))
+            blank_masked(column, span, 0, buffer_of(block, j), start_roots(rows, block))
     if block.root or block.weight or count != block.padded:
         screen(rows, block)

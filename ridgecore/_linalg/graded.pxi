@@ -118,6 +118,19 @@ cdef void write_solution(Solver* solver, Wide* c, double* z) noexcept nogil:
             fit[i] = sub(fit[i], mul(real(column(r, term)[i]), share))
 
 
+cdef bint keeps_free_terms(const Problem* problem, const Tableau* tableau, bint dual) noexcept nogil:
+    """Rows of the lower tiers are too small to show in K, but their coefficients need digits too."""
+    cdef Py_ssize_t i, k
+    cdef Real entry
+    for i in range(tableau.height):
+        k = tableau.other[i] - tableau.height
+        for k in range(tableau.size if k >= 0 and problem.tier[k] < Tier.VANISHING else 0):
+            entry = row_of(tableau, i)[k]
+            if (dual or sign_of(entry)) and blur_of(tableau, i)[k] > bits_of(entry) + MOST_BLUR:
+                return False
+    return True
+
+
 cdef void note_rank(const Problem* problem, const Tableau* tableau, Answer* answer) noexcept nogil:
     cdef Py_ssize_t height = tableau.height, met = 0, i, k, term
     for k in range(tableau.size):
@@ -162,6 +175,8 @@ cdef bint solve_graded(
     if not space.failed:
         fill(problem, dual, &solver.tableau, space)
     cdef bint solved = not space.failed and choose_unknowns(&solver.tableau, answer.z.data)
+    if solved and problem.summary.basis.terms.variables == 1 and (dual or not TRUST_ZEROS):
+        solved = keeps_free_terms(problem, &solver.tableau, dual)
     if solved:
         answer.rcond = factor_system(&solver, space)
         note_rank(problem, &solver.tableau, answer)

@@ -14,7 +14,7 @@ from ridgecore._linalg.dense cimport (
     add_gram, add_scaled, cancels, clear, column, copy, dot, norm, part, solve_positive,
     solve_upper, trusted, vector,
 )
-from ridgecore._linalg.problem cimport Tier
+from ridgecore._linalg.problem cimport GRADED_LIMIT, Tier
 from ridgecore._linalg.summary cimport Summary, tail
 from ridgecore._linalg.wide cimport Wide, add_product, narrow, negated, over, plus, times, wide
 from ridgecore._linalg.workspace cimport take, take_doubles, take_matrix
@@ -174,10 +174,10 @@ cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexce
         ratio = hypot(misfit, residual) / norm(column(summary.rotated, target), summary.factor.rows)
     for k in range(size):
         system.z[k] = wide(z[k])
-    # An infinite residual marks a probe of the solver's response, which needs no last digits.
+    # An infinite residual marks a probe of the response, which has a target for each term.
     cdef bint precise = (
         summary.rotated_low != NULL or cancels(ratio * ratio, 1)
-        or (system.bound and residual < INFINITY)
+        or (system.bound and (residual < INFINITY or size <= GRADED_LIMIT))
     )
     if precise:
         misfit = refine(system, target, &multiplier)

@@ -79,26 +79,30 @@ cdef double solve_wide(
 ) noexcept nogil:
     """(RRᵀ + αI) u = d and z = Rᵀu, under the row that the intercept meets. Returns the rcond."""
     cdef Py_ssize_t rows = summary.factor.rows - 1, count = z.rows - 1, j, k
-    cdef Matrix r = part(summary.factor, 1, rows, 1, count)
-    cdef Matrix system = take_matrix(space, rows, rows), u = take_matrix(space, rows, z.columns)
+    cdef Matrix r = part(summary.factor, 0, rows + 1, 1, count)
+    cdef Matrix outer = take_matrix(space, rows + 1, rows + 1)
+    cdef Matrix u = take_matrix(space, rows, z.columns)
     for k in range(count):
         if summary.basis.scale[2 * k] != 1:  # Then the penalty is not the same for all columns.
             return 0
     if space.failed or rows == 0:
         return 0
-    clear(system)
-    if space.add_outer != NULL and 4 <= rows < THREADED_SYRK:
-        space.add_outer(r, system, space)
+    clear(outer)
+    if space.add_outer != NULL and 4 <= r.rows < THREADED_SYRK:
+        space.add_outer(r, outer, space)
     else:
-        syrk(r, False, system)
-    for j in range(rows):
-        column(system, j)[j] += alpha
+        syrk(r, False, outer)
+    for k in range(1, r.rows):
+        column(outer, k)[k] += alpha
     copy(part(summary.rotated, 1, rows, 0, z.columns), u)
-    cdef double rcond = multiply_back(r, system, u, part(z, 1, count, 0, z.columns), space)
+    cdef double rcond = multiply_back(
+        part(r, 1, rows, 0, count), part(outer, 1, rows, 1, rows), u,
+        part(z, 1, count, 0, z.columns), space,
+    )
     for j in range(z.columns if trusted(rcond) else 0):
         misfit[j], column(z, j)[0] = alpha * norm(column(u, j), rows), column(summary.rotated, j)[0]
-        for k in range(1, z.rows):
-            column(z, j)[0] -= column(summary.factor, k)[0] * column(z, j)[k]
+        for k in range(rows):
+            column(z, j)[0] -= column(outer, k + 1)[0] * column(u, j)[k]
         column(z, j)[0] /= summary.factor.data[0]
     return rcond
 

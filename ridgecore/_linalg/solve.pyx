@@ -236,19 +236,37 @@ cdef double solve_path(
     return ceiling
 
 
+cdef double unexplained_share(
+    const Problem* problem, const Answer* answer, Py_ssize_t j
+) noexcept nogil:
+    """A diagonal entry of I - hat, from the answer for that unit vector.
+
+    The objective gives it without cancellation, unless a heavy penalty magnifies the rounding of
+    a coefficient.
+    """
+    cdef Py_ssize_t size = answer.z.rows, k
+    cdef double objective = answer.misfit[j] * answer.misfit[j], share = 1, parts = 1, value
+    for k in range(size):
+        if problem.tier[k] == Tier.PENALISED:
+            value = narrow(times(problem.weight[k], answer.c[j * size + k]))
+            objective += value * value
+        value = column(problem.summary.factor, k)[j] * column(answer.z, j)[k]
+        share, parts = share - value, parts + fabs(value)
+    return objective if objective <= share + 1e-12 * parts else max(share, 0.0)
+
+
 cdef double find_response(
     const Summary* summary, const Penalty* penalty, Matrix z, Matrix c, Workspace* space
 ) noexcept nogil:
     """A ridge fit is linear in Qᵀy: find z and c for each unit vector, and return the dof.
 
-    Coefficients that the data do not determine are NaN. The objective of a unit vector is its
-    diagonal entry of I - hat, so the trace is found without cancellation.
+    Coefficients that the data do not determine are NaN.
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, j, k
     cdef Summary probe = summary[0]
     cdef Answer answer
-    cdef double dof = summary.head.count - height, cost
+    cdef double dof = summary.head.count - height
     probe.rotated, probe.rotated_low = take_matrix(space, summary.rotated.stride, height), NULL
     cdef Problem problem = pose(&probe, penalty, space)
     if space.failed:
@@ -261,11 +279,8 @@ cdef double find_response(
     if not answer_problem(&problem, &answer, space):
         dof = NAN
     for j in range(0 if space.failed else height):
-        dof += answer.misfit[j] * answer.misfit[j]
+        dof += unexplained_share(&problem, &answer, j)
         for k in range(size):
             column(c, j)[k] = NAN if answer.undetermined[k] else narrow(answer.c[j * size + k])
-            if problem.tier[k] == Tier.PENALISED:
-                cost = narrow(times(problem.weight[k], answer.c[j * size + k]))
-                dof += cost * cost
     space.top = mark
     return dof if penalty.alpha > 0 else summary.head.count - answer.rank

@@ -50,6 +50,7 @@ cdef void store_rows(
 ) noexcept nogil
 cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil
 cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil
+cdef bint has_finite_target(const Summary* summary) noexcept nogil
 cdef bint is_finite(const Summary* summary) noexcept nogil
 cdef void assess(Summary* summary, Workspace* space) noexcept nogil
 

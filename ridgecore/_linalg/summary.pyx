@@ -100,10 +100,15 @@ cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) no
             )
 
 
+cdef bint has_finite_target(const Summary* summary) noexcept nogil:
+    cdef double total = tail(summary, 0).residual * 0 + summary.head.weight * 0
+    return isfinite(total + norm(summary.rotated.data, summary.rotated.rows))
+
+
 cdef bint is_finite(const Summary* summary) noexcept nogil:
     """An overflow anywhere in R reaches its first row or Qᵀy."""
-    cdef double total = tail(summary, 0).residual * 0 + summary.head.weight * 0
+    cdef double total = 0
     cdef Py_ssize_t k
     for k in range(summary.factor.columns):
         total += column(summary.factor, k)[0] * 0
-    return isfinite(total + norm(summary.rotated.data, summary.rotated.rows))
+    return total == 0 and has_finite_target(summary)

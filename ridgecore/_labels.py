@@ -1,0 +1,102 @@
+"""Labels as users hold them, and their places among the labels of a fit."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgecore._arrays import Integers, from_time_object, is_missing, library_of
+from ridgecore._engine.grouping import encode
+
+CHUNK = 1 << 17  # Labels handled at a time, so that temporaries stay in the cache.
+Labels = NDArray[Any]
+
+
+def encoded(labels: Any, dtype: Any) -> tuple[Integers, Labels]:
+    """Codes, and the labels that they stand for. Only those need an order."""
+    seen: dict[Any, int] = {}
+    codes = np.empty(len(labels), np.int64)
+    for start in range(0, len(labels), CHUNK):
+        chunk = labels if len(labels) <= CHUNK else labels[start : start + CHUNK]
+        items = chunk.tolist() if isinstance(chunk, np.ndarray) else chunk.to_list()
+        encode(items, seen, codes[start : start + CHUNK])
+    return codes, np.fromiter(seen, dtype, len(seen))
+
+
+def _read_coded(codes: Labels, distinct: Labels) -> tuple[Labels, Labels, Any]:
+    missing = [is_missing(label) for label in distinct]
+    return codes, distinct, np.array(missing)[codes] if any(missing) else None
+
+
+def read_labels(groups: Any, name: str) -> tuple[Labels, Labels | None, NDArray[np.bool_] | None]:
+    """The labels, or their codes and what those stand for; and which are missing, if any can be."""
+    library = library_of(groups)
+    if library == "dask":
+        raise TypeError(f"{name} is a Dask collection, which would have to be loaded whole here.")
+    dtype: Any = getattr(groups, "dtype", None)
+    if library == "pandas" and dtype is not None and not _is_plain(dtype):
+        if hasattr(dtype, "categories"):
+            codes, distinct = getattr(groups, "array", groups).codes, dtype.categories
+        else:
+            codes, distinct = groups.factorize()
+        return codes, np.asarray(distinct), codes < 0 if codes.min(initial=0) < 0 else None
+    if library == "polars" and dtype is not None and dtype.is_nested():
+        items = (item.values() if isinstance(item, dict) else item for item in groups.to_list())
+        return read_labels([None if item is None else tuple(item) for item in items], name)
+    if library == "polars" and dtype is not None:
+        if not (dtype.is_numeric() or dtype.is_temporal() or dtype.to_python() is bool):
+            return _read_coded(*encoded(groups, object))
+        if groups.has_nulls():  # NumPy would make them NaN, and round large integers.
+            labels, _, others = read_labels(groups.drop_nulls(), name)
+            missing = groups.is_null().to_numpy(writable=True)
+            filled = np.zeros(len(groups), labels.dtype)
+            filled[~missing] = labels
+            missing[~missing] = False if others is None else others
+            return filled, None, missing
+        groups = groups.to_numpy()
+    labels = np.asarray(groups) if not _is_mixed(groups) else np.fromiter(groups, object)
+    missing = np.ma.getmaskarray(groups) if isinstance(groups, np.ma.MaskedArray) else None
+    gaps: NDArray[np.bool_] | None = None
+    if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
+        gaps = np.fromiter(map(is_missing, labels.flat), bool).reshape(labels.shape)
+    elif labels.dtype.kind in "fMm" and labels.size and np.isnan(labels.min()):
+        gaps = np.isnan(labels)
+    return labels, None, gaps if missing is None else missing if gaps is None else missing | gaps
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind != "O"
+
+
+def _is_mixed(groups: Any) -> bool:
+    """Whether NumPy would turn a list's labels into rows, text or rounded numbers."""
+    if not isinstance(groups, list | tuple):
+        return False
+    types = set(map(type, groups))
+    if any(issubclass(kind, tuple) for kind in types):
+        return True
+    if any(issubclass(kind, str | bytes) for kind in types):
+        return len(types) > 1
+    return any(isinstance(item, int | np.integer) and abs(int(item)) > 2**53 for item in groups)
+
+
+def one_label(label: Any) -> Labels:
+    return np.fromiter([label], object) if isinstance(label, tuple) else np.array([label])
+
+
+def positions_of(labels: Labels, known: Labels) -> Integers:
+    """Where each label is among the sorted labels of a fit."""
+    try:
+        if known.dtype.kind in "Mm" and labels.dtype.kind == "O":
+            labels = np.array(list(map(from_time_object, labels)))
+        elif (
+            known.dtype.kind in "iuO" and labels.dtype.kind in "iuO" and labels.dtype != known.dtype
+        ):
+            known, labels = known.astype(object), labels.astype(object)  # No common float.
+        places = np.minimum(known.searchsorted(labels), len(known) - 1)
+        found = known[places] == labels if len(known) else np.zeros(len(labels), bool)
+    except (TypeError, ValueError):
+        found = np.zeros(len(labels), bool)
+    if np.count_nonzero(found) < len(labels):
+        raise ValueError(f"groups has the label {labels[~found].tolist()[0]!r}, which no fit has.")
+    return places.astype(np.int64)
