@@ -95,3 +95,17 @@ def test_a_frame_of_times_as_x_stays_times():
     with pytest.raises(TypeError, match="dates"):
         fits.predict([0.0])
     assert np.isnan(fits.predict([pd.NaT])).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [
+        pytest.param("statistics", 766, id="dof_under_a_heavy_penalty_on_a_spanned_term"),
+        pytest.param("statistics", 2256, id="the_constant_is_determined_by_an_x_of_0"),
+        pytest.param("statistics", 2453, id="stderr_of_far_columns_without_an_intercept"),
+        pytest.param("statistics", 3796, id="stderr_of_a_free_term_beside_an_outlier"),
+        pytest.param("polyfit", 14584, id="numpy_rounds_columns_together"),
+    ],
+)
+def test_faults_that_random_problems_have_shown(family, seed):
+    assert not list(fuzz.failures(family, [seed]))

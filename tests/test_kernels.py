@@ -142,6 +142,24 @@ def test_every_number_of_columns(layout, weighted):
         assert_accurate("linear", 1003, columns, layout, weighted)
 
 
+@pytest.mark.parametrize("layout", ["C", "Fortran", "float32", "Fortran_float32"])
+def test_few_columns_in_many_blocks(layout):
+    for columns in range(2, 14):
+        assert_accurate("linear", 4099, columns, layout)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_bad_value_is_found_in_every_column_of_a_late_block(order):
+    table = np.asarray(np.column_stack(samples.table(5000, 6)), order=order)
+    for column in range(7):
+        spoiled, row = table.copy(order), 3001 + 5 * column
+        spoiled[row, column] = np.nan
+        checks.linear(spoiled[:, :6], spoiled[:, 6], nan_policy="omit")
+        spoiled[row, column] = np.inf
+        with pytest.raises(ValueError, match=rf"\[{row}.* is inf"):
+            rc.fit_linear(spoiled[:, :6], spoiled[:, 6])
+
+
 def test_predict_at_every_length_and_alignment():
     x, y = samples.curve(n=90)
     fit, solution = checks.polynomial(x, y, 6)

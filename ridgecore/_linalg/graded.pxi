@@ -118,13 +118,15 @@ cdef void write_solution(Solver* solver, Wide* c, double* z) noexcept nogil:
             fit[i] = sub(fit[i], mul(real(column(r, term)[i]), share))
 
 
-cdef bint keeps_free_terms(const Problem* problem, const Tableau* tableau, bint dual) noexcept nogil:
-    """Rows of the lower tiers are too small to show in K, but their coefficients need digits too."""
-    cdef Py_ssize_t i, k
+cdef bint keeps_free_terms(
+    const Problem* problem, const Tableau* tableau, bint dual
+) noexcept nogil:
+    """Rows of the lower tiers are too small to show in K, but their terms need digits too."""
+    cdef Py_ssize_t i, k, term
     cdef Real entry
     for i in range(tableau.height):
-        k = tableau.other[i] - tableau.height
-        for k in range(tableau.size if k >= 0 and problem.tier[k] < Tier.VANISHING else 0):
+        term = tableau.other[i] - tableau.height
+        for k in range(tableau.size if term >= 0 and problem.tier[term] < Tier.VANISHING else 0):
             entry = row_of(tableau, i)[k]
             if (dual or sign_of(entry)) and blur_of(tableau, i)[k] > bits_of(entry) + MOST_BLUR:
                 return False
