@@ -73,7 +73,9 @@ def _library_of(own: type) -> str:
 
 
 def is_frame(value: object) -> bool:
-    return library_of(value) in ("pandas", "polars") and hasattr(type(value), "columns")
+    kind = type(value)  # Asking these objects themselves for an attribute that they lack is slow.
+    known = library_of(value) in ("pandas", "polars")
+    return known and hasattr(kind, "columns") and hasattr(kind, "shape")
 
 
 def subscript(name: str, index: tuple[Any, ...]) -> str:
@@ -140,12 +142,19 @@ def _from_times(array: NDArray[Any], hidden: NDArray[np.bool_] | None, name: str
     return Values(array.view(integers), hidden, _TICKS[unit], kind)
 
 
+def is_too_wide(polars_dtype: Any) -> bool:
+    """NumPy has no integers of 128 bits."""
+    return type(polars_dtype).__name__.endswith("Int128")
+
+
 def _to_array(value: Any, name: str) -> NDArray[Any]:
     library = library_of(value)
     if library in ("scipy", "sparse"):
         raise TypeError(f"{name} is sparse ({type(value).__name__}). Pass a dense array.")
     if library == "dask":
         raise TypeError(f"{name} is a Dask collection, which would have to be loaded whole here.")
+    if library == "polars" and not hasattr(type(value), "shape"):
+        raise TypeError(f"{name} is a Polars {type(value).__name__}. Pass the result of collect().")
     if is_frame(value):
         if _has_one_dtype(value):
             return np.asarray(value.to_numpy())
@@ -156,7 +165,7 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
     if library == "pandas" and hasattr(value, "dtype"):
         return _from_pandas(value)
     if library == "polars" and hasattr(value, "dtype") and value.dtype.is_numeric():
-        return np.asarray(value.to_numpy())
+        return np.asarray((value.cast(float) if is_too_wide(value.dtype) else value).to_numpy())
     if isinstance(value, range):
         return np.arange(value.start, value.stop, value.step)
     try:
@@ -193,8 +202,8 @@ def as_values(value: Any, name: str) -> Values:
     if array.dtype.kind in "Mm":
         return _from_times(array, hidden, name)
     if array.dtype.kind not in "fiub":
-        first = f", such as {array.flat[0].item()!r}" if array.size else ""
-        held = {"c": "complex values", "U": "strings", "S": "strings"}.get(array.dtype.kind)
+        first = f", such as {array.item(0)!r}" if array.size else ""
+        held = {"c": "complex values", **dict.fromkeys("UST", "strings")}.get(array.dtype.kind)
         raise TypeError(
             f"{name} must hold real numbers or times, not {held or array.dtype}{first}."
         )

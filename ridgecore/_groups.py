@@ -86,4 +86,5 @@ def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grou
         raise TypeError(f"The labels in {name} cannot be sorted: {error}") from None
     if present is not None:
         index = present if index is None else present[index]
+    found = found if found.dtype.isnative else found.astype(found.dtype.newbyteorder("="))
     return Grouping(found, bounds.astype(np.int64, copy=False), index, absent)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._arrays import Integers, from_time_object, is_missing, library_of
+from ridgecore._arrays import Integers, from_time_object, is_missing, is_too_wide, library_of
 from ridgecore._engine.grouping import encode
 
 CHUNK = 1 << 17  # Labels handled at a time, so that temporaries stay in the cache.
@@ -24,8 +24,19 @@ def encoded(labels: Any, dtype: Any) -> tuple[Integers, Labels]:
 
 
 def _read_coded(codes: Labels, distinct: Labels) -> tuple[Labels, Labels, Any]:
-    missing = [is_missing(label) for label in distinct]
-    return codes, distinct, np.array(missing)[codes] if any(missing) else None
+    """A code of -1 is missing too."""
+    missing = np.append(_find_missing(distinct), True)
+    return (
+        codes,
+        distinct,
+        missing[codes] if missing[:-1].any() or codes.min(initial=0) < 0 else None,
+    )
+
+
+def _find_missing(labels: Labels) -> NDArray[np.bool_]:
+    if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
+        return np.fromiter(map(is_missing, labels.flat), bool).reshape(labels.shape)
+    return np.asarray(labels != labels)
 
 
 def read_labels(groups: Any, name: str) -> tuple[Labels, Labels | None, NDArray[np.bool_] | None]:
@@ -39,12 +50,13 @@ def read_labels(groups: Any, name: str) -> tuple[Labels, Labels | None, NDArray[
             codes, distinct = getattr(groups, "array", groups).codes, dtype.categories
         else:
             codes, distinct = groups.factorize()
-        return codes, np.asarray(distinct), codes < 0 if codes.min(initial=0) < 0 else None
+        return _read_coded(codes, np.asarray(distinct))
     if library == "polars" and dtype is not None and dtype.is_nested():
         items = (item.values() if isinstance(item, dict) else item for item in groups.to_list())
         return read_labels([None if item is None else tuple(item) for item in items], name)
     if library == "polars" and dtype is not None:
-        if not (dtype.is_numeric() or dtype.is_temporal() or dtype.to_python() is bool):
+        plain = dtype.is_numeric() or dtype.is_temporal() or dtype.to_python() is bool
+        if not plain or is_too_wide(dtype):
             return _read_coded(*encoded(groups, object))
         if groups.has_nulls():  # NumPy would make them NaN, and round large integers.
             labels, _, others = read_labels(groups.drop_nulls(), name)
@@ -57,10 +69,10 @@ def read_labels(groups: Any, name: str) -> tuple[Labels, Labels | None, NDArray[
     labels = np.asarray(groups) if not _is_mixed(groups) else np.fromiter(groups, object)
     missing = np.ma.getmaskarray(groups) if isinstance(groups, np.ma.MaskedArray) else None
     gaps: NDArray[np.bool_] | None = None
-    if labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object"):
-        gaps = np.fromiter(map(is_missing, labels.flat), bool).reshape(labels.shape)
-    elif labels.dtype.kind in "fMm" and labels.size and np.isnan(labels.min()):
-        gaps = np.isnan(labels)
+    if labels.dtype.kind in "OT" or (
+        labels.dtype.kind in "fMm" and labels.size and np.isnan(labels.min())
+    ):
+        gaps = _find_missing(labels)
     return labels, None, gaps if missing is None else missing if gaps is None else missing | gaps
 
 
@@ -93,6 +105,8 @@ def positions_of(labels: Labels, known: Labels) -> Integers:
             known.dtype.kind in "iuO" and labels.dtype.kind in "iuO" and labels.dtype != known.dtype
         ):
             known, labels = known.astype(object), labels.astype(object)  # No common float.
+        elif "T" in (known.dtype.kind, labels.dtype.kind):  # NumPy searches no mix of texts.
+            known, labels = known.astype(object), labels.astype(object)
         places = np.minimum(known.searchsorted(labels), len(known) - 1)
         found = known[places] == labels if len(known) else np.zeros(len(labels), bool)
     except (TypeError, ValueError):

@@ -12,12 +12,17 @@ import fuzz_searches
 import numpy as np
 import pytest
 from fuzz_interfaces import fit_through_interface
-from fuzz_problems import pick, random_problem, solve_exactly
+from fuzz_problems import pick, random_problem, solve_exactly, with_categories, with_lasso
 
 import ridgecore as rc
 from ridgecore._kernels import dispatch
 
 __all__ = ["FAMILIES", "check", "draw", "fit_through_interface", "random_problem", "solve_exactly"]
+
+
+def _on_categories(vary):
+    return lambda problem, rng: vary(with_categories(problem, rng), rng)
+
 
 # How each family varies the ridge problem of a seed, and how it checks the result.
 FAMILIES = {
@@ -26,6 +31,10 @@ FAMILIES = {
     "lasso": (fuzz_fits.draw_lasso, fuzz_fits.check_fit),
     "statistics": (fuzz_fits.draw_statistics, fuzz_fits.check_statistics),
     "searches": (fuzz_searches.draw_search, fuzz_searches.check_search),
+    "categories": (with_categories, fuzz_fits.check_fit),
+    "category_lasso": (_on_categories(with_lasso), fuzz_fits.check_fit),
+    "category_statistics": (with_categories, fuzz_fits.check_statistics),
+    "category_searches": (_on_categories(fuzz_searches.draw_search), fuzz_searches.check_search),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),
     "numba": (fuzz_adapters.draw_numba, fuzz_adapters.check_numba),

@@ -105,6 +105,41 @@ def random_problem(seed):
     )
 
 
+def with_categories(problem, rng):
+    """Everyday columns of few values, which drift, so that chunks and folds see different ones."""
+    n, degree = int(rng.integers(8, 90)), int(pick(rng, [1, 2, 2, 3]))
+    levels = int(rng.integers(2, 5))
+    level = np.sort(rng.choice(levels, n, p=rng.dirichlet(np.ones(levels))))
+    level = np.where(rng.random(n) < pick(rng, [0, 0.2]), rng.integers(levels, size=n), level)
+    coded = pick(
+        rng,
+        [
+            level[:, None] == np.arange(levels),
+            level[:, None] == np.arange(1, levels),
+            level[:, None] + pick(rng, [0, -1, 2020]),
+            np.column_stack([level % 2, rng.poisson(level * 1.0)]),
+        ],
+    )
+    measured = pick(rng, [1, 100]) * rng.normal(size=n) + pick(rng, [0, 50])
+    measured *= level > 0 if rng.random() < 0.2 else 1
+    x = np.column_stack([measured, pick(rng, [1, 1, 0.3]) * coded[:, : 6 - degree]])
+    weighting = pick(rng, ["none", "none", "mild", "counts", "wide"])
+    alpha = pick(rng, [0.0, 1.0, 10.0 ** rng.uniform(-6, 3)])
+    kind = "linear" if degree == 1 else "surface"
+    return problem._replace(
+        kind=kind,
+        x=x,
+        y=samples.y(measured, seed=n) + level,
+        degree=degree,
+        alpha=alpha,
+        weight=samples.WEIGHT_KINDS[weighting](rng, n),
+        repeats=np.full(n, pick(rng, [1, 1, 1, 60])),
+        penalty={**problem.penalty, "factors": None},
+        interface=pick(rng, ["chunks", "chunks", "sums", problem.interface]),
+        label=f"{kind} categories n={n} degree={degree} w={weighting} alpha={alpha:.1e}",
+    )
+
+
 def solve_exactly(problem):
     x, y, degree, alpha = problem.x, problem.y, problem.degree, problem.alpha
     return refit.solve(x, y, degree, alpha, repeats=problem.repeats, **problem.options)

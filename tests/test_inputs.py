@@ -322,3 +322,14 @@ def test_numpy_scalars_serve_as_degree_and_alpha():
 def test_a_polynomial_in_several_columns_is_refused():
     with pytest.raises(ValueError, match=r"\bx\b"):
         rc.fit_polynomial(*samples.table(), 2)
+
+
+def test_variable_width_text_is_refused_by_name():
+    with pytest.raises(TypeError, match=r"x must hold .* strings, such as 'a'"):
+        rc.fit_polynomial(np.array(["a", "b"], "T"), [1, 2], 1)
+
+
+def test_a_lazy_frame_is_refused_by_name():
+    pl = pytest.importorskip("polars")
+    with pytest.raises(TypeError, match=r"X is a Polars LazyFrame.*collect"):
+        rc.fit_linear(pl.LazyFrame({"a": [1.0, 2.0]}), [1, 2])

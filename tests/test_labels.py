@@ -100,3 +100,29 @@ def test_polars_nulls_are_missing_and_change_no_other_label(pair):
     fits = fit(pl.Series([*pair * 5, None, None]), nan_policy="omit")
     assert fits.groups.tolist() == list(pair)
     assert_allclose(fits.coef, [[1, -1], [0, 3]], atol=1e-12)
+
+
+@pytest.mark.parametrize("side", [SIDE, np.sort(SIDE)], ids=["shuffled", "sorted"])
+def test_labels_come_back_in_native_byte_order(side):
+    assert fit(side.astype(np.dtype("i4").newbyteorder())).groups.dtype == np.int32
+
+
+@pytest.mark.parametrize(("fitted", "asked"), ["TU", "UT", "TO"])
+def test_one_kind_of_text_finds_another(fitted, asked):
+    fits = fit(np.array(["a", "b"] * 6, fitted))
+    assert_allclose(fits.group("b").coef, [0, 3], atol=1e-12)
+    assert_allclose(fits.predict(X, groups=np.array(["a", "b"] * 6, asked)), Y, atol=1e-12)
+
+
+def test_nan_beside_a_separate_null_is_missing_too():
+    pd = pytest.importorskip("pandas")
+    labels = pd.arrays.FloatingArray(np.append(SIDE[:11], np.nan), np.zeros(12, bool))
+    with pytest.raises(ValueError, match=r"groups\[11\]"):
+        fit(pd.Series(labels))
+
+
+def test_integers_of_128_bits_are_numbers_and_labels():
+    pl = pytest.importorskip("polars")
+    x, labels = (pl.Series(each, dtype=pl.Int128) for each in (range(12), [2**99, 2**99 + 1] * 6))
+    fits = rc.fit_polynomial(x, Y, 1, groups=labels)
+    assert_allclose(fits.group(2**99 + 1).coef, [0, 3], atol=1e-12)

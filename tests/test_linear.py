@@ -237,3 +237,8 @@ def test_a_frame_may_mix_dtypes(frame):
 def test_a_column_of_text_is_refused_by_name(frame):
     with pytest.raises((TypeError, ValueError), match="colour"):
         rc.fit_linear(frame({"size": T, "colour": list("rgbrg")}), T)
+
+
+def test_one_row_at_the_ends_of_the_range():
+    X = [[1e200, 2e200]]
+    assert rc.fit_linear(X, [1.0], 1.0, sample_weight=[1e-300]).predict(X) == pytest.approx([1])

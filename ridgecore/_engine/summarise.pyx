@@ -143,7 +143,7 @@ cdef bint summarise_wide(Job* job) noexcept nogil:
     """A linear fit of fewer rows than terms. Only y is sampled, since each column is seen whole."""
     cdef const Rows* rows = job.rows
     cdef Rows last = rows[0]
-    if job.summary.basis.terms.degree != 1 or not 1 < rows.count <= rows.variables:
+    if job.summary.basis.terms.degree != 1 or not 0 < rows.count <= rows.variables > 1:
         return False
     last.columns, last.variables, job.rows = rows.columns + rows.variables - 1, 1, &last
     survey_sample(job)
@@ -233,7 +233,7 @@ cdef Outcome project(
             )
             if summary.head.form == <int>Form.HOUSEHOLDER:
                 factor_by_reflections(&job, summary.factor.rows)
-            elif summary.basis.terms.degree != 1 or rows.count == 1 or not keep_columns(&job):
+            elif summary.basis.terms.degree != 1 or not keep_columns(&job):
                 memcpy(design, summary.head, 8 * width)
                 keep_rows(&job)
             # Qᵀy suits only the R that it was made with, which a BLAS need not repeat exactly.

@@ -6,7 +6,9 @@ from ridgecore._kernels.types cimport Terms
 from ridgecore._linalg.basis cimport Candidates, Change, change_of_basis, use_newton, use_powers
 from ridgecore._linalg.dense cimport clear, column, copy, norm, part, solve_upper, vector
 from ridgecore._linalg.lapack cimport gesv
-from ridgecore._linalg.summary cimport Form, Head, Tail, has_rows, set_height, store_rows, tail
+from ridgecore._linalg.summary cimport (
+    Form, Head, Tail, has_rows, rank_threshold, set_height, store_rows, tail,
+)
 from ridgecore._linalg.wide cimport narrow
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
@@ -165,25 +167,35 @@ cdef void centre_variables(
         use_powers(basis, v, centre, reach)
 
 
+cdef void combine_columns(
+    const Summary* summary, const Change* change, Py_ssize_t k, double* out
+) noexcept nogil:
+    cdef Py_ssize_t rows = summary.factor.rows, i, entry
+    cdef const double* source
+    cdef double share, parts = 0
+    for entry in range(change.start[k], change.start[k + 1]):
+        source, share = column(summary.factor, change.row[entry]), narrow(change.value[entry])
+        for i in range(rows):
+            # The share of a variable that was constant in this part may be infinite.
+            out[i] += share * source[i] if source[i] else 0
+            parts = max(parts, fabs(share * source[i]) if source[i] else 0)
+    # A product such as that of two one-hot columns is zero. Its rounding would count as a term.
+    if k > summary.basis.terms.variables and norm(out, rows) < rank_threshold(summary) * parts:
+        clear(vector(out, rows))
+
+
 cdef void stack_products(
     const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, Workspace* space
 ) noexcept nogil:
     cdef Mark mark = space.top
-    cdef Py_ssize_t row = 0, p, i, k, entry
+    cdef Py_ssize_t row = 0, p, k
     cdef Change change
-    cdef const double* source
-    cdef double share
     for p in range(count):
         change = change_of_basis(basis, &parts[p].basis, space)
         if space.failed:
             return
         for k in range(stack.columns):
-            for entry in range(change.start[k], change.start[k + 1]):
-                source = column(parts[p].factor, change.row[entry])
-                share = narrow(change.value[entry])
-                for i in range(parts[p].factor.rows):
-                    # The share of a variable that was constant in this part may be infinite.
-                    column(stack, k)[row + i] += share * source[i] if source[i] else 0
+            combine_columns(parts + p, &change, k, column(stack, k) + row)
         row += parts[p].factor.rows
         space.top = mark
 
