@@ -5,15 +5,18 @@ from libc.math cimport INFINITY, fabs, hypot
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg cimport graded_paired
 from ridgecore._linalg.basis cimport Change, change_of_basis
-from ridgecore._linalg.dense cimport add_scaled, clear, column, copy, norm
+from ridgecore._linalg.dense cimport (
+    add_scaled, clear, column, copy, norm, part, solve_upper, vector,
+)
 from ridgecore._linalg.problem cimport GRADED_LIMIT, Dependent, Tier
-from ridgecore._linalg.summary cimport Summary, rank_threshold, tail
+from ridgecore._linalg.summary cimport Summary, tail
 from ridgecore._linalg.wide cimport narrow, over
 from ridgecore._linalg.workspace cimport take_doubles, take_matrix
 
 
 # The spread of the terms' sizes times their condition, up to which float64 tells links from noise.
 cdef double PLAIN_SPREAD = 1e5
+cdef double TYPICAL_NOISE = 0.25  # Of the rank threshold, which has a wider margin to keep.
 
 
 cdef bint is_delicate(
@@ -37,22 +40,19 @@ cdef bint is_delicate(
 
 
 cdef void restore_columns(
-    const Revealed* revealed, double threshold, Matrix r, double* noise
+    const Revealed* revealed, Matrix r, double* noise, double* shares
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, term
-    cdef const double* shares
+    cdef Py_ssize_t k, term
     cdef double length
     clear(r)
     for k in range(r.columns):
         term = revealed.order[k]
         length, noise[term] = revealed.length[term], 0
-        if k < r.rows:
-            add_scaled(column(r, term), length, column(revealed.upper, k), k + 1)
-            continue
-        shares = column(revealed.dependence, k - r.rows)
-        for i in range(r.rows):
-            add_scaled(column(r, term), length * shares[i], column(revealed.upper, i), i + 1)
-        noise[term] = threshold * length * norm(shares, r.rows)
+        add_scaled(column(r, term), length, column(revealed.upper, k), min(k + 1, r.rows))
+        if k >= r.rows:
+            copy(part(revealed.dependence, 0, r.rows, k - r.rows, 1), vector(shares, r.rows))
+            solve_upper(revealed.upper, False, vector(shares, r.rows))
+            noise[term] = TYPICAL_NOISE * revealed.noise * length * norm(shares, r.rows)
 
 
 cdef bint solve_if_delicate(
@@ -75,7 +75,7 @@ cdef bint solve_if_delicate(
     copy(revealed.rotated, summary.rotated)
     for j in range(summary.rotated.columns):
         tail(&summary, j)[0] = tail(problem.summary, j)[0]
-    restore_columns(revealed, rank_threshold(&summary), summary.factor, noise)
+    restore_columns(revealed, summary.factor, noise, answer.z.data)
     if not graded_paired.solve_graded(&reduced, &dependent, True, answer, space):
         return False
     for j in range(summary.rotated.columns):

@@ -167,37 +167,49 @@ cdef void centre_variables(
         use_powers(basis, v, centre, reach)
 
 
-cdef void combine_columns(
+cdef double combine_columns(
     const Summary* summary, const Change* change, Py_ssize_t k, double* out
 ) noexcept nogil:
+    """Returns the length of the longest part, to which the rounding is in proportion."""
     cdef Py_ssize_t rows = summary.factor.rows, i, entry
     cdef const double* source
-    cdef double share, parts = 0
+    cdef double share, length, parts = 0
     for entry in range(change.start[k], change.start[k + 1]):
         source, share = column(summary.factor, change.row[entry]), narrow(change.value[entry])
         for i in range(rows):
             # The share of a variable that was constant in this part may be infinite.
             out[i] += share * source[i] if source[i] else 0
-            parts = max(parts, fabs(share * source[i]) if source[i] else 0)
+        length = norm(source, rows)
+        parts = max(parts, fabs(share) * length) if length else parts
     # A product such as that of two one-hot columns is zero. Its rounding would count as a term.
     if k > summary.basis.terms.variables and norm(out, rows) < rank_threshold(summary) * parts:
         clear(vector(out, rows))
+        return 0
+    return parts
 
 
-cdef void stack_products(
+cdef double stack_products(
     const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, Workspace* space
 ) noexcept nogil:
-    cdef Mark mark = space.top
+    """Returns how many times longer than a product's column its parts were, at most."""
     cdef Py_ssize_t row = 0, p, k
+    cdef double* longest = take_doubles(space, stack.columns)
+    cdef Mark mark = space.top
     cdef Change change
+    cdef double length, cancellation = 0
     for p in range(count):
         change = change_of_basis(basis, &parts[p].basis, space)
         if space.failed:
-            return
+            return 0
         for k in range(stack.columns):
-            combine_columns(parts + p, &change, k, column(stack, k) + row)
+            length = combine_columns(parts + p, &change, k, column(stack, k) + row)
+            longest[k] = max(longest[k], length) if p else length
         row += parts[p].factor.rows
         space.top = mark
+    for k in range(basis.terms.variables + 1, stack.columns):
+        if longest[k]:
+            cancellation = max(cancellation, longest[k] / norm(column(stack, k), row))
+    return cancellation
 
 
 cdef void stack_targets(
@@ -255,7 +267,7 @@ cdef void merge(
         terms.columns = stack_polynomials(filled, kept, &out.basis, True, terms, space)
     else:
         centre_variables(filled, kept, out.head.weight, &out.basis)
-        stack_products(filled, kept, &out.basis, terms, space)
+        out.head.high = max(out.head.high, stack_products(filled, kept, &out.basis, terms, space))
     if not space.failed:
         stack_targets(filled, kept, out, targets)
         store_rows(out, terms, targets, space)

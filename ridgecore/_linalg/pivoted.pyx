@@ -14,7 +14,7 @@ from ridgecore._linalg.dense cimport (
 from ridgecore._linalg.lapack cimport reduce_by_qr
 from ridgecore._linalg.nullspace cimport Reduction, reduce_terms, spread_coefficients
 from ridgecore._linalg.problem cimport FARTHEST_MOVE, Tier
-from ridgecore._linalg.reveal cimport Revealed, reveal
+from ridgecore._linalg.reveal cimport Revealed, find_dependence, reveal
 from ridgecore._linalg.summary cimport tail
 from ridgecore._linalg.wide cimport Wide, narrow, over, times, wide
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
@@ -201,6 +201,8 @@ cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space
     if space.failed or solve_if_delicate(problem, &revealed, answer, space):
         return
     space.top = mark
-    if not solve_revealed(problem, revealed, answer, space):
+    if revealed.dependence.columns:
+        find_dependence(&revealed, space)
+    if not space.failed and not solve_revealed(problem, revealed, answer, space):
         space.top, revealed.noise = mark, revealed.noise * 1000
         solve_revealed(problem, revealed, answer, space)

@@ -3,7 +3,8 @@ from ridgecore._linalg.summary cimport Summary
 from ridgecore._linalg.workspace cimport Workspace
 
 
-# R with unit columns, put in `order`, is [upper, upper·dependence] to within rounding.
+# R with unit columns, put in `order`, is [upper, dependence] to within rounding; or, after
+# `find_dependence`, [upper, upper·dependence].
 cdef struct Revealed:
     Matrix upper
     Matrix dependence
@@ -14,3 +15,4 @@ cdef struct Revealed:
 
 
 cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil
+cdef void find_dependence(Revealed* revealed, Workspace* space) noexcept nogil

@@ -9,22 +9,21 @@ from ridgecore._linalg.summary cimport rank_threshold
 from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 
-cdef double find_dependence(
-    Matrix upper, Matrix rest, double threshold, Workspace* space
-) noexcept nogil:
-    """Replace `rest` by upper⁻¹·rest with exact zeros for mere rounding, and return the noise.
+cdef void find_dependence(Revealed* revealed, Workspace* space) noexcept nogil:
+    """Replace the rest by upper⁻¹·rest with exact zeros for mere rounding, and note the noise.
 
     A stray 1e-16 would let the minimum norm trade a term against one of a very different scale.
     """
     cdef Mark mark = space.top
+    cdef Matrix upper = revealed.upper, rest = revealed.dependence
     cdef Py_ssize_t rank = upper.rows, i, j
-    cdef double worst = 1, size
+    cdef double threshold = revealed.noise, worst = 1, size
     cdef Matrix inverse = take_matrix(space, rank, rank)
     cdef double* blur = take_doubles(space, rank)
     cdef double* change = take_doubles(space, rank)
     cdef double* shares
     if space.failed:
-        return 0
+        return
     clear(inverse)
     for i in range(rank):
         column(inverse, i)[i] = 1
@@ -46,7 +45,7 @@ cdef double find_dependence(
                 if fabs(shares[i]) < blur[i] * size:
                     shares[i] = 0
     space.top = mark
-    return threshold * min(worst, 1e3)
+    revealed.noise *= min(worst, 1e3)
 
 
 cdef double likely_length(const Summary* summary, Py_ssize_t term) noexcept nogil:
@@ -87,5 +86,5 @@ cdef Revealed reveal(const Summary* summary, Workspace* space) noexcept nogil:
     while rank < height and fabs(column(r, rank)[rank]) > threshold:
         rank += 1
     out.upper, out.dependence = part(r, 0, rank, 0, rank), part(r, 0, rank, rank, size - rank)
-    out.noise = find_dependence(out.upper, out.dependence, threshold, space) if rank < size else 0
+    out.noise = threshold
     return out

@@ -27,7 +27,7 @@ cdef struct Head:
     double height  # The rows of R in use.
     double rcond
     double low  # The range of x, with one variable.
-    double high
+    double high  # With several, by how much merging has magnified the rounding of a column.
 
 
 cdef struct Tail:
@@ -100,8 +100,10 @@ cdef inline double rank_threshold(const Summary* summary) noexcept nogil:
     """The length under which what a unit column adds to the others is rounding.
 
     That grows with the columns that it may be a sum of, and with the rows of a tile, whose
-    errors add up when rows repeat. It stays under the reciprocal of a condition of 1e12.
+    errors add up when rows repeat. It stays under the reciprocal of a condition of 1e12, unless
+    a change of centre has left less than that of some column.
     """
     cdef double columns = max(1.0, summary.factor.columns / 4.0)
     cdef double rows = max(1.0, min(summary.head.count, 1024.0) / 16)
-    return min(1e-14 * sqrt(columns * rows), 5e-13)
+    cdef double blur = summary.head.high / 4 if summary.basis.terms.variables > 1 else 1
+    return min(min(1e-14 * sqrt(columns * rows), 5e-13) * max(blur, 1.0), 1e-11)

@@ -79,10 +79,11 @@ cdef void assess(Summary* summary, Workspace* space) noexcept nogil:
     cdef Head* head = summary.head
     cdef Py_ssize_t height = summary.factor.rows
     head.weight = summary.factor.data[0] * summary.factor.data[0]
+    cdef double clear_rcond = max(SURELY_FULL_RANK, (20 * rank_threshold(summary)) ** 2)
     head.rcond = 0
     if head.form == <int>Form.HOUSEHOLDER:
         head.rcond = triangular_rcond(part(summary.factor, 0, height, 0, height), space)
-    if summary.basis.terms.variables == 1 or head.rcond > SURELY_FULL_RANK:
+    if summary.basis.terms.variables == 1 or head.rcond > clear_rcond:
         head.rank = height
     else:
         head.rank = UNKNOWN_RANK

@@ -198,6 +198,8 @@ cdef void drop_noise(Tableau* tableau, double* noise) noexcept nogil:
         for k in range(size):
             if bits_of(entries[k]) <= noise[k] + response:
                 entries[k], blur_of(tableau, i)[k] = real(0), -INFINITY
+            elif bits_of(entries[k]) < blur_of(tableau, i)[k] + GUARD_BITS:
+                entries[k] = real(0)
 
 
 cdef Py_ssize_t next_pivot(const Tableau* tableau) noexcept nogil:
