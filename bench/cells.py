@@ -255,7 +255,7 @@ def linear_groups(n):
     import polars_ds as pds
 
     X, y = table(n, 3)
-    labels = np.random.default_rng(1).integers(7, size=n)
+    labels = np.random.default_rng(1).integers(min(7, 1 + n // 20), size=n)
     ours, categories = pd.DataFrame(X, columns=list("abc")), pd.Series(labels, dtype="category")
     theirs = pl.DataFrame(dict(zip("abcyg", [*X.T.copy(), y, labels], strict=True)))
     query = pds.lin_reg(*"abc", target="y", add_bias=True, l2_reg=1.0)
