@@ -18,6 +18,7 @@ _TICKS = {"W": -604800, "D": -86400, "h": -3600, "m": -60, "s": -1, "generic": -
     unit: 1000**power for power, unit in enumerate(["ms", "us", "ns", "ps", "fs", "as"], 1)
 }
 _SMALL_FRAME = 1 << 17  # Values that are copied sooner than pandas hands out their columns.
+_TINY_FRAME = 1 << 11  # And sooner than it lists their dtypes.
 KIND_NAMES = {"f": "numbers", "M": "dates", "m": "durations"}
 
 
@@ -216,6 +217,8 @@ def frame_values(frame: Any, name: str) -> list[Values]:
         columns = [(series.name, series) for series in frame.get_columns()]
     else:
         rows, count = frame.shape
+        if rows * count <= _TINY_FRAME and (array := frame.to_numpy()).dtype.kind in "fiub":
+            return [Values(array)]
         if (rows * count <= _SMALL_FRAME or rows < count or count > 256) and _has_one_dtype(frame):
             return [as_values(frame.to_numpy(), name)]
         columns = list(frame.items())

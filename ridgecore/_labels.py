@@ -9,6 +9,7 @@ from ridgecore._arrays import Integers, from_time_object, is_missing, is_too_wid
 from ridgecore._engine.grouping import encode
 
 CHUNK = 1 << 17  # Labels handled at a time, so that temporaries stay in the cache.
+_FEW_LABELS = 10_000  # Python hashes these in the time that Polars takes to start a query.
 Labels = NDArray[Any]
 
 
@@ -56,8 +57,12 @@ def read_labels(groups: Any, name: str) -> tuple[Labels, Labels | None, NDArray[
         return read_labels([None if item is None else tuple(item) for item in items], name)
     if library == "polars" and dtype is not None:
         plain = dtype.is_numeric() or dtype.is_temporal() or dtype.to_python() is bool
-        if not plain or is_too_wide(dtype):
+        if is_too_wide(dtype) or (not plain and len(groups) <= _FEW_LABELS):
             return _read_coded(*encoded(groups, object))
+        if not plain:
+            distinct = groups.drop_nulls().unique()
+            codes = groups.replace_strict(distinct, np.arange(len(distinct)), default=-1)
+            return _read_coded(codes.to_numpy(), np.asarray(distinct.to_numpy(), object))
         if groups.has_nulls():  # NumPy would make them NaN, and round large integers.
             labels, _, others = read_labels(groups.drop_nulls(), name)
             missing = groups.is_null().to_numpy(writable=True)

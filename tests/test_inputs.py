@@ -333,3 +333,12 @@ def test_a_lazy_frame_is_refused_by_name():
     pl = pytest.importorskip("polars")
     with pytest.raises(TypeError, match=r"X is a Polars LazyFrame.*collect"):
         rc.fit_linear(pl.LazyFrame({"a": [1.0, 2.0]}), [1, 2])
+
+
+@pytest.mark.parametrize("other", ["i8", "u8", "f2", "f4", "bool", "Int64", "category"])
+def test_a_small_frame_of_mixed_dtypes_keeps_every_value(other):
+    pd = pytest.importorskip("pandas")
+    counts, y = 2**24 + np.array([1, 4, 3, 9, 6], "i4"), [1.0, 5, 2, 7, 3]
+    frame = pd.DataFrame({"a": counts, "b": pd.Series([1, 0, 0, 1, 1]).astype(other)})
+    expected = exact.linear(np.column_stack([counts, [1, 0, 0, 1, 1]]), y)
+    exact.assert_fit(rc.fit_linear(frame, y), expected)

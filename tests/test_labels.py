@@ -95,9 +95,10 @@ def test_many_shuffled_labels_are_grouped_as_numpy_groups_them(kind):
 @pytest.mark.parametrize(
     "pair", [("a", "b"), (2**60, 2**60 + 1), (False, True), (0.5, 1.5), (b"a", b"b")], ids=str
 )
-def test_polars_nulls_are_missing_and_change_no_other_label(pair):
-    pl = pytest.importorskip("polars")
-    fits = fit(pl.Series([*pair * 5, None, None]), nan_policy="omit")
+@pytest.mark.parametrize("copies", [1, 1000])
+def test_polars_nulls_are_missing_and_change_no_other_label(pair, copies):
+    labels = pytest.importorskip("polars").Series([*pair * 5, None, None] * copies)
+    fits = rc.fit_polynomial(*np.tile([X, Y], copies), 1, groups=labels, nan_policy="omit")
     assert fits.groups.tolist() == list(pair)
     assert_allclose(fits.coef, [[1, -1], [0, 3]], atol=1e-12)
 

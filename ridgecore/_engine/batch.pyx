@@ -17,6 +17,7 @@ from ridgecore._engine.summarise cimport project, summarise
 from ridgecore._engine.sweep cimport take_block
 from ridgecore._engine.threads cimport Team
 from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.simd cimport prefetch
 from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
 from ridgecore._linalg.summary cimport Form, Summary, has_rows, stride_for, tail, target_width
 from ridgecore._linalg.workspace cimport Mark, Workspace, close_workspace, open_workspace, take
@@ -28,6 +29,7 @@ cdef enum:
     STAGED_PANEL = 4 * PANEL  # Series that are transposed together, to be fitted one by one,
     STAGED_ROWS = 2048  # if they are short enough to stay in the cache meanwhile.
     TALLIED_ROWS = 1 << 16  # Keeps a sorted copy of x small.
+    SHORT_GROUP = 128  # Longer ones overlap their own reads.
     FIT_COST = 5000  # The multiply-adds that setting up one fit is worth.
 
 cdef double LONG_FIT = 2e7  # From this cost a fit keeps all threads busy by itself.
@@ -63,6 +65,15 @@ cdef inline void use_staged(Column* column, const double* values) noexcept nogil
     column[0] = Column(<const char*>values, 8, column.mask, column.mask_stride, Dtype.FLOAT64, 0, 0)
 
 
+cdef void look_ahead(const Batch* batch, const Rows* rows) noexcept nogil:
+    """Ask for the next group's scattered rows, so that they arrive while this one is solved."""
+    cdef const int64_t* following = rows.index + rows.count
+    cdef Py_ssize_t left = batch.rows.index + batch.bounds[batch.groups] - following, i, j
+    for j in range(rows.variables + 1 if rows.count <= SHORT_GROUP else 0):
+        for i in range(min(rows.count, left)):
+            prefetch(rows.columns[j].data + following[i] * rows.columns[j].stride)
+
+
 cdef Outcome summarise_range(
     void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
 ) noexcept nogil:
@@ -87,6 +98,8 @@ cdef Outcome summarise_range(
             sources[k] = NULL
     for i in range(start, start if space.failed else stop):
         rows = rows_of(batch, work.fits[i], columns)
+        if rows.index and batch.series == 1:
+            look_ahead(batch, &rows)
         for k in range(3):
             if sources[k]:
                 if (i - start) % STAGED_PANEL == 0:

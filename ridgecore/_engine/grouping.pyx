@@ -6,6 +6,12 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from ridgecore._engine.arrays cimport address
+from ridgecore._kernels.simd cimport prefetch
+
+
+cdef enum:
+    AHEAD = 32  # Rows between asking for memory and using it,
+    CACHED_BITS = 11  # once the table is larger than this.
 
 
 cdef struct Slot:
@@ -14,10 +20,13 @@ cdef struct Slot:
     int64_t count  # 0 in a free slot. Once the groups are ranked, one more than their next place.
 
 
+cdef inline uint64_t home_of(int64_t key, int bits) noexcept nogil:
+    return (<uint64_t>key ^ <uint64_t>key >> 32) * 0x9E3779B97F4A7C15ULL >> 64 - bits
+
+
 cdef inline Slot* find(Slot* slots, int bits, int64_t key) noexcept nogil:
     """The key's slot, or the free one that it would take."""
-    cdef uint64_t mixed = <uint64_t>key ^ <uint64_t>key >> 32
-    cdef uint64_t at = mixed * 0x9E3779B97F4A7C15ULL >> 64 - bits
+    cdef uint64_t at = home_of(key, bits)
     while slots[at].count and slots[at].key != key:
         at = (at + 1) & ((<uint64_t>1 << bits) - 1)
     return slots + at
@@ -49,16 +58,29 @@ cdef class Census:
     def count(self, keys, int64_t first_row):
         cdef const int64_t* key = <int64_t*>address(keys)
         cdef Py_ssize_t rows = len(keys), i = 0
-        cdef Slot* slot
         while i < rows:
             if 2 * self.used >= <int64_t>1 << self.bits:
                 self.resize(self.bits + 1)
             with nogil:
-                while i < rows and 2 * self.used < <int64_t>1 << self.bits:
-                    slot = find(self.slots, self.bits, key[i])
-                    if slot.count == 0:
-                        slot.key, slot.first, self.used = key[i], first_row + i, self.used + 1
-                    slot.count, i = slot.count + 1, i + 1
+                i = self.count_from(i, key, rows, first_row)
+
+    cdef Py_ssize_t count_from(
+        self, Py_ssize_t i, const int64_t* key, Py_ssize_t rows, int64_t first_row
+    ) noexcept nogil:
+        """Returns where it stopped, which is early if the table is half full."""
+        cdef Slot* slots = self.slots
+        cdef Slot* slot
+        cdef int bits = self.bits
+        cdef Py_ssize_t used = self.used
+        while i < rows and 2 * used < <int64_t>1 << bits:
+            if bits > CACHED_BITS and i + AHEAD < rows:
+                prefetch(slots + home_of(key[i + AHEAD], bits))
+            slot = find(slots, bits, key[i])
+            if slot.count == 0:
+                slot.key, slot.first, used = key[i], first_row + i, used + 1
+            slot.count, i = slot.count + 1, i + 1
+        self.used = used
+        return i
 
     def first_rows(self):
         """A row for each distinct key."""
@@ -80,16 +102,20 @@ cdef class Census:
         cdef const int64_t* key = <int64_t*>address(keys)
         cdef int64_t* out = <int64_t*>address(index)
         cdef Py_ssize_t rows = len(keys), room = len(index), i
+        cdef Slot* slots = self.slots
         cdef Slot* slot
+        cdef int bits = self.bits
         cdef bint lost = False
         with nogil:
             for i in range(rows):
-                slot = find(self.slots, self.bits, key[i])
-                if 0 < slot.count <= room:
-                    out[slot.count - 1] = first_row + i
-                    slot.count += 1
-                else:
-                    lost = True
+                if bits > CACHED_BITS and i + 2 * AHEAD < rows:
+                    prefetch(slots + home_of(key[i + 2 * AHEAD], bits))
+                    prefetch(out + slots[home_of(key[i + AHEAD], bits)].count)
+                slot = find(slots, bits, key[i])
+                lost = not 0 < slot.count <= room
+                if lost:
+                    break
+                out[slot.count - 1], slot.count = first_row + i, slot.count + 1
         if lost:
             raise ValueError("The labels changed while they were being read.")
 
