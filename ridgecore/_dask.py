@@ -8,7 +8,7 @@ import importlib
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -50,15 +50,10 @@ def _as_table(value: Any, name: str) -> Any:
     return value
 
 
-class Scored(Protocol):
-    @property
-    def method(self) -> str: ...
-
-
-def refuse_options(search: Scored | None, groups: Any, workers: int | None) -> None:
+def refuse_options(method: str | None, groups: Any, workers: int | None) -> None:
     if groups is not None:
         raise ValueError("groups does not work with Dask collections. Fit each group by itself.")
-    if search and search.method != "gcv":
+    if method not in (None, "gcv"):
         raise ValueError('With Dask collections cv can only be "gcv", which holds only for ridge.')
     if workers not in (None, 1):
         raise ValueError("workers does not apply to Dask collections; Dask's own workers are used.")

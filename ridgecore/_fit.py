@@ -56,7 +56,7 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
     degree = max(search.degrees) if search else check_degree(degree)
     weight = options.sample_weight
     if _dask.is_lazy(x, y, weight):
-        _dask.refuse_options(search, options.groups, options.workers)
+        _dask.refuse_options(search.method if search else None, options.groups, options.workers)
         rows = _dask.Rows(kind, x, y, weight, options.nan_policy, options.axis)
         check_factors(penalty, checked_model(rows.width, degree, 0).size)
         if not search:

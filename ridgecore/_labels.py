@@ -103,14 +103,12 @@ def one_label(label: Any) -> Labels:
 
 def positions_of(labels: Labels, known: Labels) -> Integers:
     """Where each label is among the sorted labels of a fit."""
+    kinds = {known.dtype.kind, labels.dtype.kind}
     try:
         if known.dtype.kind in "Mm" and labels.dtype.kind == "O":
             labels = np.array(list(map(from_time_object, labels)))
-        elif (
-            known.dtype.kind in "iuO" and labels.dtype.kind in "iuO" and labels.dtype != known.dtype
-        ):
-            known, labels = known.astype(object), labels.astype(object)  # No common float.
-        elif "T" in (known.dtype.kind, labels.dtype.kind):  # NumPy searches no mix of texts.
+        elif "T" in kinds or (kinds <= set("iuO") and labels.dtype != known.dtype):
+            # NumPy searches no mix of texts, and would compare mixed integers as floats.
             known, labels = known.astype(object), labels.astype(object)
         places = np.minimum(known.searchsorted(labels), len(known) - 1)
         found = known[places] == labels if len(known) else np.zeros(len(labels), bool)

@@ -98,7 +98,8 @@ def _round_for_polyval(
     summaries: Summaries,
     coef: Floats,
     tolerated: Floats,
-    *cutoffs: Any,
+    rcond: float | None,
+    cutoff: float,
 ) -> None:
     x, y, w = data
     y, blurred = y.reshaped((len(x.array), -1)), (tolerated < np.inf).nonzero()[0]
@@ -108,7 +109,8 @@ def _round_for_polyval(
         designs = summaries.design_numbers()[blurred]
         sharing = np.split(blurred[designs.argsort()], np.diff(np.sort(designs)).nonzero()[0] + 1)
     for own in sharing:
-        coef[:, own] = best_rounded(Columns(x, y, w, own), coef[:, own], tolerated[own], *cutoffs)
+        columns = Columns(x, y, w, own)
+        coef[:, own] = best_rounded(columns, coef[:, own], tolerated[own], rcond, cutoff)
 
 
 def _covariance(
