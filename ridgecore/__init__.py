@@ -3,8 +3,8 @@
 from ridgecore._accumulator import LinearAccumulator, PolynomialAccumulator, SurfaceAccumulator
 from ridgecore._errors import GridEdgeWarning, PrecisionWarning, RankWarning, Status
 from ridgecore._fit import fit_linear, fit_polynomial, fit_surface
+from ridgecore._inputs.penalty import Penalty
 from ridgecore._load import load
-from ridgecore._penalty import Penalty
 from ridgecore._polyfit import polyfit
 from ridgecore._result import Fit
 from ridgecore._selection import Grid, Selection

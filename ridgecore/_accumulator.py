@@ -8,17 +8,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgecore._arrays import Floats
+from ridgecore._engine.protocols import Floats
 from ridgecore._engine.solving import user_factor
 from ridgecore._fit import Alpha
-from ridgecore._inputs import NanPolicy
-from ridgecore._penalty import PenaltyLike, check_factors, check_flag, check_penalty
+from ridgecore._inputs.penalty import PenaltyLike, check_flag, check_penalty, for_terms
+from ridgecore._inputs.rows import NanPolicy
+from ridgecore._inputs.terms import check_degree, check_square
+from ridgecore._inputs.variables import Kind
 from ridgecore._result import Fit
 from ridgecore._search import plan_search
 from ridgecore._solve import solve
-from ridgecore._state import Layout, Setup
+from ridgecore._state import Setup
 from ridgecore._statistics import representable
-from ridgecore._terms import Kind, check_degree, check_square
 from ridgecore._threads import DEFAULT_POOL, pool_for
 from ridgecore._total import Chunk, Total, add, summarise_chunk
 
@@ -52,7 +53,7 @@ class Accumulator:
     def n_samples(self) -> Any:
         """The rows used so far; an array if y has several targets."""
         total = self._total
-        return 0 if total is None else Layout(total.shape).shaped(total.counts())
+        return 0 if total is None else total.layout.shaped(total.counts())
 
     def update(
         self,
@@ -63,7 +64,10 @@ class Accumulator:
         nan_policy: NanPolicy = "raise",
         workers: int | None = None,
     ) -> Self:
-        """Add rows, with samples on the first axis. If this raises, nothing has changed."""
+        """Add rows. If this raises, nothing has changed.
+
+        Samples are on the first axis of y, or in the named dimension that x lies along.
+        """
         pool = pool_for(workers)
         more = summarise_chunk(
             self._kind, self._degree, Chunk(x, y, sample_weight, nan_policy), pool
@@ -99,11 +103,10 @@ class Accumulator:
         search = plan_search(self._degree, alpha, None, checked)
         if search and search.method != "gcv":
             raise ValueError("Choosing alpha for the lasso needs folds, which a sum does not keep.")
-        summaries = total.merged(DEFAULT_POOL)
-        check_factors(checked, summaries.model.size)
+        checked = for_terms(checked, total.variables, self._degree)
         constant = check_flag(fit_intercept, "fit_intercept")
-        setup = Setup(total.variables, Layout(total.shape), checked, constant, total.weighted)
-        return solve(summaries, setup, self._degree, alpha, search)
+        setup = Setup(total.variables, total.layout, checked, constant, total.measures)
+        return solve(total.merged(DEFAULT_POOL), setup, self._degree, alpha, search)
 
     def normal_equations(self) -> tuple[Floats, Floats]:
         """``(AᵀWA, AᵀWy)`` in the user's own terms, uncentred, with the column of ones first.
@@ -124,7 +127,7 @@ class Accumulator:
             gram = (representable(factors, "AᵀA").transpose(0, 2, 1) @ factors)[of_fit]
             moments = (d[:, None] @ factors[of_fit])[:, 0]
         gram[summaries.spoiled()] = moments[summaries.spoiled()] = np.nan
-        shaped = Layout(total.shape).shaped
+        shaped = total.layout.shaped
         return shaped(representable(gram, "AᵀA")), shaped(representable(moments, "AᵀB"))
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -1,6 +1,7 @@
 """The container of saved files: a zip of plain arrays and one JSON header. See docs/files.md."""
 
 import json
+import math
 import os
 import uuid
 import zipfile
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 FORMAT = "ridgecore"
-VERSION = 1
+VERSION = 2
+_MOST_COMPRESSION = 1100  # Deflate cannot do better.
 
 Arrays = dict[str, NDArray[Any]]
 Header = dict[str, Any]
@@ -34,8 +37,9 @@ def write(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> None:
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
     except OSError as error:
-        error.filename, error.filename2 = os.fspath(path), None
-        raise
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # Not the draft.
     finally:
         draft.unlink(missing_ok=True)
 
@@ -48,8 +52,9 @@ def read(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:
         file.seek(0)
         try:
             with np.load(file, allow_pickle=False) as archive:
+                _check_sizes(archive.zip, os.fstat(file.fileno()).st_size)
                 header = _read_header(archive)
-                known = header.get("version") == VERSION
+                known = header.get("version") in range(1, VERSION + 1)
                 arrays = {key: archive[key] for key in archive if known and key != "header"}
         except (
             zipfile.BadZipFile,
@@ -68,6 +73,22 @@ def read(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:
             f"version {VERSION}. It was saved by a newer release; upgrade to open it."
         )
     return header, arrays
+
+
+def _check_sizes(archive: zipfile.ZipFile, size: int) -> None:
+    """NumPy allocates what an array declares before it finds that the bytes are not there."""
+    for member in archive.infolist():
+        with archive.open(member) as file:
+            if file.read(len(npy.MAGIC_PREFIX)) != npy.MAGIC_PREFIX:
+                continue
+            is_first_version = file.read(2)[:1] == b"\x01"
+            read_header = (
+                npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+            )
+            shape, _, dtype = read_header(file)
+        room = min(member.file_size, size * (_MOST_COMPRESSION if member.compress_type else 1))
+        if math.prod(shape) * max(dtype.itemsize, 1) > room:
+            raise ValueError(f"{member.filename} declares the shape {shape}, and lacks its values.")
 
 
 def _read_header(archive: Any) -> Header:

@@ -6,17 +6,28 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import ArrayLike
 
 from ridgecore import _dask
+from ridgecore._engine.model import Summaries
 from ridgecore._engine.quick import fit_quickly
-from ridgecore._inputs import Inputs, NanPolicy, check_indexes, x_name
-from ridgecore._penalty import PenaltyLike, check_alpha, check_factors, check_flag, check_penalty
+from ridgecore._inputs.dask import Blocks, is_lazy
+from ridgecore._inputs.measures import UNWEIGHTED, WEIGHTED
+from ridgecore._inputs.penalty import (
+    PenaltyLike,
+    check_alpha,
+    check_factors,
+    check_flag,
+    check_penalty,
+    for_terms,
+)
+from ridgecore._inputs.rows import Inputs, NanPolicy, check_nan_policy
+from ridgecore._inputs.terms import check_degree, checked_model
+from ridgecore._inputs.variables import Kind, Variables, x_name
 from ridgecore._result import Fit
 from ridgecore._search import plan_search
 from ridgecore._selection import Grid
 from ridgecore._solve import report_status, solve
 from ridgecore._source import Source
-from ridgecore._state import Layout, Setup, State
-from ridgecore._terms import Kind, Variables, check_degree, checked_model
-from ridgecore._threads import pool_for
+from ridgecore._state import Setup, State
+from ridgecore._threads import DEFAULT_POOL, pool_for
 
 Alpha = ArrayLike | Grid | Literal["auto"]
 Folds = ArrayLike | Literal["gcv", "loo"] | None
@@ -29,7 +40,7 @@ class _Options(NamedTuple):
     nan_policy: Any = "raise"
     cv: Any = None
     groups: Any = None
-    axis: Any = 0
+    axis: Any = None
     workers: Any = None
 
 
@@ -38,7 +49,8 @@ _DEFAULTS = tuple(_Options())
 
 @functools.cache
 def _plain_setup(kind: Kind, width: int, fit_intercept: bool, weighted: bool) -> Setup:
-    return Setup(Variables(kind, width), fit_intercept=fit_intercept, weighted=weighted)
+    measures = WEIGHTED if weighted else UNWEIGHTED
+    return Setup(Variables(kind, width), fit_intercept=fit_intercept, measures=measures)
 
 
 def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, ...]) -> Fit:
@@ -55,25 +67,27 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
     search = plan_search(degree, alpha, options.cv, penalty)
     degree = max(search.degrees) if search else check_degree(degree)
     weight = options.sample_weight
-    if _dask.is_lazy(x, y, weight):
+    data: Source | Summaries
+    if is_lazy(x, x_name(kind)) or is_lazy(y, "y") or is_lazy(weight, "sample_weight"):
         _dask.refuse_options(search.method if search else None, options.groups, options.workers)
-        rows = _dask.Rows(kind, x, y, weight, options.nan_policy, options.axis)
-        check_factors(penalty, checked_model(rows.width, degree, 0).size)
+        blocks = Blocks(kind, x, y, weight, options.axis)
+        # These are checked before the cluster is put to work.
+        check_factors(penalty, checked_model(blocks.width, degree, 0).size)
         if not search:
-            check_alpha(alpha, rows.shape)  # Before the cluster is put to work.
-        variables, summaries = rows.summarise(degree)
-        setup = Setup(
-            variables, Layout(rows.shape, rows.axis), penalty, fit_intercept, weight is not None
-        )
-        return solve(summaries, setup, degree, alpha, search)
-    inputs = Inputs(kind, x, y, weight, options.nan_policy, options.axis)
-    check_factors(penalty, checked_model(inputs.variables.width, degree, inputs.count).size)
-    if options.groups is not None or options.cv is not None:
-        per_row = {x_name(kind): x, "y": y, "sample_weight": weight} if inputs.axis == 0 else {}
-        check_indexes(**per_row, groups=options.groups, cv=options.cv)
-    source = Source(inputs, options.groups, pool)
-    setup = Setup(inputs.variables, source.layout, penalty, fit_intercept, weight is not None, pool)
-    return solve(source, setup, degree, alpha, search)
+            check_alpha(alpha, blocks.layout)
+        total = _dask.summarise(blocks, kind, degree, check_nan_policy(options.nan_policy))
+        data, pool = total.merged(_dask.ONE_THREAD), DEFAULT_POOL
+        variables, layout, measures = total.variables, total.layout, total.measures
+    else:
+        inputs = Inputs(kind, x, y, weight, options.nan_policy, options.axis)
+        checked_model(inputs.variables.width, degree, inputs.count)
+        if options.groups is not None or options.cv is not None:
+            inputs.check_labels(groups=options.groups, cv=options.cv)
+        data = Source(inputs, options.groups, pool)
+        variables, layout, measures = inputs.variables, data.layout, inputs.measures
+    penalty = for_terms(penalty, variables, degree)
+    setup = Setup(variables, layout, penalty, fit_intercept, measures, pool)
+    return solve(data, setup, degree, alpha, search)
 
 
 def fit_polynomial(
@@ -88,7 +102,7 @@ def fit_polynomial(
     nan_policy: NanPolicy = "raise",
     cv: Folds = None,
     groups: ArrayLike | None = None,
-    axis: int = 0,
+    axis: int | str | None = None,
     workers: int | None = None,
 ) -> Fit:
     """Fit ``y ≈ c₀ + c₁x + … + cₘxᵐ`` by minimising ``½ Σ wᵢ (yᵢ − fitᵢ)² + alpha · penalty``.
@@ -110,15 +124,16 @@ def fit_polynomial(
     sample_weight
         Multiplies each squared residual, so it is 1/σ². Of shape ``(samples,)`` or of y's shape.
     nan_policy
-        For NaN in x or y: ``"raise"``, ``"omit"`` the row, or ``"propagate"`` to the fit.
-        Masked entries are always left out, and infinity is always an error.
+        For NaN in the data: ``"raise"``, ``"omit"`` the row, or ``"propagate"`` to the fit.
+        Masked entries and rows of zero weight are always left out. Infinity is always an error.
     cv
         How a search scores: ``"gcv"``, ``"loo"``, a number of folds, or a fold label per row.
         The default is ``"gcv"`` for ridge and 5 folds for the lasso.
     groups
         A label per row, which gives a fit per label.
     axis
-        The axis of y that holds the samples.
+        The axis of y that holds the samples, or the name of that dimension. By default it is the
+        dimension that x lies along, or else the first.
     workers
         The most threads to use. Results have the same bits for any number.
 
@@ -142,7 +157,7 @@ def fit_linear(
     nan_policy: NanPolicy = "raise",
     cv: Folds = None,
     groups: ArrayLike | None = None,
-    axis: int = 0,
+    axis: int | str | None = None,
     workers: int | None = None,
 ) -> Fit:
     """Fit ``y ≈ c₀ + c₁x₁ + … + cₖxₖ`` to the columns of X, of shape ``(samples, columns)``.
@@ -171,7 +186,7 @@ def fit_surface(
     nan_policy: NanPolicy = "raise",
     cv: Folds = None,
     groups: ArrayLike | None = None,
-    axis: int = 0,
+    axis: int | str | None = None,
     workers: int | None = None,
 ) -> Fit:
     """Fit all products of the columns of X up to a total degree, without expanding them.

@@ -20,15 +20,16 @@ def load(path: str | os.PathLike[str]) -> Fit | Accumulator:
 
     A file that is truncated, foreign or from a newer release raises `ValueError`.
     """
-    from ridgecore import _archive, _store
+    from ridgecore import _archive, _migrations, _store
 
     header, arrays = _archive.read(path)
     try:
+        _migrations.migrate(header, arrays)
         if header["content"] == "fit":
             return Fit(*_store.read_fit(header, arrays))
         kind = _ACCUMULATORS[header["kind"]]
         accumulator = kind.__new__(kind)
         accumulator.__setstate__((header["degree"], _store.read_total(header, arrays)))
         return accumulator
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"{os.fspath(path)} is damaged: {error!r}") from error

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers, Values
-from ridgecore._inputs import Inputs
+from ridgecore._engine.protocols import Floats, Integers
+from ridgecore._inputs.measures import NUMBERS, Measure
+from ridgecore._inputs.rows import Inputs
+from ridgecore._inputs.values import Values
 from ridgecore._predict import Points
 from ridgecore._report import model_text, printable
 from ridgecore._statistics import Statistics
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 Corner = Literal["best", "upper left", "upper right"]
 
+_DATES = Measure("M")
 _MOST_MARKERS = 5000  # More would hide each other, so they are drawn as a density.
 _BINS = (160, 110)
 _CHUNK = 1 << 16
@@ -44,13 +47,19 @@ def _visible(values: Values) -> Floats:
     return floats.reshape(len(floats))
 
 
-def _as_kind(seconds: Floats, kind: str) -> Any:
-    return seconds if kind == "f" else np.round(seconds * 1e6).astype(f"{kind}8[us]")
+def _on_axis(values: Floats, measure: Measure) -> Any:
+    """Matplotlib draws dates, but neither durations nor other calendars."""
+    return np.round(values * 1e6).astype("M8[us]") if measure == _DATES else values
 
 
-def _on_axis(seconds: Floats, kind: str) -> Any:
-    """Matplotlib draws dates, but not durations."""
-    return _as_kind(seconds, kind) if kind == "M" else seconds
+def _title(value: Any, otherwise: str, measure: Measure) -> str:
+    """The argument's own name and unit. A frame would answer with a column called name."""
+    name = (hasattr(type(value), "name") and value.name) or otherwise
+    if measure.kind == "m":
+        return f"{name} (seconds)"
+    if measure.kind == "M" and measure.unit:
+        return f"{name} (seconds since 1970, {measure.unit} calendar)"
+    return f"{name} ({measure.unit})" if measure.unit else str(name)
 
 
 def _extent(values: Floats) -> tuple[float, float]:
@@ -60,11 +69,13 @@ def _extent(values: Floats) -> tuple[float, float]:
     return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
 
 
-def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> Corner:
+def _draw_data(ax: "Axes", x: Floats, y: Floats, measure: Measure) -> Corner:
     """Returns where the legend should go, since Matplotlib's own choice overlooks a density."""
     if len(x) <= _MOST_MARKERS:
         size, alpha = (5, 1.0) if len(x) <= 200 else (2.5, 0.5)
-        ax.plot(_on_axis(x, kind), y, "o", ms=size, mew=0, color="0.35", alpha=alpha, label="data")
+        ax.plot(
+            _on_axis(x, measure), y, "o", ms=size, mew=0, color="0.35", alpha=alpha, label="data"
+        )
         return "best"
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
@@ -77,7 +88,7 @@ def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> Corner:
         cell = row * across + column
         counts += np.bincount(cell[~np.isnan(cell)].astype(np.intp), minlength=len(counts))
     ax.pcolormesh(
-        _on_axis(np.linspace(left, right, across + 1), kind),
+        _on_axis(np.linspace(left, right, across + 1), measure),
         np.linspace(bottom, top, up + 1),
         np.ma.masked_equal(counts.reshape(up, across), 0),
         cmap=LinearSegmentedColormap.from_list("density", ["0.9", "0.5"]),
@@ -90,14 +101,12 @@ def _draw_data(ax: "Axes", x: Floats, y: Floats, kind: str) -> Corner:
     return "upper left" if on_left <= on_right else "upper right"
 
 
-def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, kind: str) -> None:
+def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, measure: Measure) -> None:
     state = statistics.state
     grid = np.linspace(*_extent(x), _CURVE_POINTS)
-    given = _as_kind(grid, kind)
-    points = Points(
-        state, given if state.setup.variables.kind == "polynomial" else given[:, None], None
-    )
-    curve, grid = points.values()[0], _on_axis(grid, kind)
+    given = grid if state.setup.variables.kind == "polynomial" else grid[:, None]
+    points = Points(state, Values(given, measure=measure), None)
+    curve, grid = points.values()[0], _on_axis(grid, measure)
     (line,) = ax.plot(grid, curve, linewidth=2, zorder=3, label=model_text(state))
     if not state.is_sparse and np.isfinite(statistics.sigma[0]):
         half = statistics.half_width(points, 0.95, "confidence", None)[0]
@@ -133,22 +142,22 @@ def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes
     inputs = Inputs(state.setup.variables.kind, x, y, None, "omit", known=state.setup.variables)
     if inputs.shape:
         raise ValueError(f"y must be one-dimensional, not of shape {inputs.y.array.shape}.")
+    state.setup.measures.common(inputs.measures)
     ax, observed = axes_or_new(ax), _visible(inputs.y)
-    name = getattr(y, "name", None) or "y"
+    name = _title(y, "y", inputs.y.measure)
     if state.setup.variables.width == 1:
-        values, kind = _visible(inputs.x[0]), inputs.x[0].kind
-        corner = _draw_data(ax, values, observed, kind)
-        _draw_curve(ax, statistics, values, kind)
-        across = getattr(x, "name", None) or state.setup.variables.labels()[0]
-        across = f"{across} (seconds)" if kind == "m" else across
+        values, measure = _visible(inputs.x[0]), inputs.x[0].measure
+        corner = _draw_data(ax, values, observed, measure)
+        _draw_curve(ax, statistics, values, measure)
+        across = _title(x, state.setup.variables.labels()[0], measure)
         _shorten_dates(ax)
     else:
         fitted = Points(state, x, None).values()[0]
-        corner = _draw_data(ax, fitted, observed, "f")
+        corner = _draw_data(ax, fitted, observed, NUMBERS)
         ax.plot(_extent(fitted), _extent(fitted), linewidth=2, label=model_text(state))
         across = f"fitted {name}"
-    ax.set_xlabel(plain_text(str(across)))
-    ax.set_ylabel(plain_text(str(name)))
+    ax.set_xlabel(plain_text(across))
+    ax.set_ylabel(plain_text(name))
     _draw_legend(ax, corner)
     return ax
 

@@ -5,22 +5,26 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.linalg import LinAlgError
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ridgecore._arrays import Floats, Values, as_values
 from ridgecore._engine.arrays import Data
 from ridgecore._engine.batch import summarise_all
 from ridgecore._engine.limits import MAX_DEGREE
 from ridgecore._engine.model import VERDICT, Summaries
 from ridgecore._engine.powers import review
+from ridgecore._engine.protocols import Floats
 from ridgecore._engine.quick import fit_quickly
 from ridgecore._engine.single import fit_single
 from ridgecore._engine.solving import solve_all
 from ridgecore._engine.threads import BadValue
 from ridgecore._errors import RankWarning
-from ridgecore._penalty import PLAIN_RULE
+from ridgecore._inputs.alignment import find_axis
+from ridgecore._inputs.arrays import ComplexValues, read
+from ridgecore._inputs.axes import check_same_samples, dimensions
+from ridgecore._inputs.penalty import PLAIN_RULE
+from ridgecore._inputs.terms import model_for
+from ridgecore._inputs.values import Values
 from ridgecore._rounding import Columns, best_rounded
-from ridgecore._terms import model_for
 from ridgecore._threads import DEFAULT_POOL
 
 _EPS = float(np.finfo(float).eps)
@@ -32,12 +36,11 @@ _RESIDUAL = VERDICT.index("residual")
 _NO_ALPHA = np.zeros(1)
 
 
-def _extremes(values: Values) -> Floats:
-    """Per column: a number that is finite only if all unmasked values are."""
-    where = True if values.hidden is None else ~values.hidden
-    low, high = (each(values.array, 0, initial=0, where=where) for each in (np.min, np.max))
-    with np.errstate(all="ignore"):
-        return np.atleast_1d(low.astype(float) * 0 + high.astype(float) * 0)
+def _spoiled_columns(y: Values, w: Values | None) -> NDArray[np.bool_]:
+    """Those with an infinity that is not masked, or with such a NaN in a row that has weight."""
+    values = (y.array if y.array.dtype.kind == "f" else y.floats()).T
+    bad = np.isinf(values) | (np.isnan(values) & (True if w is None else w.floats() != 0))
+    return np.atleast_1d((bad if y.hidden is None else bad & ~y.hidden.T).any(axis=-1))
 
 
 def _summarise(x: Values, y: Values, w: Values | None, degree: int) -> tuple[Summaries, Floats]:
@@ -56,24 +59,29 @@ def _summarise_finite(
     try:
         return *_summarise(x, y, w, degree), None
     except BadValue:
-        spoiled = np.isnan(_extremes(y))
+        spoiled = _spoiled_columns(y, w)
     shape = y.array.shape
-    zeros = np.broadcast_to(0.0, shape) if spoiled.all() else np.where(spoiled, 0.0, y.array)
+    zeros = np.broadcast_to(0.0, shape) if spoiled.all() else np.where(spoiled, 0.0, y.floats())
     try:
         return *_summarise(x, Values(zeros, y.hidden), w, degree), spoiled
     except BadValue:
         raise LinAlgError(_NOT_FINITE) from None
 
 
-def _is_complex(value: Any) -> bool:
-    kind = getattr(getattr(value, "dtype", None), "kind", None)
-    return kind == "c" if kind or value is None else np.iscomplexobj(value)
+def _by_dimension(x: Values, y: Values, w: Values | None) -> Values:
+    """y with its samples first. As in NumPy, the indexes of pandas take no part."""
+    y = y.samples_first(find_axis(None, y.array.ndim, y.axes, dimensions(x.axes)))
+    rows = {name: each.axis(0) for name, each in {"x": x, "y": y, "w": w}.items() if each}
+    check_same_samples({name: axis for name, axis in rows.items() if axis.name})
+    return y
 
 
 def _read(x: Any, y: Any, w: Any) -> tuple[Values, Values, Values | None]:
-    xs, ys, ws = as_values(x, "x"), as_values(y, "y"), None if w is None else as_values(w, "w")
-    if xs.ticks or ys.ticks or (ws is not None and ws.ticks):
+    xs, ys, ws = read(x, "x"), read(y, "y"), None if w is None else read(w, "w")
+    if any(each and each.measure.kind != "f" for each in (xs, ys, ws)):
         raise TypeError("polyfit takes numbers, as NumPy's does. fit_polynomial takes times.")
+    if xs.axes or ys.axes:
+        ys = _by_dimension(xs, ys, ws)
     if xs.array.ndim != 1:
         raise TypeError(f"expected 1D vector for x, not shape {xs.array.shape}")
     if xs.array.size == 0:
@@ -143,8 +151,8 @@ def polyfit(
     """`numpy.polyfit` with the same arguments, results and errors, highest power first.
 
     As there, `w` multiplies the residual before it is squared, so it is 1/σ. Three things differ:
-    masked entries are left out, rows of zero weight do not count in `cov`, and `rcond` defaults
-    to float64's eps, not ``len(x) * eps``. Complex input and degrees over 100 go to NumPy.
+    masked entries are left out, so are rows of zero weight, and `rcond` defaults to float64's
+    eps, not ``len(x) * eps``. Complex input and degrees over 100 go to NumPy.
 
     Examples
     --------
@@ -159,9 +167,12 @@ def polyfit(
         if deg < 0:
             raise ValueError(f"expected deg >= 0, not {deg}")
         call: tuple[Any, ...] = x, y, deg, rcond, full, w, cov
-        if int(deg) > MAX_DEGREE or any(map(_is_complex, (x, y, w))):
+        if int(deg) > MAX_DEGREE:
             return np.polyfit(*call)
-        data = xs, ys, ws = _read(x, y, w)
+        try:
+            data = xs, ys, ws = _read(x, y, w)
+        except ComplexValues:
+            return np.polyfit(*call)
         if not ys.array.size:
             return np.polyfit(*call)
         if int(deg) == 0:  # A constant does not depend on x, even where that is NaN.

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ridgecore._errors import Status
+from ridgecore._inputs.measures import NUMBERS, Measure
 from ridgecore._state import TOLERATED_ERROR, State
 from ridgecore._statistics import Statistics
 
 _MOST_ROWS = 200  # Of the table; the middle of a longer one is left out.
+_MOST_NOTES = 20  # On units, of which each column may have its own.
 _DIGITS = {"t": 4, "z": 4, "p": 3}  # Other columns get six.
 
 
@@ -101,13 +103,22 @@ def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
     return {"stderr": stderr, "z" if known else "t": score, "p": 2 * tail} | bounds
 
 
+def _unit_note(name: str, measure: Measure) -> str:
+    """Empty for plain numbers."""
+    if measure.kind == "m":
+        return "Durations count in seconds."
+    if measure.kind == "M":
+        zone = f"of the {printable(measure.unit)} calendar" if measure.unit else "UTC"
+        return f"Dates count in seconds since 1970-01-01 {zone}."
+    return printable(f"The unit of {name} is {measure.unit}.") if measure.unit else ""
+
+
 def _notes(state: State) -> list[str]:
     """What a reader must know before copying the coefficients."""
-    variables, notes = state.setup.variables, []
-    if "M" in (variables.times or ""):
-        notes.append("Dates count in seconds since 1970-01-01 UTC.")
-    if "m" in (variables.times or ""):
-        notes.append("Durations count in seconds.")
+    variables = state.setup.variables
+    notes = list(map(_unit_note, variables.labels(), variables.measures or ()))
+    notes.append(_unit_note("y", state.setup.measures.y or NUMBERS))
+    notes = list(dict.fromkeys(filter(None, notes)))[:_MOST_NOTES]
     if (state.verdict("evaluation_error") > TOLERATED_ERROR).any():
         notes.append("These coefficients do not give the fit back in float64. Use predict.")
     return ["", *notes] if notes else []

@@ -14,17 +14,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ridgecore import _dask
-from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT
+from ridgecore._engine.protocols import Floats, Integers
 from ridgecore._engine.solving import rebase, tally
 from ridgecore._errors import PrecisionWarning, Status, warn
-from ridgecore._inputs import check_indexes
-from ridgecore._labels import one_label, positions_of
+from ridgecore._inputs.dask import is_lazy
+from ridgecore._inputs.labels import one_label, positions_of
+from ridgecore._inputs.terms import term_names
 from ridgecore._predict import Points
 from ridgecore._selection import Record, Selection
-from ridgecore._state import TOLERATED_ERROR, Layout, State
+from ridgecore._state import TOLERATED_ERROR, State
 from ridgecore._statistics import Statistics, representable
-from ridgecore._terms import term_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -174,7 +174,7 @@ class Fit:
         NaN and masked x give NaN. With `groups`, each row uses the fit of its own label.
         A Dask collection gives a lazy Dask array.
         """
-        if _dask.is_lazy(x):
+        if is_lazy(x, "x"):
             return self._predict_lazily(x, groups)  # type: ignore[no-any-return]
         points = Points(self._state, x, groups)
         return points.arranged(points.values())
@@ -183,10 +183,8 @@ class Fit:
         setup = self._state.setup
         if groups is not None:
             raise ValueError("groups does not work with Dask collections.")
-        if setup.variables.kind == "polynomial" and x.shape[1:] not in ((), (1,)):
-            raise ValueError(f"A Dask x must be one-dimensional, not of shape {x.shape}.")
         fit = Fit(self._state._replace(setup=setup._replace(pool=_dask.ONE_THREAD)))
-        return _dask.predict(fit.predict, x, setup.layout.shape, setup.layout.axis)
+        return _dask.predict(fit.predict, x, setup.variables, setup.layout)
 
     def interval(
         self,
@@ -202,7 +200,6 @@ class Fit:
         After a weighted fit a prediction interval needs the `sample_weight` of the new points.
         """
         points = Points(self._state, x, groups)
-        check_indexes(x=x, sample_weight=sample_weight)
         half, centre = (
             self._statistics.half_width(points, level, kind, sample_weight),
             points.values(),
@@ -251,7 +248,8 @@ class Fit:
             raise TypeError(f"to_numpy needs a polynomial, not a {state.setup.variables.kind} fit.")
         if self.status == Status.NAN:
             return np.polynomial.Polynomial(state.z[0])
-        low, high = (state.summaries.head(end).item() for end in ("low", "high"))
+        origin = state.summaries.origins().item()
+        low, high = (origin + state.summaries.head(end).item() for end in ("low", "high"))
         if low == high:
             low, high = low - (abs(low) or 1), high + (abs(high) or 1)
         centre, scale = low / 2 + high / 2, 2 / (high - low)
@@ -300,15 +298,6 @@ class Fit:
         """Some fits of a batch, by position, with any NumPy index."""
         if isinstance(key, str):
             raise TypeError(f"fit[...] goes by position. For a label, use fit.group({key!r}).")
-        fits, old = np.asarray(self._numbers[key]), self._state.setup.layout
-        axis = max(0, old.axis - max(0, len(old.shape) - fits.ndim))
-        labels = None
-        if old.groups is not None and fits.ndim and fits.size:
-            groups = fits.reshape(len(fits), -1) // math.prod(old.shape[1:])
-            whole = (groups == groups[:, :1]).all() and (np.diff(groups[:, 0]) > 0).all()
-            if whole and (len(fits) > 1 or len(old.groups) == 1 or fits.ndim == len(old.shape)):
-                labels = old.groups[groups[:, 0]]
-        if old.groups is not None and labels is None:
-            axis = min(old.axis, fits.ndim)
-        taken = fits.ravel(), Layout(fits.shape, axis, labels)
+        fits = np.asarray(self._numbers[key])
+        taken = fits.ravel(), self._state.setup.layout.take(fits)
         return Fit(self._state.take(*taken), self._record and self._record.take(*taken))

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers, Values
 from ridgecore._engine.arrays import Data, View
 from ridgecore._engine.batch import summarise_all
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.powers import subtract_polyval
+from ridgecore._engine.protocols import Floats, Integers
 from ridgecore._engine.solving import user_factor
 from ridgecore._engine.threads import BadValue
-from ridgecore._terms import model_for
+from ridgecore._inputs.terms import model_for
+from ridgecore._inputs.values import Values
 from ridgecore._threads import DEFAULT_POOL
 
 _FEW_ROWS = 4096  # Among these, a few roundings can decide the norm of the residual.

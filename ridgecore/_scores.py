@@ -9,13 +9,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.leave_out import leave_one_out
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import factors_in_basis_of, solve_paths, standardised_factors
+from ridgecore._engine.protocols import Floats, Integers
 from ridgecore._engine.solving import respond
-from ridgecore._penalty import PLAIN_RULE, Penalty
+from ridgecore._inputs.penalty import PLAIN_RULE, Penalty
 from ridgecore._source import Source
 from ridgecore._spectrum import Spectrum
 from ridgecore._state import Z_OFFSET, Setup, check_finished

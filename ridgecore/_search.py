@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.limits import MAX_DEGREE
 from ridgecore._engine.merging import merge_all
 from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import lower_degree, solve_paths
-from ridgecore._penalty import Penalty, check_alpha, non_negative
+from ridgecore._engine.protocols import Floats, Integers
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.penalty import Penalty, check_alpha, non_negative
+from ridgecore._inputs.terms import check_degree, model_for
 from ridgecore._scores import Scorer, complements, generalised, k_fold, leaving_one_out, nested
 from ridgecore._selection import CeilingGrid, ClosedGrid, Grid, Method, Record
 from ridgecore._source import Source
 from ridgecore._spectrum import Spectrum, log_spaced
 from ridgecore._state import Setup
-from ridgecore._terms import check_degree, model_for
 
 _AUTO_CANDIDATES = 48
 _AUTO_REFINEMENTS = 16
@@ -67,7 +68,7 @@ def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | 
         if alphas.ndim != 1:
             raise ValueError(f"A Grid for alpha must be one-dimensional, not {alphas.shape}.")
     elif not isinstance(alpha, str):
-        alphas = np.atleast_1d(check_alpha(alpha, ()))
+        alphas = np.atleast_1d(check_alpha(alpha, Layout()))
     elif alpha != "auto":
         raise ValueError(f'alpha must be a number, a Grid or "auto", not {alpha!r}.')
     degrees = tuple(map(check_degree, degree.values if by_degree else [degree]))

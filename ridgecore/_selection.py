@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT, Summaries
 from ridgecore._engine.paths import lower_degree, solve_paths
-from ridgecore._state import Z_OFFSET, Layout, Setup, check_finished
-from ridgecore._terms import model_for
+from ridgecore._engine.protocols import Floats, Integers
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.terms import model_for
+from ridgecore._state import Z_OFFSET, Setup, check_finished
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

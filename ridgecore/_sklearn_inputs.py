@@ -7,48 +7,118 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.model_selection import KFold, check_cv
-from sklearn.utils import assert_all_finite, check_array, check_consistent_length
+from sklearn.utils import _safe_indexing, assert_all_finite, check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ridgecore._arrays import is_frame
+from ridgecore._inputs.alignment import find_axis
+from ridgecore._inputs.arrays import read
+from ridgecore._inputs.axes import UNLABELLED, dimensions
+from ridgecore._inputs.frames import as_frame
+from ridgecore._inputs.libraries import is_frame, library_of
+from ridgecore._inputs.values import Values
+from ridgecore._inputs.variables import Variables, axis_of_rows, open_table, read_variables
 
 
 class Samples(NamedTuple):
-    X: Any  # An array, or a frame of named numeric columns.
-    y: NDArray[Any]
-    weight: NDArray[Any] | None
+    """Rows come first, and none is masked."""
+
+    X: Any  # Values, or a frame of named columns.
+    y: Values
+    weight: Values | None
+    kept: NDArray[np.int64] | None = None  # Which of the given rows these are, unless all.
+
+    @property
+    def rows(self) -> int:
+        return len(self.y.array)
+
+    def arguments(self) -> list[Any]:
+        """X, y and the weights. Bare arrays take the quick path of small fits."""
+        return [
+            each.array if isinstance(each, Values) and each.is_plain() else each
+            for each in self[:3]
+        ]
 
     def total_weight(self) -> float:
-        return float(len(self.y) if self.weight is None else self.weight.sum(dtype=np.float64))
+        return float(self.rows if self.weight is None else self.weight.array.sum(dtype=np.float64))
 
 
-def _as_array(value: Any, name: str, ndims: tuple[int, ...]) -> NDArray[Any]:
-    plain = type(value) is np.ndarray and value.dtype.kind in "fiub"
-    if not (plain and value.size and value.ndim in ndims):
-        value = check_array(value, ensure_all_finite=False, ensure_2d=name == "X", input_name=name)
-        if value.dtype.kind == "O":  # A list of mixed types.
-            value = value.astype(np.float64)
-        if value.ndim not in ndims:
-            raise ValueError(f"{name} must have one value a row, but its shape is {value.shape}.")
-    return np.asarray(value)
+def _plain(value: Any) -> Any:
+    """What scikit-learn's own checks and splitters can take."""
+    if not isinstance(value, Values):
+        return value
+    return value.array if value.array.dtype.kind in "fiub" and not value.ticks else value.floats()
 
 
-def _is_numeric_frame(X: Any) -> bool:
-    """Whether the engine can read the columns in place, where `check_array` would join them."""
-    return (
-        is_frame(X)
-        and 0 not in X.shape
-        and all(isinstance(name, str) for name in X.columns)
-        and all(t.kind in "fiub" if hasattr(t, "kind") else t.is_numeric() for t in set(X.dtypes))
+def _check_array(value: Any, name: str, ndims: tuple[int, ...]) -> NDArray[Any]:
+    array = check_array(value, ensure_all_finite=False, ensure_2d=name == "X", input_name=name)
+    if array.ndim not in ndims:
+        raise ValueError(f"{name} must have one value a row, but its shape is {array.shape}.")
+    return np.asarray(array)
+
+
+def _read(value: Any, name: str, ndims: tuple[int, ...]) -> Values:
+    """Bad arrays get scikit-learn's errors. As there, the indexes of pandas take no part."""
+    if issparse(value) or (type(value) is np.ndarray and value.dtype.kind not in "fiubMm"):
+        value = _check_array(value, name, ndims)
+    values = read(np.asarray(value) if library_of(value) == "dask" else value, name)
+    if not values.array.size or values.array.ndim not in ndims:
+        _check_array(_plain(values), name, ndims)
+    if values.axis(0).is_row_index:
+        return values._replace(axes=(UNLABELLED, values.axis(1)) if values.array.ndim > 1 else None)
+    return values
+
+
+def _read_features(X: Any) -> Any:
+    """A frame of named columns stays as it is, so that those are read in place."""
+    frame = as_frame(X, "X") if is_frame(X) and library_of(X) != "dask" else None
+    if frame is None:
+        return _read(X, "X", (2,))
+    if 0 not in X.shape and all(isinstance(name, str) for name in frame.columns.labels):
+        return X
+    return _read(X, "X", (2,))._replace(axes=None)
+
+
+def check_features(estimator: Any, X: Any, known: Variables) -> Any:
+    """Compare the names and number of the columns with those that were fitted."""
+    features = _read_features(X)
+    if isinstance(features, Values):
+        features = features.samples_first(axis_of_rows(features.axes, None, known))
+    _validate(estimator, X, features, reset=False)
+    return features
+
+
+def _validate(estimator: Any, X: Any, features: Any, reset: bool) -> None:
+    named = X if is_frame(X) else _plain(features)
+    validate_data(estimator, named, reset=reset, skip_check_array=True)
+
+
+def _without_masked_rows(samples: Samples) -> Samples:
+    """They are dropped, since scikit-learn's folds and its scale of alpha count every row."""
+    masks = [each.hidden for each in samples[:3] if isinstance(each, Values)]
+    rows = [mask.reshape(samples.rows, -1).any(axis=1) for mask in masks if mask is not None]
+    if not any(each.any() for each in rows):
+        return samples
+    hidden = samples.y.hidden
+    if hidden is not None and hidden.ndim == 2 and (hidden != hidden[:, :1]).any():
+        raise ValueError(
+            "The columns of y have different masks, and an estimator fits them all on the same "
+            "rows. Fit each by itself, or use ridgecore.fit_linear."
+        )
+    kept = np.flatnonzero(~np.logical_or.reduce(rows))
+    X, y, weight = (
+        each.along(0, kept) if isinstance(each, Values) else _rows_of(each, kept)
+        for each in samples[:3]
     )
+    return Samples(X, y, weight, kept)
 
 
-def check_features(estimator: Any, X: Any, reset: bool) -> Any:
-    """Record or compare the names and number of the columns."""
-    checked = X if _is_numeric_frame(X) else _as_array(X, "X", (2,))
-    validate_data(estimator, X if is_frame(X) else checked, reset=reset, skip_check_array=True)
-    return checked
+def _rows_of(value: Any, rows: NDArray[np.int64]) -> Any:
+    if value is None:
+        return None
+    frame = as_frame(value, "X")
+    return _safe_indexing(value, rows) if frame is None else frame.table[rows].to_native()
 
 
 def check_samples(
@@ -58,27 +128,41 @@ def check_samples(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    X, y = check_features(estimator, X, reset), _as_array(y, "y", (1, 2))
-    if one_target and y.ndim > 1:
-        y = column_or_1d(y, warn=True)
+    features, targets = _read_features(X), _read(y, "y", (1, 2))
+    if isinstance(features, Values) and dimensions(features.axes):
+        along = dimensions(features.axes)
+        targets = targets.samples_first(find_axis(None, targets.array.ndim, targets.axes, along))
+        features = features.samples_first(axis_of_rows(features.axes, targets.axis(0).name, None))
+    _validate(estimator, X, features, reset)
+    if one_target and targets.array.ndim > 1:
+        column_or_1d(_plain(targets), warn=True)
+        targets = targets.reshaped((-1,), (targets.axis(0),))
+    count = len(targets.array)
     if isinstance(weight, numbers.Real):
-        weight = np.broadcast_to(float(weight), len(y))
+        weight = np.broadcast_to(float(weight), count)
     if weight is not None:
-        weight = _as_array(weight, "sample_weight", (1,))
-        if not (weight[0] or weight.any()):
+        weight = _read(weight, "sample_weight", (1,))
+        weight = weight._replace(array=_plain(weight)) if weight.measure.kind == "f" else weight
+        if not (weight.array[0] or weight.array.any()):
             raise ValueError("Every sample_weight is zero.")
-    if len(X) != len(y) or (weight is not None and len(weight) != len(y)):
-        check_consistent_length(X, y, weight)
-    return Samples(X, y, weight)
+    rows = len(features.array if isinstance(features, Values) else features)
+    if rows != count or (weight is not None and len(weight.array) != count):
+        check_consistent_length(*map(_plain, (features, targets, weight)))
+    return _without_masked_rows(Samples(features, targets, weight))
 
 
 def refuse_bad_values(X: Any, y: Any = None, weight: Any = None) -> None:
     """Scan the data, and raise scikit-learn's error for what is wrong with them."""
-    check_array(X, input_name="X")
+    for columns in read_variables("linear", open_table(X)).values:
+        values = _plain(columns)
+        assert_all_finite(
+            values if columns.hidden is None else values[~columns.hidden], input_name="X"
+        )
     if y is not None:
-        assert_all_finite(y, input_name="y")
+        assert_all_finite(_plain(y), input_name="y")
     if weight is not None:
-        check_array(weight, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")
+        weights = _plain(weight)
+        check_array(weights, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")
 
 
 @contextmanager
@@ -88,7 +172,7 @@ def explained(samples: Samples) -> Iterator[None]:
         yield
     except ValueError:
         try:
-            refuse_bad_values(*samples)
+            refuse_bad_values(*samples[:3])
         except ValueError as error:
             raise error from None
         raise
@@ -96,14 +180,16 @@ def explained(samples: Samples) -> Iterator[None]:
 
 def fold_labels(cv: Any, samples: Samples, groups: Any) -> NDArray[Any]:
     """The fold that holds out each row."""
-    splitter, count = check_cv(cv), len(samples.y)
+    splitter, count = check_cv(cv), samples.rows
     if type(splitter) is KFold and not splitter.shuffle and splitter.n_splits <= count:
         # Runs of rows, which neither the splitter nor the engine then needs an index for.
         folds = np.arange(splitter.n_splits, dtype=np.min_scalar_type(splitter.n_splits))
         return np.repeat(folds, count // len(folds) + (folds < count % len(folds)))
     labels = np.full(count, -1, np.int32)
     advice = "cv must partition the rows, as KFold and GroupKFold do, but"
-    for fold, (train, test) in enumerate(splitter.split(samples.X, samples.y, groups)):
+    groups = groups if samples.kept is None else _rows_of(groups, samples.kept)
+    splits = splitter.split(_plain(samples.X), _plain(samples.y), groups)
+    for fold, (train, test) in enumerate(splits):
         earlier = labels[test]
         if (earlier >= 0).any():
             raise ValueError(f"{advice} split {fold} tests rows that an earlier one tested.")

@@ -9,12 +9,12 @@ from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import lower_degree
 from ridgecore._engine.solving import solve_all, tally
 from ridgecore._errors import GridEdgeWarning, RankWarning, Status, warn
-from ridgecore._penalty import check_alpha
+from ridgecore._inputs.penalty import check_alpha
+from ridgecore._inputs.terms import model_for
 from ridgecore._result import Fit
 from ridgecore._search import Search, Searcher, chosen, open_edges
 from ridgecore._source import Source, fit_one
 from ridgecore._state import Setup, State, check_status
-from ridgecore._terms import model_for
 
 
 def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:
@@ -56,7 +56,7 @@ def solve(
 ) -> Fit:
     """`degree` and `alpha` count only without a search."""
     if search is None:
-        state = _solve(data, setup, degree, check_alpha(alpha, setup.layout.shape))
+        state = _solve(data, setup, degree, check_alpha(alpha, setup.layout))
         report_status(state)
         return Fit(state)
     record = Searcher(search, setup, data).run()

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.arrays import Data
 from ridgecore._engine.batch import summarise_all
 from ridgecore._engine.model import Model, Rule, Summaries
+from ridgecore._engine.protocols import Floats, Integers
 from ridgecore._engine.single import fit_single
 from ridgecore._engine.threads import BadValue
-from ridgecore._groups import group_rows, unmasked
-from ridgecore._inputs import Inputs
-from ridgecore._state import Layout
+from ridgecore._inputs.groups import group_rows
+from ridgecore._inputs.rows import Inputs
 from ridgecore._threads import Pool
 
 
@@ -30,18 +29,16 @@ def fit_one(
 class Source:
     def __init__(self, inputs: Inputs, groups: Any, pool: Pool) -> None:
         self.inputs, self.pool = inputs, pool
-        self.layout = Layout(inputs.shape, inputs.axis)
+        self.layout = inputs.layout
         self.spoiled = False
         self.bounds: Integers | None = None
         self.index: Integers | None = None
         if groups is not None:
-            refuse = inputs.nan_policy == "raise"
-            labels, self.bounds, self.index, gaps = group_rows(
-                groups, inputs.count, "groups", refuse
-            )
+            grouping = group_rows(groups, inputs.count, "groups", inputs.nan_policy == "raise")
+            self.bounds, self.index = grouping.bounds, grouping.rows
             # A row without a label might belong to any group.
-            self.spoiled = inputs.nan_policy == "propagate" and len(unmasked(groups, gaps)) > 0
-            self.layout = Layout((len(labels), *inputs.shape), inputs.axis, labels)
+            self.spoiled = inputs.nan_policy == "propagate" and grouping.has_missing
+            self.layout = self.layout.with_groups(grouping.labels)
 
     def bind(self) -> Data:
         return self.inputs.bind(self.bounds, self.index)
@@ -73,7 +70,7 @@ class Source:
         count = self.inputs.count
         folds, index, dealt = cv, None, isinstance(cv, int)
         if not dealt:
-            labels, bounds, index, _ = group_rows(cv, count, "cv", True)
+            labels, bounds, index, _, _ = group_rows(cv, count, "cv", True)
             folds = len(labels)
         if not 2 <= folds <= count:
             raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ridgecore._arrays import Floats
 from ridgecore._engine.model import Summaries
 from ridgecore._engine.paths import spectra
+from ridgecore._engine.protocols import Floats
 from ridgecore._state import Setup
 
 _UNPENALISED = 1e147  # Singular values above this belong to terms without a penalty.

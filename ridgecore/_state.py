@@ -1,36 +1,23 @@
 """Everything that a fit remembers, as flat arrays with one row per fit."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ridgecore._arrays import Floats, Integers
 from ridgecore._engine.model import VERDICT, Rule, Summaries
+from ridgecore._engine.protocols import Floats, Integers
 from ridgecore._engine.solving import tally
 from ridgecore._errors import Status
-from ridgecore._penalty import PLAIN_RULE, RIDGE, Penalty
-from ridgecore._terms import Variables
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.measures import UNWEIGHTED, Measures
+from ridgecore._inputs.penalty import PLAIN_RULE, RIDGE, Penalty
+from ridgecore._inputs.variables import Variables
 from ridgecore._threads import DEFAULT_POOL, Pool
 
 Z_OFFSET = len(VERDICT)
 _LAST_STATUS = int(max(Status))
 # Coefficients that give the fit back to this share of the rms of y pass without a warning.
 TOLERATED_ERROR = 1e-7
-
-
-class Layout(NamedTuple):
-    """How the fits of a call are arranged."""
-
-    shape: tuple[int, ...] = ()  # Groups first, if there are any.
-    axis: int = 0  # Of the samples in y.
-    groups: NDArray[Any] | None = None
-
-    def shaped(self, values: NDArray[Any]) -> Any:
-        """A copy of per-fit results in the batch's shape; a Python number for a single scalar."""
-        if not self.shape and values.ndim == 1:
-            return values[0].item()
-        return values.reshape(self.shape + values.shape[1:]).copy()
 
 
 class Setup(NamedTuple):
@@ -40,7 +27,7 @@ class Setup(NamedTuple):
     layout: Layout = Layout()
     penalty: Penalty = RIDGE
     fit_intercept: bool = True
-    weighted: bool = False
+    measures: Measures = UNWEIGHTED
     pool: Pool = DEFAULT_POOL
 
     def rule(self, size: int) -> Rule:

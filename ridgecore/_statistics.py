@@ -1,19 +1,18 @@
 """Degrees of freedom, covariances and intervals, all from the summary."""
 
-import math
 import numbers
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import Floats, Integers
+from ridgecore._engine.protocols import Floats, Integers
 from ridgecore._engine.solving import respond, solve_all
 from ridgecore._errors import Status
-from ridgecore._penalty import RIDGE, non_negative
+from ridgecore._inputs.penalty import RIDGE
+from ridgecore._inputs.terms import check_square
 from ridgecore._predict import Points
 from ridgecore._state import State
-from ridgecore._terms import check_square
 
 
 class Response(NamedTuple):
@@ -136,20 +135,11 @@ class Statistics:
     def _new_noise(self, points: Points, sample_weight: Any) -> Floats | float:
         """The deviation of each new measurement, in units of sigma."""
         if sample_weight is None:
-            if self.state.setup.weighted:
+            if self.state.setup.measures.weight is not None:
                 raise ValueError(
                     "A prediction interval after a weighted fit needs the sample_weight "
                     "of the new points."
                 )
             return 1.0
-        weight = non_negative(sample_weight, "sample_weight")
-        if points.series and weight.ndim == len(points.series) + 1:
-            weight = np.moveaxis(weight, self.state.setup.layout.axis, -1)
-        try:
-            weight = np.broadcast_to(weight, points.series + points.samples)
-        except ValueError:
-            raise ValueError(
-                f"sample_weight has shape {np.shape(sample_weight)}, which does not match x."
-            ) from None
         with np.errstate(divide="ignore"):
-            return np.asarray(1 / np.sqrt(weight.reshape(math.prod(points.series), points.count)))
+            return np.asarray(1 / np.sqrt(points.weights(sample_weight)))

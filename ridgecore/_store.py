@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import math
+import operator
 from collections.abc import Callable
 from os import PathLike
 from typing import Any, get_args
@@ -13,10 +14,14 @@ from numpy.typing import NDArray
 from ridgecore import _archive
 from ridgecore._archive import Arrays, Header
 from ridgecore._engine.model import HEAD, TAIL, VERDICT, Summaries
-from ridgecore._penalty import Penalty, check_factors, non_negative
+from ridgecore._inputs.axes import Axis, plain_labels
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.measures import KIND_NAMES, Measure, Measures
+from ridgecore._inputs.penalty import Penalty, check_factors, non_negative
+from ridgecore._inputs.terms import check_degree, checked_model
+from ridgecore._inputs.variables import Kind, Variables
 from ridgecore._selection import Record
-from ridgecore._state import Layout, Setup, State
-from ridgecore._terms import Kind, Variables, check_degree, checked_model
+from ridgecore._state import Setup, State
 from ridgecore._threads import DEFAULT_POOL
 from ridgecore._total import Total
 
@@ -66,15 +71,14 @@ def _get(arrays: Arrays, key: str, shape: tuple[int, ...], dtype: type = float) 
 
 
 def _pack_summaries(summaries: Summaries, prefix: str = "") -> Arrays:
-    designs, model = summaries.designs, summaries.model
-    shape = len(designs), 2, model.variables, model.degree + 1
-    basis = designs[:, len(HEAD) :][:, : math.prod(shape[1:])].reshape(shape)
+    designs = summaries.designs
     used = np.arange(summaries.stride) < designs[:, HEAD.index("height"), None]
     arrays = {
         **{field: designs[:, at] for at, field in enumerate(HEAD)},
         **{field: summaries.tail(field) for field in TAIL},
-        "node": basis[:, 0],
-        "scale": basis[:, 1],
+        "origin": summaries.origins(),
+        "node": summaries.basis()[:, 0],
+        "scale": summaries.basis()[:, 1],
         "factor": np.where(used[:, :, None], summaries.factors(), 0),
         "rotated": summaries.rotated(),
         "design": summaries.design_numbers(),
@@ -85,93 +89,123 @@ def _pack_summaries(summaries: Summaries, prefix: str = "") -> Arrays:
 def _unpack_summaries(
     arrays: Arrays, width: int, degree: int, fits: int, prefix: str = ""
 ) -> Summaries:
-    """The engine trusts a summary's sizes, so all of them are checked."""
+    """`Summaries` itself checks that the sizes in each design agree."""
     designs, stride, size = arrays[prefix + "factor"].shape
-    model = checked_model(width, check_degree(degree), stride)
-    _expect(size == model.size and 0 < stride == model.stride_for(stride), "shape of factor")
-    design_of = _get(arrays, prefix + "design", (fits,), np.int64)
-    _expect(((design_of >= 0) & (design_of < designs)).all(), "design")
-    head = {field: _get(arrays, prefix + field, (designs,)) for field in HEAD}
-    form, height, rank = head["form"], head["height"], head["rank"]
-    _expect(np.isin(form, range(5)).all() and np.isin(height, range(stride + 1)).all(), "form")
-    _expect(((form >= 2) == (height > 0)).all(), "height")
-    _expect(((rank == height) | (rank == -1) & (width > 1)).all(), "rank")
-    triangular = np.isin(form, [2, 3]) == (height == size)
-    _expect((form < 4).all() if width == 1 else triangular.all(), "height")
-    _expect(width == 1 or not head["chebyshev"].any(), "chebyshev")
-    basis = [_get(arrays, prefix + key, (designs, width, degree + 1)) for key in ("node", "scale")]
-    factor = _get(arrays, prefix + "factor", (designs, stride, size)).transpose(0, 2, 1)
-    blocks = [each.reshape(designs, math.prod(each.shape[1:])) for each in (*basis, factor)]
-    tails = [_get(arrays, prefix + field, (fits,)) for field in TAIL]
+    _expect(size == math.comb(width + check_degree(degree), degree), "shape of factor")
+    parts = [_get(arrays, prefix + field, (designs,))[:, None] for field in HEAD]
+    parts.append(_get(arrays, prefix + "origin", (designs, width)))
+    parts += [_get(arrays, prefix + key, (designs, width, degree + 1)) for key in ("node", "scale")]
+    parts.append(_get(arrays, prefix + "factor", (designs, stride, size)).transpose(0, 2, 1))
+    columns = [part.reshape(designs, math.prod(part.shape[1:])) for part in parts]
+    targets = [_get(arrays, prefix + "rotated", (fits, stride))]
+    targets += [_get(arrays, prefix + field, (fits,)) for field in TAIL]
     return Summaries(
-        model,
+        checked_model(width, degree, stride),
         stride,
-        np.ascontiguousarray(np.column_stack([*head.values(), *blocks])),
-        np.ascontiguousarray(
-            np.column_stack([_get(arrays, prefix + "rotated", (fits, stride)), *tails])
-        ),
-        design_of,
+        np.ascontiguousarray(np.column_stack(columns)),
+        np.ascontiguousarray(np.column_stack(targets)),
+        _get(arrays, prefix + "design", (fits,), np.int64),
     )
 
 
-def _describe(variables: Variables, degree: int, shape: tuple[int, ...], weighted: bool) -> Header:
-    return variables._asdict() | {"degree": degree, "shape": shape, "weighted": weighted}
+def _pack_inputs(variables: Variables, layout: Layout, measures: Measures) -> tuple[Header, Arrays]:
+    """What the data said about themselves."""
+    header = variables._asdict() | {
+        "y_measure": measures.y,
+        "weight_measure": measures.weight,
+        "shape": layout.shape,
+        "axis": layout.axis,
+        "dimensions": layout.series_axes and [axis.name for axis in layout.series_axes],
+        "labels": None,
+    }
+    arrays = {
+        f"coordinates_{at}": plain_labels(axis.labels)
+        for at, axis in enumerate(layout.series_axes or ())
+        if axis.labels is not None
+    }
+    if layout.groups is not None and layout.groups.dtype.kind in "OT":
+        header["labels"] = list(map(_encode_label, layout.groups))
+    elif layout.groups is not None:
+        arrays["groups"] = layout.groups
+    return header, arrays
 
 
-def _names(names: list[str] | None, count: int) -> tuple[str, ...] | None:
-    _expect(names is None or len(names) == count, "number of names")
-    return None if names is None else tuple(map(str, names))
+def _measure(fields: list[Any]) -> Measure:
+    measure = Measure(*fields)
+    _expect(measure.kind in KIND_NAMES and isinstance(measure.unit, str | None), "measure")
+    return measure
 
 
 def _variables(header: Header) -> Variables:
-    kind, width, times = header["kind"], int(header["width"]), header["times"]
+    kind, width, names, measures = (header[key] for key in ("kind", "width", "names", "measures"))
     _expect(kind in get_args(Kind) and width >= 1 and (width == 1 or kind != "polynomial"), "kind")
-    _expect(times is None or len(times) == width and set(times) <= set("fMm"), "times")
-    return Variables(kind, width, _names(header["names"], width), times)
+    _expect(names is None or len(names) == width, "number of names")
+    _expect(measures is None or len(measures) == width, "number of measures")
+    return Variables(
+        kind=kind,
+        width=operator.index(width),
+        names=names and tuple(map(str, names)),
+        measures=measures and tuple(map(_measure, measures)),
+        dimension=header["dimension"],
+    )
+
+
+def _layout(header: Header, arrays: Arrays) -> Layout:
+    shape, groups, axes = tuple(map(operator.index, header["shape"])), arrays.get("groups"), None
+    if header["labels"] is not None:
+        groups = np.fromiter(map(_decode_label, header["labels"]), object)
+    _expect(groups is None or groups.shape == shape[:1], "number of groups")
+    _expect(min(shape, default=0) >= 0 and 0 <= header["axis"] <= len(shape), "axis")
+    if header["dimensions"] is not None:
+        names = enumerate(header["dimensions"])
+        axes = tuple(Axis(name, arrays.get(f"coordinates_{at}")) for at, name in names)
+        for axis, length in zip(axes, shape[groups is not None :], strict=True):
+            _expect(axis.labels is None or axis.labels.shape == (length,), "number of coordinates")
+    return Layout(shape, header["axis"], groups, axes)
+
+
+def _unpack_inputs(header: Header, arrays: Arrays) -> tuple[Variables, Layout, Measures]:
+    y, weight = (header[key] and _measure(header[key]) for key in ("y_measure", "weight_measure"))
+    return _variables(header), _layout(header, arrays), Measures(y, weight)
 
 
 def save_total(path: Path, kind: Kind, degree: int, total: Total | None) -> None:
     header: Header = {"content": "accumulator", "kind": kind, "degree": degree, "empty": not total}
+    arrays: Arrays = {}
     if total:
-        header |= _describe(total.variables, degree, total.shape, total.weighted)
-        header["target_names"] = total.target_names
-    _archive.write(path, header, _pack_summaries(total.merged(DEFAULT_POOL)) if total else {})
+        described, arrays = _pack_inputs(total.variables, total.layout, total.measures)
+        header |= described
+        arrays |= _pack_summaries(total.merged(DEFAULT_POOL))
+    _archive.write(path, header, arrays)
 
 
 def read_total(header: Header, arrays: Arrays) -> Total | None:
     if header["empty"]:
         return None
-    variables, shape = _variables(header), tuple(header["shape"])
-    summaries = _unpack_summaries(arrays, variables.width, header["degree"], math.prod(shape))
-    names = _names(header["target_names"], math.prod(shape))
-    return Total(variables, shape, names, header["weighted"], ((summaries,),))
+    variables, layout, measures = _unpack_inputs(header, arrays)
+    fits = math.prod(layout.shape)
+    summaries = _unpack_summaries(arrays, variables.width, header["degree"], fits)
+    return Total(variables, layout, measures, ((summaries,),))
 
 
 def save_fit(path: Path, state: State, record: Record | None) -> None:
     setup, model = state.setup, state.summaries.model
-    header = {"content": "fit"} | _describe(
-        setup.variables, model.degree, setup.layout.shape, setup.weighted
-    )
+    header, arrays = _pack_inputs(setup.variables, setup.layout, setup.measures)
     header |= {
-        "axis": setup.layout.axis,
+        "content": "fit",
+        "degree": model.degree,
         "penalty": vars(setup.penalty),
         "fit_intercept": setup.fit_intercept,
         "known_sigma": state.known_sigma,
-        "labels": None,
         "selection": None,
     }
-    arrays = _pack_summaries(state.summaries)
+    arrays |= _pack_summaries(state.summaries)
     arrays |= {f"fit_{field}": state.verdict(field) for field in VERDICT}
     arrays |= {
         "alpha": np.asarray(state.alpha),
         "z": state.z,
         "c": state.solutions[:, -model.size :],
     }
-    if (groups := setup.layout.groups) is not None:
-        if groups.dtype.kind in "OT":
-            header["labels"] = list(map(_encode_label, groups))
-        else:
-            arrays["groups"] = groups
     if record:
         header["selection"] = {key: getattr(record, key) for key in Record._fields[:3]}
         header["own_alphas"] = record.automatic
@@ -189,7 +223,7 @@ def _read_record(header: Header, arrays: Arrays, setup: Setup, fits: int) -> Rec
     _expect(alphas.ndim == 2 and degrees.min() >= 0, "candidates")
     top = _unpack_summaries(arrays, setup.variables.width, int(degrees.max()), fits, "search_")
     scores = _get(arrays, "search_scores", (fits, len(degrees), alphas.shape[1]))
-    fields = {"automatic": header.get("own_alphas", len(alphas) != 1)} | header["selection"]
+    fields = {"automatic": header["own_alphas"]} | header["selection"]
     _expect(len(alphas) == (fits if fields["automatic"] else 1), "candidates")
     return Record(
         **fields,
@@ -204,14 +238,9 @@ def _read_record(header: Header, arrays: Arrays, setup: Setup, fits: int) -> Rec
 
 
 def read_fit(header: Header, arrays: Arrays) -> tuple[State, Record | None]:
-    variables, shape, groups = _variables(header), tuple(header["shape"]), arrays.get("groups")
-    if header["labels"] is not None:
-        groups = np.fromiter(map(_decode_label, header["labels"]), object)
-    _expect(groups is None or groups.shape == shape[:1], "number of groups")
-    _expect(0 <= header["axis"] <= len(shape), "axis")
-    layout, fits = Layout(shape, header["axis"], groups), math.prod(shape)
-    penalty = Penalty(**header["penalty"])
-    setup = Setup(variables, layout, penalty, header["fit_intercept"], header["weighted"])
+    variables, layout, measures = _unpack_inputs(header, arrays)
+    fits, penalty = math.prod(layout.shape), Penalty(**header["penalty"])
+    setup = Setup(variables, layout, penalty, header["fit_intercept"], measures)
     summaries = _unpack_summaries(arrays, variables.width, header["degree"], fits)
     record = _read_record(header, arrays, setup, fits) if header["selection"] else None
     size = summaries.model.size

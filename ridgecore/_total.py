@@ -1,30 +1,37 @@
 """A running sum of summaries, which accumulators and Dask share. It is never changed in place."""
 
+import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import is_frame
 from ridgecore._engine.limits import MAX_SQUARE
 from ridgecore._engine.merging import merge_all
-from ridgecore._engine.model import HEAD, Summaries
+from ridgecore._engine.model import Summaries
 from ridgecore._engine.quick import summarise_quickly
-from ridgecore._inputs import Inputs, check_nan_policy, check_same_variables
+from ridgecore._inputs.alignment import by_name
+from ridgecore._inputs.axes import as_text, dimensions, positions_by_name, same_labels
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.measures import UNWEIGHTED, WEIGHTED, Measures
+from ridgecore._inputs.rows import Inputs, check_nan_policy
+from ridgecore._inputs.terms import check_square, checked_model, term_factors
+from ridgecore._inputs.values import Values
+from ridgecore._inputs.variables import Kind, Variables, common_variables
 from ridgecore._source import Source, fit_one
-from ridgecore._terms import Kind, Variables, check_square, checked_model, term_factors
 from ridgecore._threads import Pool
 
 # Summaries wait until this many of like size can be merged at once. The tree that results keeps
 # rounding from growing with the number of chunks, and spreads the cost of a merge.
 _RADIX = 16
 _MOST_WAITING_VALUES = 1 << 15  # Larger summaries do not wait, so that few copies are kept.
+_SINGLE = Layout()
 
 
 class Total(NamedTuple):
     variables: Variables
-    shape: tuple[int, ...]  # Of the targets.
-    target_names: tuple[str, ...] | None
-    weighted: bool
+    layout: Layout
+    measures: Measures
     levels: tuple[tuple[Summaries, ...], ...]
 
     def parts(self) -> list[Summaries]:
@@ -39,15 +46,12 @@ class Total(NamedTuple):
         return np.asarray(counts, np.int64)
 
     def plus(self, other: "Total", pool: Pool) -> "Total":
-        if other.shape != self.shape:
-            raise ValueError(
-                f"y has targets of shape {other.shape}, but before it had {self.shape}."
-            )
-        if other.variables != self.variables or other.target_names != self.target_names:
-            other = _in_order_of(self, other, pool)
+        other = _in_order_of(self, other, pool)
+        variables = common_variables(self.variables, other.variables)
+        measures = self.measures.common(other.measures)
         levels, waiting = list(self.levels), other.levels
         first = waiting[-1][0]
-        if _values_in(first, self.shape) > _MOST_WAITING_VALUES:
+        if _values_in(first, self.layout.shape) > _MOST_WAITING_VALUES:
             levels, waiting = [_pile_up(self.parts() + other.parts(), pool)], ()
         height = 0
         carry: tuple[Summaries, ...] = ()
@@ -57,13 +61,8 @@ class Total(NamedTuple):
             level = levels[height] + carry + (waiting[height] if height < len(waiting) else ())
             carry = (_merge(list(level), pool),) if len(level) >= _RADIX else ()
             levels[height], height = () if carry else level, height + 1
-        return Total(
-            self.variables if self.variables.names else other.variables,
-            self.shape,
-            self.target_names or other.target_names,
-            self.weighted or other.weighted,
-            tuple(levels),
-        )
+        layout = self.layout if self.layout.axes or not other.layout.axes else other.layout
+        return Total(variables, layout, measures, tuple(levels))
 
 
 def _values_in(summaries: Summaries, shape: tuple[int, ...]) -> int:
@@ -89,20 +88,40 @@ def _pile_up(parts: list[Summaries], pool: Pool) -> tuple[Summaries, ...]:
     return tuple(pile)
 
 
-def _order(names: tuple[str, ...] | None, known: tuple[str, ...] | None, what: str) -> list[int]:
-    """Where each known name is among the names; empty if there is nothing to move."""
-    if not names or not known or names == known:
+def _order(labels: Any, known: Any, what: str) -> list[int]:
+    """Where each known column is among the labels; empty if there is nothing to move."""
+    if labels is None or known is None or same_labels(labels, known):
         return []
-    if sorted(names) != sorted(known) or len(set(names)) < len(names):
-        raise ValueError(f"{what} has the columns {names}, but before it had {known}.")
-    return [names.index(name) for name in known]
+    if len(labels) == len(known):
+        with suppress(ValueError):
+            if len(set(order := positions_by_name(labels, known, what))) == len(order):
+                return order
+    raise ValueError(
+        f"{what} has the columns {as_text(labels)}, but before it had {as_text(known)}."
+    )
+
+
+def _order_of_fits(layout: Layout, known: Layout) -> list[int]:
+    """Where each known fit is among those of the layout; empty if there is nothing to move."""
+    shape, order = layout.shape, []
+    if dimensions(layout.axes) and dimensions(known.axes):
+        numbers = Values(np.arange(math.prod(shape)).reshape(shape), axes=layout.axes)
+        arranged = by_name(numbers, "y", known.axes, "the earlier targets").array
+        if not np.array_equal(arranged.ravel(), numbers.array.ravel()):
+            order = arranged.ravel().tolist()
+        shape = arranged.shape
+    elif layout.axes and known.axes and len(shape) == 1 and shape == known.shape:
+        order = _order(layout.axes[0].labels, known.axes[0].labels, "y")
+    if shape != known.shape:
+        raise ValueError(f"y has targets of shape {layout.shape}, but before it had {known.shape}.")
+    return order
 
 
 def _with_variables_in(order: list[int], summaries: Summaries, pool: Pool) -> Summaries:
     model = summaries.model
     copy = summaries.take(np.arange(len(summaries)))
-    nodes = copy.designs[:, len(HEAD) :][:, : 2 * model.variables * (model.degree + 1)]
-    nodes[:] = nodes.reshape(len(nodes), 2, model.variables, -1)[:, :, order].reshape(nodes.shape)
+    copy.origins()[:] = copy.origins()[:, order]
+    copy.basis()[:] = copy.basis()[:, :, order]
     terms = {factors: k for k, factors in enumerate(term_factors(model.variables, model.degree))}
     columns = [terms[tuple(sorted(order[v] for v in factors))] for factors in terms]
     copy.factors()[:] = copy.factors()[:, :, columns]
@@ -110,15 +129,17 @@ def _with_variables_in(order: list[int], summaries: Summaries, pool: Pool) -> Su
 
 
 def _in_order_of(total: Total, other: Total, pool: Pool) -> Total:
-    variables = other.variables
-    if order := _order(variables.names, total.variables.names, "X"):
-        times = variables.times and "".join(variables.times[v] for v in order)
-        variables = variables._replace(names=total.variables.names, times=times)
-        other = other._replace(levels=((_with_variables_in(order, other.merged(pool), pool),),))
-    check_same_variables(total.variables, variables)
-    if order := _order(other.target_names, total.target_names, "y"):
+    if order := _order_of_fits(other.layout, total.layout):
         other = other._replace(levels=((other.merged(pool).take(np.array(order)),),))
-    return other._replace(variables=variables)
+    variables, names = other.variables, total.variables.names
+    if variables.names and names and variables.names != names:
+        order = _order(np.array(variables.names, object), np.array(names, object), "X")
+        measures = variables.measures and tuple(variables.measures[v] for v in order)
+        other = other._replace(
+            variables=variables._replace(names=names, measures=measures),
+            levels=((_with_variables_in(order, other.merged(pool), pool),),),
+        )
+    return other
 
 
 class Chunk(NamedTuple):
@@ -127,20 +148,19 @@ class Chunk(NamedTuple):
     sample_weight: Any
     nan_policy: str
     first_row: int = 0  # For errors.
-    axis: int = 0
+    axis: int | None = None
 
 
 def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total | None:
     """None if it has no rows."""
     x, y, weight, policy, _, axis = chunk
-    plain = axis == 0 and check_nan_policy(policy)
+    plain = not axis and check_nan_policy(policy)
     if (
         plain
         and (quick := summarise_quickly(x, y, weight, kind == "polynomial", degree)) is not None
     ):
-        return Total(
-            Variables(kind, quick.model.variables), (), None, weight is not None, ((quick,),)
-        )
+        measures = UNWEIGHTED if weight is None else WEIGHTED
+        return Total(Variables(kind, quick.model.variables), _SINGLE, measures, ((quick,),))
     try:
         inputs = Inputs(kind, x, y, weight, policy, axis)
     except ValueError:
@@ -152,13 +172,11 @@ def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total 
         return None
     inputs.first_row = chunk.first_row
     model = checked_model(inputs.variables.width, degree, inputs.count)
-    named = inputs.shape and not axis and is_frame(y)
-    names = tuple(map(str, y.columns)) if named else None
     if inputs.shape:
         summaries = Source(inputs, None, pool).summarise(model)
     else:
         summaries = fit_one(inputs, model, None, 0.0, pool)[0]
-    return Total(inputs.variables, inputs.shape, names, weight is not None, ((summaries,),))
+    return Total(inputs.variables, inputs.layout, inputs.measures, ((summaries,),))
 
 
 def add(a: Total | None, b: Total | None, pool: Pool) -> Total | None:

@@ -1,11 +1,11 @@
 """Ridge fits for Cython code: ``from ridgecore cimport capi``."""
 
 from ridgecore._engine.flat cimport Call, fit_flat
-from ridgecore._kernels.types cimport Column, Dtype
+from ridgecore._kernels.types cimport Column, Dtype, plain_column
 
 
 cdef inline Column doubles(const double* values, Py_ssize_t step) noexcept nogil:
-    return Column(<const char*>values, 8 * step, NULL, 0, Dtype.FLOAT64, 0, 0)
+    return plain_column(values, 8 * step, Dtype.FLOAT64)
 
 
 cdef int fit_polynomial(

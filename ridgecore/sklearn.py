@@ -16,9 +16,9 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 import ridgecore as rc
-from ridgecore._arrays import Floats
 from ridgecore._engine.limits import REFINED_ROWS
-from ridgecore._penalty import non_negative
+from ridgecore._engine.protocols import Floats
+from ridgecore._inputs.penalty import non_negative
 from ridgecore._selection import CeilingGrid, ClosedGrid
 from ridgecore._sklearn_inputs import (
     Samples,
@@ -61,7 +61,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _fit(self, samples: Samples, alpha: Any, degree: int = 1, **options: Any) -> rc.Fit:
-        X, y, weight = samples
+        X, y, weight = samples.arguments()
         options.update(fit_intercept=self.fit_intercept, sample_weight=weight)
         with explained(samples):
             if degree == 1:
@@ -75,7 +75,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> Floats:
         """Of shape ``(samples,)``, or ``(samples, targets)`` for several targets."""
         check_is_fitted(self)
-        X = check_features(self, X, reset=False)
+        X = check_features(self, X, self.fit_._state.setup.variables)
         predicted = self.fit_.predict(X)
         if np.isnan(predicted.min()):
             refuse_bad_values(X)
@@ -90,7 +90,7 @@ class _Ridge(MultiOutputMixin, _Regressor):  # type: ignore[misc]
 
     def _strength(self) -> Any:
         alpha = non_negative(self.alpha, "alpha")
-        return alpha.item() if alpha.size == 1 else alpha
+        return alpha.item() if alpha.size == 1 else self.alpha  # With its labels.
 
     def _add(self, samples: Samples, total: Any) -> Any:
         """A new accumulator, so that a call which fails leaves the old one as it was."""
@@ -99,15 +99,16 @@ class _Ridge(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             total = rc.LinearAccumulator() if degree == 1 else rc.SurfaceAccumulator(degree)
         elif total.degree != degree:
             raise ValueError(f"degree is {degree}, but earlier rows were fitted at {total.degree}.")
+        X, y, weight = samples.arguments()
         with explained(samples):
-            return copy.copy(total).update(samples.X, samples.y, sample_weight=samples.weight)
+            return copy.copy(total).update(X, y, sample_weight=weight)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit these rows, forgetting any earlier ones."""
         alpha, samples = self._strength(), check_samples(self, X, y, sample_weight)
         total = self._add(samples, None)
         # Few rows are read again, for the extra digits that a fit has and an accumulator lacks.
-        if samples.X.shape[1] < len(samples.y) <= REFINED_ROWS:
+        if self.n_features_in_ < samples.rows <= REFINED_ROWS:
             self._keep(self._fit(samples, alpha, total.degree))
         else:
             self._keep(total.solve(alpha, fit_intercept=self.fit_intercept))
@@ -199,7 +200,7 @@ class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         fit, selection = self._search(samples, ClosedGrid(alphas), cv=cv)
         scores = np.atleast_2d(selection.scores)
         if self.cv is None:  # Here scikit-learn divides by the rows, not by their weight.
-            scores = scores * (samples.total_weight() / len(samples.y))
+            scores = scores * (samples.total_weight() / samples.rows)
         if self.alpha_per_target and len(scores) > 1:
             self.alpha_, self.best_score_ = fit.alpha, -scores.min(axis=1)
             return self._keep(fit)

@@ -112,6 +112,22 @@ def test_chunk_sizes_may_be_unknown(as_arrays, from_files, tmp_path):
     checks.assert_close(fit.predict(columns).compute(), fit.predict(kept[NAMES]), 1e-14)
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_the_columns_of_a_merged_frame_line_up(shuffled):
+    keyed = TABLE.assign(key=np.random.default_rng(0).permutation(600))
+    left = dd.from_pandas(keyed[[*NAMES, "key"]], npartitions=7)
+    frame = left.merge(dd.from_pandas(keyed[["z", "key"]][::-1], npartitions=5), on="key")
+    frame = frame.shuffle("a") if shuffled else frame
+    checks.assert_matches(rc.fit_linear(frame[NAMES], frame.z), exact.linear(X, Z))
+
+
+def test_frames_of_a_dask_that_pairs_rows_wrongly_are_refused(monkeypatch):
+    frame = dd.from_pandas(TABLE, npartitions=3)
+    monkeypatch.setattr(dask, "__version__", "2024.11.2")
+    with pytest.raises(ImportError, match="2024.11.2.*2024.12 or later"):
+        rc.fit_linear(frame[NAMES], frame.z)
+
+
 def test_single_columns_of_parquet_files_line_up(tmp_path):
     times = TABLE.assign(t=pd.to_datetime(x.round(), unit="s"), y=y)
     dd.from_pandas(times, npartitions=12).to_parquet(tmp_path)
@@ -189,7 +205,7 @@ def test_what_would_load_a_collection_is_refused():
                 call()
         with pytest.raises(ValueError, match="y must be a Dask collection too"):
             rc.fit_polynomial(frame.a, y, 2)
-        with pytest.raises(ValueError, match="y has 6 blocks"):
+        with pytest.raises(ValueError, match="y has 6 blocks.*from one collection"):
             rc.fit_polynomial(frame.a, lazy(y), 2)
 
 

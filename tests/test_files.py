@@ -5,6 +5,7 @@ import decimal
 import json
 import os
 import pickle
+import zipfile
 from pathlib import Path
 
 import checks
@@ -249,10 +250,33 @@ def test_a_foreign_file_is_refused(write, path):
         rc.load(path)
 
 
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_shape_that_the_file_cannot_hold_is_refused(compression, path):
+    with zipfile.ZipFile(KEPT / "v1_polynomial_fit.npz") as source:
+        members = {name: source.read(name) for name in source.namelist()}
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    assert rc.load(path).n_samples == 40
+    with zipfile.ZipFile(path, "a", compression) as archive, archive.open("more.npy", "w") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(ValueError, match="saved.npz is truncated or damaged.*shape"):
+        rc.load(path)
+
+
+def test_version_1_takes_any_unit_since_it_recorded_none():
+    units = pytest.importorskip("astropy.units")
+    fit = rc.load(KEPT / "v1_grouped_fit.npz")
+    assert np.array_equal(fit.predict(x * units.m), fit.predict(x))
+    total = rc.load(KEPT / "v1_wide_accumulator.npz").update(WIDE * units.m, y * units.s)
+    assert total.n_samples == 45
+
+
 def test_a_newer_file_is_refused(path):
     rc.LinearAccumulator().save(path)
-    rewrite(path, {"version": 2})
-    with pytest.raises(ValueError, match="version 2.*upgrade"):
+    rewrite(path, {"version": 3})
+    with pytest.raises(ValueError, match="version 3.*upgrade"):
         rc.load(path)
 
 
@@ -267,6 +291,10 @@ def test_a_newer_file_is_refused(path):
         {"z": np.array([[None] * 3])},
         {"header": {"degree": 7}},
         {"header": {"shape": [4]}},
+        {"header": {"shape": [10**9, 10**9]}},
+        {"header": {"kind": "linear", "width": 10**12}},
+        {"header": {"measures": [["z", "", False]]}},
+        {"header": {"dimensions": ["lat"]}},
         {"header": {"kind": "spline"}},
         {"header": {"content": "table"}},
     ],
@@ -297,7 +325,7 @@ def test_the_path_is_used_as_given(tmp_path):
     total = rc.LinearAccumulator()
     total.save(str(tmp_path / "plain"))
     assert [each.name for each in tmp_path.iterdir()] == ["plain"]
-    with pytest.raises(FileNotFoundError, match="total.npz"):
+    with pytest.raises(FileNotFoundError, match="total.npz'$"):
         total.save(tmp_path / "absent" / "total.npz")
 
 

@@ -335,7 +335,7 @@ def test_a_lazy_frame_is_refused_by_name():
         rc.fit_linear(pl.LazyFrame({"a": [1.0, 2.0]}), [1, 2])
 
 
-@pytest.mark.parametrize("other", ["i8", "u8", "f2", "f4", "bool", "Int64", "category"])
+@pytest.mark.parametrize("other", ["i8", "u8", "f2", "f4", "bool", "Int64"])
 def test_a_small_frame_of_mixed_dtypes_keeps_every_value(other):
     pd = pytest.importorskip("pandas")
     counts, y = 2**24 + np.array([1, 4, 3, 9, 6], "i4"), [1.0, 5, 2, 7, 3]

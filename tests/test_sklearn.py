@@ -26,6 +26,7 @@ from ridgecore import sklearn as ours  # noqa: E402
 
 ESTIMATORS = [getattr(ours, name)() for name in ours.__all__]
 CONVERGED = {"tol": 1e-13, "max_iter": 100_000}
+COUNTS_APART = sklearn.__version__.startswith("1.6.")  # Its LassoCV has n_alphas for a number.
 ALPHAS = np.geomspace(1e-2, 1e3, 16)
 each_estimator = pytest.mark.parametrize("model", ESTIMATORS, ids=ours.__all__)
 each_weighting = pytest.mark.parametrize("weights", ["none", "counts"])
@@ -59,9 +60,10 @@ def test_column_names_are_checked_as_scikit_learn_does(model):
 
 @pytest.mark.parametrize("name", ["Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet"])
 def test_parameters_have_scikit_learns_names_and_defaults(name):
-    assert (
-        getattr(ours, name)().get_params().items() <= getattr(theirs, name)().get_params().items()
-    )
+    defaults = getattr(theirs, name)().get_params()
+    if COUNTS_APART and name == "LassoCV":
+        defaults["alphas"] = defaults["n_alphas"]
+    assert getattr(ours, name)().get_params().items() <= defaults.items()
 
 
 @each_weighting
@@ -143,7 +145,8 @@ def test_ridge_folds_agree_with_scikit_learn(cv, targets):
 def test_lasso_search_agrees_with_scikit_learn(cv, alphas, fit_intercept, weights):
     data = problem(weights=weights)
     options = {"alphas": alphas, "cv": cv, "fit_intercept": fit_intercept}
-    reference = theirs.LassoCV(**options, **CONVERGED).fit(*data)
+    renamed = {"alphas": None, "n_alphas": alphas} if COUNTS_APART and alphas == 100 else {}
+    reference = theirs.LassoCV(**options | renamed, **CONVERGED).fit(*data)
     model = ours.LassoCV(**options).fit(*data)
     assert_agree(model, reference, data[0], ["alpha_", "alphas_", "mse_path_"])
 
@@ -232,7 +235,9 @@ def test_frames_give_the_fit_of_their_values_and_rows_match_by_position(model, k
         frame = frame.convert_dtypes() if kind == "nullable" else frame
         frame = frame.set_axis([2, 0, 1], axis=1) if kind == "numbered" else frame
     assert_close(model.fit(frame, y, weight).predict(frame), expected)
-    assert list(getattr(model, "feature_names_in_", [])) == ["a", "b", "c"] * (kind != "numbered")
+    # scikit-learn 1.6 finds no names in the frames of recent versions of Polars.
+    named = kind != "numbered" and hasattr(theirs.Ridge().fit(frame, y), "feature_names_in_")
+    assert list(getattr(model, "feature_names_in_", [])) == ["a", "b", "c"] * named
 
 
 @each_estimator

@@ -2,7 +2,7 @@ cimport cython
 from cpython.buffer cimport Py_buffer
 from libc.stdint cimport int64_t
 
-from ridgecore._kernels.types cimport Column, Rows
+from ridgecore._kernels.types cimport Column, Rows, Terms
 
 
 # Columns that differ from fit to fit: their offsets follow a flat index through these axes.
@@ -38,9 +38,9 @@ cdef class Data:
     cdef Column* columns
     cdef object owners, bounds
 
+    cdef int check(self, const Terms* terms, Py_ssize_t targets) except -1
     cdef object first_variable(self)
 
 
-cdef void* address(object array) except? NULL
 cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil
 cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept nogil

@@ -3,6 +3,8 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+PAIR: np.dtype[np.void]
+
 @final
 class View:
     def __new__(

@@ -3,12 +3,11 @@
 import numpy as np
 
 cimport cython
-from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer,
-)
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, strcmp
 
+from ridgecore._engine.buffers cimport address, indices, require
 from ridgecore._engine.sweep cimport take_block
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Dtype
@@ -17,16 +16,9 @@ from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_worksp
 cdef extern from "Python.h":
     bint PY_LITTLE_ENDIAN
 
-
-cdef void* address(object array) except? NULL:
-    """The memory of a C-contiguous array that the caller keeps alive; NULL for None."""
-    cdef Py_buffer buffer
-    if array is None:
-        return NULL
-    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
-    cdef void* start = buffer.buf
-    PyBuffer_Release(&buffer)
-    return start
+# For numbers that no dtype of NumPy holds, such as large integers with gaps. The two add up.
+PAIR = np.dtype([("high", np.float64), ("low", np.float64)])
+cdef bytes PAIR_FORMAT = memoryview(np.empty(1, PAIR)).format.encode()
 
 
 cdef int describe(const Py_buffer* buffer, Column* column) except -1:
@@ -49,9 +41,21 @@ cdef int describe(const Py_buffer* buffer, Column* column) except -1:
         column.dtype = Dtype.LONG_DOUBLE
     elif code[0] == c'?':
         column.dtype = Dtype.BOOL
+    elif strcmp(buffer.format, PAIR_FORMAT) == 0:
+        column.dtype = Dtype.PAIR
     else:
         raise TypeError(f"Items of format {buffer.format.decode()!r} are not real numbers.")
     return 0
+
+
+cdef bint same_shape(const Py_buffer* a, const Py_buffer* b) noexcept:
+    cdef int axis
+    if a.ndim != b.ndim:
+        return False
+    for axis in range(a.ndim):
+        if a.shape[axis] != b.shape[axis]:
+            return False
+    return True
 
 
 @cython.final
@@ -62,15 +66,17 @@ cdef class View:
         cdef Column* first = &self.series.first
         PyObject_GetBuffer(array, &self.data, PyBUF_RECORDS_RO)
         describe(&self.data, first)
-        if self.data.ndim == 0:
-            raise ValueError("A view needs an axis of samples.")
+        require(self.data.ndim > 0, "an axis of samples")
         first.data, first.stride, first.ticks = <char*>self.data.buf, self.data.strides[0], ticks
         if ticks:
+            require(first.dtype == Dtype.INT64, "times as int64")
             first.dtype = Dtype.TIME
         self.series.ndim = self.data.ndim - 1
         self.series.shape, self.series.strides = self.data.shape + 1, self.data.strides + 1
         if hidden is not None:
             PyObject_GetBuffer(hidden, &self.mask, PyBUF_RECORDS_RO)
+            require(self.mask.itemsize == 1, "a mask of bytes")
+            require(same_shape(&self.mask, &self.data), "a mask of the array's shape")
             first.mask, first.mask_stride = <char*>self.mask.buf, self.mask.strides[0]
             self.series.mask_strides = self.mask.strides + 1
 
@@ -132,9 +138,42 @@ cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept 
     return rows
 
 
+cdef int check_shapes(list x, View y, View weight, bint own_x) except -1:
+    cdef View view
+    require(len(x) == 1 if own_x else len(x) > 0, "a view of the variables")
+    require(None not in x, "a view of each variable")
+    cdef View first = x[0]
+    cdef Py_ssize_t count = first.data.shape[0]
+    for view in x:
+        require(view.data.shape[0] == count, "as many rows in each variable")
+    if y is not None:
+        require(y.data.shape[0] == count, "as many rows in y as in x")
+        require(not own_x or same_shape(&first.data, &y.data), "an x for each series")
+    if weight is not None:
+        require(y is not None and weight.data.shape[0] == count, "a weight for each row of y")
+        require(weight.data.ndim == 1 or same_shape(&weight.data, &y.data), "weights like y")
+    return 0
+
+
+cdef int set_groups(Batch* batch, bounds, index, bint dealt) except -1:
+    cdef Py_ssize_t count = batch.rows.count, group, size
+    require(len(bounds) > 0 and not (dealt and index is not None), "bounds of groups")
+    if index is not None:
+        batch.rows.index = indices(index, len(index), count)
+        count = len(index)
+    batch.bounds = indices(bounds, len(bounds), count + 1)
+    batch.groups, batch.dealt = len(bounds) - 1, dealt
+    for group in range(batch.groups):
+        size = batch.bounds[group + 1] - batch.bounds[group]
+        require(size >= 0, "ascending bounds")
+        if dealt:
+            require(size == (count - group + batch.groups - 1) // batch.groups, "even folds")
+    return 0
+
+
 @cython.final
 cdef class Data:
-    """The inputs of a call, whose shapes have been checked.
+    """The inputs of a call.
 
     Each view in `x` holds one or more variables, or with `own_x` a single one per series.
     """
@@ -146,7 +185,8 @@ cdef class Data:
         cdef Rows* rows = &self.batch.rows
         cdef View view
         cdef Py_ssize_t j, filled = 0
-        self.owners, self.bounds = (x, y, weight, index), bounds
+        check_shapes(x, y, weight, own_x)
+        self.owners, self.bounds = (tuple(x), y, weight, index), bounds
         for view in x:
             rows.variables += 1 if own_x else series_count(&view.series)
             rows.count = view.data.shape[0]
@@ -168,16 +208,19 @@ cdef class Data:
             self.batch.weight = weight.series
             rows.weight = &self.batch.weight.first
         if bounds is not None:
-            self.batch.bounds, self.batch.groups = <int64_t*>address(bounds), len(bounds) - 1
-            rows.index = <int64_t*>address(index)
-        rows.columns, rows.root_weight, self.batch.dealt = self.columns, root_weight, dealt
+            set_groups(&self.batch, bounds, index, dealt)
+        rows.columns, rows.root_weight = self.columns, root_weight
         rows.refuse_nan, rows.spread_nan = nan_policy == "raise", nan_policy == "propagate"
 
     def __dealloc__(self):
         PyMem_Free(self.columns)
 
+    cdef int check(self, const Terms* terms, Py_ssize_t targets) except -1:
+        require(self.batch.rows.variables == terms.variables, "a column for each variable")
+        return require(self.batch.rows.targets == targets, "a y" if targets else "no y")
+
     cdef object first_variable(self):
-        """A float64 copy."""
+        """A float64 copy, from its origin."""
         cdef Rows rows = Rows(
             self.columns, 1, 0, NULL, self.batch.rows.count, NULL, False, False, False, False
         )

@@ -7,10 +7,14 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ridgecore._engine.across cimport SERIES_GRAIN, lie_across
-from ridgecore._engine.arrays cimport Batch, Data, Series, address, rows_of, series_column
+from ridgecore._engine.arrays cimport Batch, Data, Series, rows_of, series_column
+from ridgecore._engine.buffers cimport address, indices
 from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
 from ridgecore._engine.gaps cimport Frame, Tallies, summarise_tallied, tally_panel
-from ridgecore._engine.model cimport Model, Records, Summaries, summary_of
+from ridgecore._engine.model cimport (
+    Model, Records, Summaries, new_summaries, new_targets, summary_of,
+)
+from ridgecore._engine.origins cimport needs_origin, outdoes_float64, read_from_origins
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._engine.single cimport row_cost
 from ridgecore._engine.summarise cimport project, summarise
@@ -18,7 +22,7 @@ from ridgecore._engine.sweep cimport take_block
 from ridgecore._engine.threads cimport Team
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.simd cimport prefetch
-from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
+from ridgecore._kernels.types cimport Block, Column, Dtype, Extent, Rows, plain_column
 from ridgecore._linalg.summary cimport Form, Summary, has_rows, stride_for, tail, target_width
 from ridgecore._linalg.workspace cimport Mark, Workspace, close_workspace, open_workspace, take
 
@@ -61,8 +65,15 @@ cdef void stage(
     kernels().read(panel, 0, panel.count, block)
 
 
-cdef inline void use_staged(Column* column, const double* values) noexcept nogil:
-    column[0] = Column(<const char*>values, 8, column.mask, column.mask_stride, Dtype.FLOAT64, 0, 0)
+cdef inline void use_staged(Column* column, const Block* block, Py_ssize_t j) noexcept nogil:
+    """Unless staging has rounded values that an origin would keep apart."""
+    cdef double peak
+    if outdoes_float64(column):
+        peak = kernels().peak(block.columns[j], block.padded)
+        if needs_origin(column, Extent(-peak, peak, 0)):
+            return
+    column.data, column.stride = <const char*>block.columns[j], 8
+    column.dtype, column.swapped_bytes = Dtype.FLOAT64, 0
 
 
 cdef void look_ahead(const Batch* batch, const Rows* rows) noexcept nogil:
@@ -105,9 +116,7 @@ cdef Outcome summarise_range(
                 if (i - start) % STAGED_PANEL == 0:
                     panel.targets = min(<Py_ssize_t>STAGED_PANEL, stop - i)
                     stage(work, sources[k], i, &panel, blocks + k)
-                use_staged(
-                    columns + variables - 1 + k, blocks[k].columns[(i - start) % STAGED_PANEL]
-                )
+                use_staged(columns + variables - 1 + k, blocks + k, (i - start) % STAGED_PANEL)
         summary = summary_of(work.records, work.fits[i], 1)
         outcome = summarise(&rows, &summary, runner, space)
         if outcome != Outcome.DONE:
@@ -223,6 +232,7 @@ cdef bint tally_gaps(Data data, Summaries shared, Summaries out, order, pool) ex
         rows.refuse_nan or rows.spread_nan or rows.weight != NULL or len(order) < PANEL
         or not frame.design.basis.chebyshev or frame.design.head.count != rows.count
         or rows.count > TALLIED_ROWS or out.model.size > QUIET_TERMS
+        or outdoes_float64(&data.batch.y.first)
         or is_worth_staging(&data.batch, &data.batch.y)
         and not lie_across(first, next_panel(&work, 0, PANEL, False, first))
     ):
@@ -249,7 +259,7 @@ cdef object share_design(Data data, Summaries out, fits, pool):
     cdef Work work = Work(&data.batch, &out.records, <int64_t*>address(fits), NULL)
     cdef Outcome outcome
     cdef Py_ssize_t j
-    data.columns[rows.variables] = Column(<char*>&zero, 0, NULL, 0, Dtype.FLOAT64, 0, 0)
+    data.columns[rows.variables] = plain_column(&zero, 0, Dtype.FLOAT64)
     with nogil:
         outcome = summarise(&rows, &summary, runner, &space)
         close_workspace(&space)
@@ -260,6 +270,7 @@ cdef object share_design(Data data, Summaries out, fits, pool):
     team.conclude(outcome)
     if not has_rows(&summary):
         return fits
+    read_from_origins(&summary.basis, data.columns)
     for_each(project_range, &work, Items(
         len(fits), FIT_COST / 10 + cost, WIDE_PANEL if cost < LONG_FIT / WIDE_PANEL else PANEL,
         model.size > QUIET_TERMS or min(len(fits), PANEL) * cost >= LONG_FIT or len(fits) <= PANEL,
@@ -271,30 +282,32 @@ cdef object share_design(Data data, Summaries out, fits, pool):
     return ()
 
 
-def summarise_all(Data data, Model model, order, pool):
+def summarise_all(Data data not None, Model model not None, order, pool):
     """Summarise every fit. `order` lists them all, in the order in which memory is best read."""
     cdef const Batch* batch = &data.batch
-    cdef Py_ssize_t rows = 0, group
+    cdef Py_ssize_t count = batch.groups * batch.series, rows = 0, group
+    data.check(&model.terms, 1)
+    indices(order, count, count)
     for group in range(batch.groups):
         rows = max(rows, group_rows(batch, group))
-    cdef Py_ssize_t stride = stride_for(&model.terms, rows), count = len(order)
-    targets, design_of, left = model.new_targets(count, stride), None, order
+    cdef Py_ssize_t stride = stride_for(&model.terms, rows)
+    targets, design_of, left = new_targets(count, stride), None, order
     if count > 1 and not (batch.bounds or batch.x.ndim or batch.weight.ndim):
         design_of = np.zeros(count, np.int64)
-        shared = Summaries(model, stride, model.new_designs(1, stride), targets, design_of)
+        shared = new_summaries(model, stride, 1, targets, design_of)
         left = share_design(data, shared, order, pool)
         if len(left) == 0:
             return shared
         if 4 * len(left) > 3 * count:  # Too few share the design for it to be worth keeping.
-            out = Summaries(model, stride, model.new_designs(count, stride), targets)
+            out = new_summaries(model, stride, count, targets, None)
             if not tally_gaps(data, shared, out, order, pool):
                 summarise_each(data, out, order, pool)
             return out
     if design_of is None:
-        out = Summaries(model, stride, model.new_designs(count, stride), targets)
+        out = new_summaries(model, stride, count, targets, None)
     else:
         design_of[left] = np.arange(1, len(left) + 1)
-        out = Summaries(model, stride, model.new_designs(len(left) + 1, stride), targets, design_of)
+        out = new_summaries(model, stride, len(left) + 1, targets, design_of)
         out.designs[0] = shared.designs[0]
     if count:
         summarise_each(data, out, left, pool)

@@ -2,6 +2,7 @@
 
 from libc.math cimport isfinite
 
+from ridgecore._engine.origins cimport needs_origin
 from ridgecore._engine.runner cimport Outcome, run_tasks, slots_for
 from ridgecore._engine.survey cimport centre_of, reach_of
 from ridgecore._engine.sweep cimport stopped, take_block
@@ -47,7 +48,10 @@ cdef void centre_panel(Work* work, Py_ssize_t first, Block* block) noexcept nogi
     block.root, block.weight = root, work.anchor.weight
     cdef double weight = job.kernels.survey(block, rows.variables, extents)
     for j in range(rows.variables):
-        if block.used < rows.count or not isfinite(extents[j].total):
+        if (
+            block.used < rows.count or not isfinite(extents[j].total)
+            or needs_origin(rows.columns + j, extents[j])
+        ):
             work.gaps = True
             return
         centre, out = centre_of(extents[j], weight), column(r, first + j + 1)
@@ -74,7 +78,7 @@ cdef void centre_panels(void* context, Py_ssize_t index, int slot) noexcept nogi
 
 
 cdef bint centre_columns(Job* job) noexcept nogil:
-    """Fill R, its basis and the levelled Qᵀy. Returns False, unless stopped, on a bad row."""
+    """Fill R, its basis and the levelled Qᵀy. Returns False if a row or a column needs care."""
     cdef Mark mark = job.space.top
     cdef Rows last = job.rows[0], panel = job.rows[0]
     cdef Py_ssize_t count = last.count, j

@@ -28,6 +28,7 @@ cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
 cdef void unlevel(Job* job, Py_ssize_t target, double rss, double squares) noexcept nogil:
     cdef double* d = column(job.summary.rotated, target)
     cdef double unit = 1 / job.levels[target].scale
+    cdef double origin = job.rows.columns[job.rows.variables + target].origin
     cdef Py_ssize_t k
     cdef bint served = job.surveyed or level_served(job, target, squares, d)
     for k in range(job.summary.factor.rows):
@@ -35,7 +36,7 @@ cdef void unlevel(Job* job, Py_ssize_t target, double rss, double squares) noexc
     if job.used == job.summary.head.rank or rss < 0:
         rss = 0
     tail(job.summary, target)[0] = Tail(
-        job.levels[target].shift, sqrt(rss) * unit if served else NAN
+        origin + job.levels[target].shift, sqrt(rss) * unit if served else NAN
     )
 
 

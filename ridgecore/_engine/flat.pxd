@@ -13,7 +13,7 @@ cdef struct Call:
     Py_ssize_t variables
     Py_ssize_t variable_stride
     Column y
-    Column weight  # Absent if its data is NULL.
+    Column weight  # Adjacent float64, or absent if its data is NULL.
     Py_ssize_t count
     Py_ssize_t degree
     double alpha

@@ -1,6 +1,6 @@
 """One ridge fit for compiled callers: no Python objects, no threads, and a status for an answer."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, isnan
 from libc.string cimport memcpy, memset
 
 from ridgecore._engine.runner cimport Outcome
@@ -21,6 +21,16 @@ from ridgecore._engine import limits
 
 cdef Py_ssize_t MAX_DEGREE = limits.MAX_DEGREE, MAX_SQUARE = limits.MAX_SQUARE
 cdef Py_ssize_t MAX_TERMS = limits.MAX_TERMS
+
+
+cdef bint has_nan_weight(const Call* call) noexcept nogil:
+    cdef Py_ssize_t i
+    if call.weight.data == NULL:
+        return False
+    for i in range(call.count):
+        if isnan((<const double*>call.weight.data)[i]):
+            return True
+    return False
 
 
 cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) noexcept nogil:
@@ -50,6 +60,8 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
         return INVALID
     if outcome != Outcome.DONE:
         return OUT_OF_MEMORY if outcome == Outcome.NO_MEMORY else TOO_LARGE
+    if verdict.status == <int>Status.SAW_NAN and has_nan_weight(call):
+        return INVALID
     if verdict.status == <int>Status.UNFINISHED:
         return TOO_LARGE
     if verdict.evaluation_error == INFINITY or verdict.residual * verdict.residual == INFINITY:

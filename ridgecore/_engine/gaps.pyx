@@ -24,6 +24,7 @@ cdef void extend(const Basis* basis, Basis* out) noexcept nogil:
     cdef Py_ssize_t e
     for e in range(out.terms.size):
         out.node[e], out.scale[e] = basis.node[0], basis.scale[0] * (2 if e else 1)
+    out.origin[0] = basis.origin[0]
     out.chebyshev = True
 
 
@@ -36,7 +37,8 @@ cdef Tallies tally_panel(const Frame* frame, const Rows* panel, Workspace* space
     cdef Tallies tallies
     survey_sample(&job)
     doubled.basis = Basis(
-        &terms, take_doubles(space, terms.size), take_doubles(space, terms.size), True
+        terms=&terms, origin=take_doubles(space, 1), node=take_doubles(space, terms.size),
+        scale=take_doubles(space, terms.size), chebyshev=True,
     )
     tallies.levels, tallies.moments.data = job.levels, NULL
     if stopped(&job) or not lie_across(panel.columns + 1, panel.targets):

@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from ridgecore._engine.arrays cimport address
+from ridgecore._engine.buffers cimport address, integers, writable_integers
 from ridgecore._kernels.simd cimport prefetch
 
 
@@ -56,8 +56,8 @@ cdef class Census:
         return 0
 
     def count(self, keys, int64_t first_row):
-        cdef const int64_t* key = <int64_t*>address(keys)
         cdef Py_ssize_t rows = len(keys), i = 0
+        cdef const int64_t* key = integers(keys, rows)
         while i < rows:
             if 2 * self.used >= <int64_t>1 << self.bits:
                 self.resize(self.bits + 1)
@@ -90,7 +90,7 @@ cdef class Census:
         """Put the keys of `first_rows` in this order, and return the bounds of their groups."""
         filled = self.table[:, 2].nonzero()[0][order].astype(np.int64)
         bounds = np.zeros(self.used + 1, np.int64)
-        cdef const int64_t* at = <int64_t*>address(filled)
+        cdef const int64_t* at = integers(filled, self.used)
         cdef int64_t* bound = <int64_t*>address(bounds)
         cdef Py_ssize_t g
         for g in range(self.used):
@@ -99,9 +99,9 @@ cdef class Census:
         return bounds
 
     def place(self, keys, int64_t first_row, index):
-        cdef const int64_t* key = <int64_t*>address(keys)
-        cdef int64_t* out = <int64_t*>address(index)
         cdef Py_ssize_t rows = len(keys), room = len(index), i
+        cdef const int64_t* key = integers(keys, rows)
+        cdef int64_t* out = writable_integers(index, room)
         cdef Slot* slots = self.slots
         cdef Slot* slot
         cdef int bits = self.bits
@@ -122,9 +122,9 @@ cdef class Census:
 
 def encode(list labels not None, dict codes not None, out):
     """Write the code of each label. A new label gets the next code."""
-    cdef int64_t* code = <int64_t*>address(out)
+    cdef int64_t* code = writable_integers(out, len(labels))
     cdef Py_ssize_t i
-    for i in range(len(out)):
+    for i in range(len(labels)):
         known = codes.get(labels[i])
         if known is None:
             known = codes[labels[i]] = len(codes)

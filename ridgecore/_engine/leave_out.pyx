@@ -9,9 +9,11 @@ import numpy as np
 
 from libc.stdint cimport int64_t
 
-from ridgecore._engine.arrays cimport Batch, Data, address, rows_of
+from ridgecore._engine.arrays cimport Batch, Data, rows_of
+from ridgecore._engine.buffers cimport address, doubles, flags, indices, require
 from ridgecore._engine.crew cimport Items, for_each
 from ridgecore._engine.model cimport Records, Summaries, summary_of
+from ridgecore._engine.origins cimport read_from_origins
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._engine.sweep cimport Job, Sweep, open_job, pitch_for, run_sweep, stopped
 from ridgecore._kernels.types cimport Block, Column, Level, Matrix, Rows
@@ -133,6 +135,7 @@ cdef Outcome score_range(
         if stopped(&job) or not has_rows(&summary):
             continue
         rows = rows_of(request.batch, request.fits[item], columns)
+        read_from_origins(&summary.basis, columns)
         job.gaps = summary.head.count < rows.count or size == 1
         plan = request.first
         plan.vectors += request.vectors_of[item] * depth * size
@@ -149,24 +152,39 @@ cdef Outcome score_range(
 
 
 def leave_one_out(
-    Data data, fits, Summaries summaries, vectors, vectors_of, p, g, levels, interpolated, pool
+    Data data not None, fits, Summaries summaries not None, vectors, vectors_of, p, g, levels,
+    interpolated, pool,
 ):
     """For the data's listed fits: each alpha's sum of squared errors, and the rows left out of it.
 
     Those are padded with -1. `levels` holds the shift and the scale of y that p refers to.
     """
     count, alphas, depth = g.shape
+    data.check(summaries.records.terms, 1)
+    require(count == len(summaries), "a spectrum for each fit")
     gp = g * p[:, None]
     floor = np.where(interpolated[:, None], np.maximum(g.max(axis=2), LEAST_FLOOR), 1.0)
     out = np.zeros((count, alphas + 1 + depth))
     cdef Plan first = Plan(
-        depth, alphas, <double*>address(vectors), <double*>address(p), <double*>address(g),
-        <double*>address(gp), <double*>address(floor), Level(0, 1), False,
+        depth=depth,
+        alphas=alphas,
+        vectors=doubles(vectors, len(vectors) * depth * summaries.model.size),
+        p=doubles(p, count * depth),
+        g=doubles(g, count * alphas * depth),
+        gp=doubles(gp, count * alphas * depth),
+        floor=doubles(floor, count * alphas),
+        level=Level(0, 1),
+        interpolated=False,
     )
     cdef Request request = Request(
-        &data.batch, &summaries.records, <int64_t*>address(fits), first,
-        <int64_t*>address(vectors_of), <Level*>address(levels), <char*>address(interpolated),
-        <double*>address(out),
+        batch=&data.batch,
+        records=&summaries.records,
+        fits=indices(fits, count, data.batch.groups * data.batch.series),
+        first=first,
+        vectors_of=indices(vectors_of, count, len(vectors)),
+        levels=<Level*>doubles(levels, 2 * count),
+        interpolated=flags(interpolated, count),
+        out=<double*>address(out),
     )
     cdef double rows = data.batch.rows.count / <double>data.batch.groups
     cdef double cost = 5000 + rows * (depth * (summaries.model.size + 2 * alphas) + 8 * alphas)

@@ -5,12 +5,14 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from ridgecore._engine.arrays cimport address
+from ridgecore._engine.buffers cimport address, require
 from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
-from ridgecore._engine.model cimport Model, Records, Summaries, summary_of
+from ridgecore._engine.model cimport (
+    Model, Records, Summaries, new_summaries, new_targets, summary_of,
+)
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._linalg.merge cimport merge
-from ridgecore._linalg.summary cimport Summary, has_rows, is_finite, target_width
+from ridgecore._linalg.summary cimport Summary, has_rows, is_finite, stride_for, target_width
 from ridgecore._linalg.workspace cimport Mark, Workspace, take, take_doubles
 
 
@@ -61,9 +63,10 @@ cdef Outcome merge_range(
     return Outcome.DONE
 
 
-def merge_all(list parts, pool):
+def merge_all(list parts not None, pool):
     """Fits that share a design in every part share one in the result."""
     cdef Summaries first = parts[0], part
+    require(first is not None, "summaries")
     cdef Model model = first.model
     cdef Py_ssize_t count = len(first), designs = count, rows = 0, p
     room = bytearray(len(parts) * sizeof(Records))
@@ -71,6 +74,7 @@ def merge_all(list parts, pool):
     cdef bint shared = count > 1
     design_of = None
     for p, part in enumerate(parts):
+        first.check_like(part)
         (<Records*>task.parts)[p] = part.records
         rows += part.stride
         shared &= part.design_of is not None
@@ -86,11 +90,9 @@ def merge_all(list parts, pool):
         designs = len(bounds) - 1
     if rows < model.size or model.size > 1000:  # Strides are padded; count only the rows in use.
         rows = sum([int(part.head("height").max(initial=0)) for part in parts])
-    stride = model.stride_for(rows)
-    cdef Summaries out = Summaries(
-        model, stride, model.new_designs(designs, stride), model.new_targets(count, stride),
-        design_of,
-    )
+    stride = stride_for(&model.terms, rows)
+    targets = new_targets(count, stride)
+    cdef Summaries out = new_summaries(model, stride, designs, targets, design_of)
     task.out = &out.records
     for_each(merge_range, &task, Items(
         designs, 2e4 + 4.0 * rows * model.size * stride, 1, model.size > QUIET_TERMS

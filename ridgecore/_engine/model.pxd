@@ -19,6 +19,8 @@ cdef class Rule:
     cdef Penalty penalty
     cdef object factors
 
+    cdef const Penalty* penalty_of(self, Model model) except NULL
+
 
 cdef struct Records:
     const Terms* terms
@@ -38,6 +40,12 @@ cdef class Summaries:
     cdef object packed  # Instead of those two: a single fit's records in one row, to be cut up.
 
     cdef double* pack(self, Model model, Py_ssize_t stride, Py_ssize_t more) except NULL
+    cdef int hold(self, Model model, Py_ssize_t stride, designs, targets, design_of) except -1
+    cdef int check_like(self, Summaries other) except -1
+
+
+cdef Summaries new_summaries(Model model, Py_ssize_t stride, Py_ssize_t designs, targets, design_of)
+cdef object new_targets(Py_ssize_t count, Py_ssize_t stride)
 
 
 cdef inline Py_ssize_t design_number(const Records* records, Py_ssize_t fit) noexcept nogil:

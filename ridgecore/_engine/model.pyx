@@ -1,14 +1,18 @@
 """The objects through which Python holds terms, penalties and summaries."""
 
+import math
+
 import numpy as np
 
 cimport cython
 
-from ridgecore._engine.arrays cimport address
+from ridgecore._engine.buffers cimport address, doubles, indices, require
 from ridgecore._linalg.basis cimport lay_out_terms
 from ridgecore._linalg.problem cimport Intercept
-from ridgecore._linalg.summary cimport Form, stride_for
+from ridgecore._linalg.summary cimport UNKNOWN_RANK, Form, Head, stride_for
 from ridgecore._linalg.workspace cimport close_workspace, open_workspace
+
+from ridgecore._engine.limits import MAX_DEGREE, MAX_TERMS
 
 cdef object zeros = np.zeros
 
@@ -24,6 +28,8 @@ cdef class Model:
 
     def __cinit__(self, Py_ssize_t variables, Py_ssize_t degree):
         self.space = open_workspace()
+        require(0 < variables <= MAX_TERMS and 0 <= degree <= MAX_DEGREE, "a degree and variables")
+        require(math.comb(variables + degree, degree) <= MAX_TERMS, "fewer terms")
         self.terms = lay_out_terms(variables, degree, &self.space)
         if self.space.failed:
             raise MemoryError
@@ -35,16 +41,6 @@ cdef class Model:
     def __reduce__(self):
         return Model, (self.variables, self.degree)
 
-    def stride_for(self, Py_ssize_t rows):
-        """The room that a summary of this many rows needs for each column of R."""
-        return stride_for(&self.terms, rows)
-
-    def new_designs(self, Py_ssize_t count, Py_ssize_t stride):
-        return np.zeros((count, design_width(&self.terms, stride)))
-
-    def new_targets(self, Py_ssize_t count, Py_ssize_t stride):
-        return np.zeros((count, target_width(stride)))
-
 
 @cython.final
 cdef class Rule:
@@ -54,11 +50,47 @@ cdef class Rule:
         cdef Intercept kind = Intercept.FREE_INTERCEPT
         if intercept:
             kind = Intercept.PENALISED_INTERCEPT
-        self.factors = None if factors is None else np.array(factors, dtype=float)
+        if not constant:
+            kind = Intercept.NO_INTERCEPT
         self.penalty = Penalty(
-            0, l1_ratio, <double*>address(self.factors),
-            kind if constant else Intercept.NO_INTERCEPT, standardize,
+            alpha=0, l1_ratio=l1_ratio, factors=NULL, intercept=kind, standardize=standardize
         )
+        if factors is not None:
+            self.factors = np.array(factors, dtype=float)
+            self.penalty.factors = <double*>address(self.factors)
+
+    cdef const Penalty* penalty_of(self, Model model) except NULL:
+        require(self.factors is None or self.factors.size == model.size - 1, "a factor a term")
+        return &self.penalty
+
+
+cdef bint is_consistent(const Head* head, const Terms* terms, Py_ssize_t stride) noexcept nogil:
+    """Whether the sizes in a head are ones that a route could have written."""
+    cdef bint whole = 0 <= head.height <= stride and head.height == <Py_ssize_t>head.height
+    cdef bint triangular = head.form in (<int>Form.CHOLESKY, <int>Form.HOUSEHOLDER)
+    if head.form in (<int>Form.NO_ROWS, <int>Form.SPOILED):
+        return head.height == 0
+    if not whole or head.height == 0:
+        return False
+    if terms.variables == 1:
+        return triangular and head.rank == head.height
+    if head.chebyshev or head.rank not in (head.height, <int>UNKNOWN_RANK):
+        return False
+    return triangular if head.height == terms.size else head.form == <int>Form.CENTRED_ROWS
+
+
+cdef object new_targets(Py_ssize_t count, Py_ssize_t stride):
+    return zeros((count, target_width(stride)))
+
+
+cdef Summaries new_summaries(
+    Model model, Py_ssize_t stride, Py_ssize_t designs, targets, design_of
+):
+    """With this many empty designs."""
+    cdef Summaries out = Summaries.__new__(Summaries)
+    records = zeros((designs, design_width(&model.terms, stride)))
+    out.hold(model, stride, records, targets, design_of)
+    return out
 
 
 @cython.final
@@ -66,11 +98,36 @@ cdef class Summaries:
     """A target record per fit, and the design records that they own or share."""
 
     def __init__(self, Model model not None, Py_ssize_t stride, designs, targets, design_of=None):
+        cdef Py_ssize_t width = design_width(&model.terms, stride), i
+        self.hold(model, stride, designs, targets, design_of)
+        for i in range(len(designs)):
+            require(
+                is_consistent(<Head*>(self.records.designs + i * width), &model.terms, stride),
+                "a form, a height and a rank that agree",
+            )
+
+    cdef int hold(self, Model model, Py_ssize_t stride, designs, targets, design_of) except -1:
+        cdef Py_ssize_t count = len(targets), design_count = len(designs)
+        require(0 < stride == stride_for(&model.terms, stride), "a stride that suits the terms")
+        require(design_of is not None or design_count == count, "a design for each fit")
+        self.records = Records(
+            terms=&model.terms,
+            stride=stride,
+            designs=doubles(designs, design_count * design_width(&model.terms, stride)),
+            targets=doubles(targets, count * target_width(stride)),
+            design_of=NULL,
+        )
+        if design_of is not None:
+            self.records.design_of = indices(design_of, count, design_count)
         self.model, self.stride = model, stride
         self.design_rows, self.target_rows, self.design_of = designs, targets, design_of
-        self.records = Records(
-            &model.terms, stride, <double*>address(designs), <double*>address(targets),
-            <int64_t*>address(design_of),
+        return 0
+
+    cdef int check_like(self, Summaries other) except -1:
+        require(other is not None and len(other) == len(self), "the same fits in each summary")
+        return require(
+            other.model.variables == self.model.variables and other.model.size == self.model.size,
+            "the same terms in each summary",
         )
 
     cdef double* pack(self, Model model, Py_ssize_t stride, Py_ssize_t more) except NULL:
@@ -124,6 +181,16 @@ cdef class Summaries:
 
     def tail(self, str field):
         return self.targets[:, self.stride + TAIL.index(field)]
+
+    def origins(self):
+        """A view of each design's origins, of shape (designs, variables)."""
+        return self.designs[:, len(HEAD) :][:, : self.model.variables]
+
+    def basis(self):
+        """A view of each design's nodes and scales, of shape (designs, 2, variables, powers)."""
+        variables, powers = self.model.variables, self.model.degree + 1
+        entries = self.designs[:, len(HEAD) + variables :][:, : 2 * variables * powers]
+        return entries.reshape(-1, 2, variables, powers)
 
     def factors(self):
         """A view of each R, of shape (designs, stride, size). Unused rows hold anything."""

@@ -2,7 +2,7 @@
 
 from ridgecore._engine.runner cimport Runner
 from ridgecore._engine.sweep cimport Job, Sweep, open_job, run_sweep, tile_rows
-from ridgecore._kernels.types cimport Block, Column, Dtype, Rows
+from ridgecore._kernels.types cimport Block, Column, Dtype, Rows, plain_column
 from ridgecore._linalg.dense cimport add_scaled, column
 from ridgecore._linalg.workspace cimport Mark, take
 
@@ -35,7 +35,7 @@ cdef void add_outer_in_threads(Matrix a, Matrix out, Workspace* space) noexcept 
     if space.failed:
         return
     for j in range(a.rows):
-        columns[j] = Column(<char*>(a.data + j), 8 * a.stride, NULL, 0, Dtype.FLOAT64, 0, 0)
+        columns[j] = plain_column(a.data + j, 8 * a.stride, Dtype.FLOAT64)
     cdef const double* sums = run_sweep(&sweep)
     for j in range(a.rows if sums else 0):
         add_scaled(column(out, j), 1, sums + j * a.rows, j + 1)

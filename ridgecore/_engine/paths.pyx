@@ -6,9 +6,11 @@ from libc.float cimport DBL_MIN
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from ridgecore._engine.arrays cimport address
+from ridgecore._engine.buffers cimport address, doubles, indices, require
 from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
-from ridgecore._engine.model cimport Model, Records, Rule, Summaries, summary_of
+from ridgecore._engine.model cimport (
+    Model, Records, Rule, Summaries, new_summaries, new_targets, summary_of,
+)
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.merge cimport restate, truncate
@@ -16,7 +18,7 @@ from ridgecore._linalg.penalty cimport pose_unit
 from ridgecore._linalg.problem cimport Penalty, Problem, Tier
 from ridgecore._linalg.solve cimport solve_path
 from ridgecore._linalg.spectrum cimport find_spectrum
-from ridgecore._linalg.summary cimport Summary, has_rows
+from ridgecore._linalg.summary cimport Summary, has_rows, stride_for
 from ridgecore._linalg.verdict cimport solution_width
 from ridgecore._linalg.wide cimport narrow, times
 from ridgecore._linalg.workspace cimport Mark, Workspace
@@ -71,13 +73,13 @@ cdef void spectrum_step(
             )
 
 
-def spectra(Summaries summaries, Rule rule, fits, pool):
+def spectra(Summaries summaries not None, Rule rule not None, fits, pool):
     """For each listed fit: the singular vectors, one to a row, and the singular values."""
     u = np.zeros((len(fits), summaries.stride, summaries.stride))
     s = np.zeros((len(fits), summaries.stride))
     cdef Task task = Task(
-        spectrum_step, &summaries.records, <int64_t*>address(fits), NULL, &rule.penalty, NULL, 0,
-        <double*>address(u), <double*>address(s),
+        spectrum_step, &summaries.records, indices(fits, len(fits), len(summaries)), NULL,
+        rule.penalty_of(summaries.model), NULL, 0, <double*>address(u), <double*>address(s),
     )
     run(&task, len(fits), 10, pool)
     if np.isnan(s).any():
@@ -98,14 +100,15 @@ cdef void path_step(
     )
 
 
-def solve_paths(Summaries summaries, Rule rule, alphas, pool):
+def solve_paths(Summaries summaries not None, Rule rule not None, alphas, pool):
     """Solution records for a row of ascending alphas per fit, and each lasso's ceiling."""
     alphas = np.ascontiguousarray(alphas, float)
     solutions = np.empty((*alphas.shape, solution_width(summaries.records.terms)))
     ceilings = np.empty(len(summaries))
     cdef Task task = Task(
-        path_step, &summaries.records, NULL, NULL, &rule.penalty, <double*>address(alphas),
-        alphas.shape[1], <double*>address(solutions), <double*>address(ceilings),
+        path_step, &summaries.records, NULL, NULL, rule.penalty_of(summaries.model),
+        doubles(alphas, len(summaries) * alphas.shape[1]), alphas.shape[1],
+        <double*>address(solutions), <double*>address(ceilings),
     )
     run(&task, len(summaries), 1 + task.count, pool)
     return solutions, ceilings
@@ -122,15 +125,15 @@ cdef void factors_step(
             task.out[k - 1] = task.out[k - 1] if task.out[k - 1] >= DBL_MIN else NAN
 
 
-def standardised_factors(Summaries summaries, Rule rule, fit, pool):
+def standardised_factors(Summaries summaries not None, Rule rule not None, fit, pool):
     """The factors that give one fit's ridge penalty without `standardize`.
 
     They are not finite where float64 cannot hold them.
     """
     fits, out = np.array([fit], np.int64), np.zeros(summaries.model.size - 1)
     cdef Task task = Task(
-        factors_step, &summaries.records, <int64_t*>address(fits), NULL, &rule.penalty, NULL, 0,
-        <double*>address(out), NULL,
+        factors_step, &summaries.records, indices(fits, 1, len(summaries)), NULL,
+        rule.penalty_of(summaries.model), NULL, 0, <double*>address(out), NULL,
     )
     run(&task, 1, 1, pool)
     return out
@@ -143,13 +146,13 @@ cdef void truncate_step(
     truncate(summary, &out, space)
 
 
-def lower_degree(Summaries summaries, Model model, pool):
+def lower_degree(Summaries summaries not None, Model model not None, pool):
+    require(model.variables == summaries.model.variables, "the same variables")
+    require(model.degree <= summaries.model.degree, "a degree that was summarised")
     if model.degree == summaries.model.degree:
         return summaries
-    stride, count = model.stride_for(summaries.stride), len(summaries)
-    cdef Summaries out = Summaries(
-        model, stride, model.new_designs(count, stride), model.new_targets(count, stride)
-    )
+    cdef Py_ssize_t stride = stride_for(&model.terms, summaries.stride), count = len(summaries)
+    cdef Summaries out = new_summaries(model, stride, count, new_targets(count, stride), None)
     cdef Task task = Task(
         truncate_step, &summaries.records, NULL, &out.records, NULL, NULL, 0, NULL, NULL
     )
@@ -168,8 +171,9 @@ cdef void restate_step(
         )
 
 
-def factors_in_basis_of(Summaries summaries, Summaries others, pool):
+def factors_in_basis_of(Summaries summaries not None, Summaries others, pool):
     """Each fit's R in the working terms of its counterpart, of shape (fits, stride, size)."""
+    summaries.check_like(others)
     out = np.zeros((len(summaries), summaries.model.size, summaries.stride))
     cdef Task task = Task(
         restate_step, &summaries.records, NULL, &others.records, NULL, NULL, 0,

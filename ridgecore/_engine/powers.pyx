@@ -5,7 +5,7 @@ import numpy as np
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, hypot, sqrt
 
-from ridgecore._engine.arrays cimport address
+from ridgecore._engine.buffers cimport address, doubles, require, writable_doubles
 from ridgecore._engine.model cimport Summaries, design_number, summary_of
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._linalg.dense cimport (
@@ -13,7 +13,7 @@ from ridgecore._linalg.dense cimport (
 )
 from ridgecore._linalg.lapack cimport singular
 from ridgecore._linalg.summary cimport Summary, expand_factor, has_rows, tail
-from ridgecore._linalg.verdict cimport Verdict, solution_width
+from ridgecore._linalg.verdict cimport Verdict, reach_of, solution_width
 from ridgecore._linalg.workspace cimport (
     Mark, Workspace, close_workspace, open_workspace, take_doubles, take_matrix,
 )
@@ -82,7 +82,7 @@ cdef double settle(
 ) noexcept nogil:
     """Drop directions from c if need be, and return what `tolerated` holds for this fit."""
     cdef Py_ssize_t height = summary.factor.rows, k
-    cdef double reach = max(-summary.head.low, summary.head.high), noise = 0, shown = residual
+    cdef double reach = reach_of(summary, 0), noise = 0, shown = residual
     copy(summary.rotated, vector(d, height))
     add_scaled(d, tail(summary, 0).shift, summary.factor.data, 1)
     if design.rank < summary.factor.columns:
@@ -106,7 +106,7 @@ cdef void write_covariance(const Design* design, double* out) noexcept nogil:
             )
 
 
-def review(Summaries summaries, solutions, double cutoff, bint full, bint cov):
+def review(Summaries summaries not None, solutions, double cutoff, bint full, bint cov):
     """Apply NumPy's cutoff to least-squares solutions, with the highest power first.
 
     Returns the coefficients with a column per fit; the lowest rank, which is -1 for unusable
@@ -114,11 +114,12 @@ def review(Summaries summaries, solutions, double cutoff, bint full, bint cov):
     `tolerated`. That is None, or for each fit a residual norm that is as good as NumPy's can be,
     and infinity where the rounding of `polyval` cannot matter.
     """
-    cdef Py_ssize_t size = summaries.model.size, count = len(solutions), rank = size, fit, k
+    cdef Py_ssize_t size = summaries.model.size, count = len(summaries), rank = size, fit, k
     cdef Py_ssize_t width = solution_width(summaries.records.terms), examined = -1
+    require(summaries.model.variables == 1, "a polynomial")
     coef, s = empty((size, count)), empty(size) if full else NOTHING
     covariance, tolerated = empty((count, size, size)) if cov else NOTHING, None
-    cdef const double* records = <double*>address(solutions)
+    cdef const double* records = doubles(solutions, count * width)
     cdef double* out = <double*>address(coef)
     cdef Workspace space = open_workspace()
     cdef double* c = take_doubles(&space, 2 * size)
@@ -156,10 +157,10 @@ def review(Summaries summaries, solutions, double cutoff, bint full, bint cov):
 
 def subtract_polyval(coef, x, y):
     """y -= polyval(coef, x[:, None]), rounded as there. All are C-contiguous float64."""
-    cdef const double* c = <double*>address(coef)
-    cdef const double* at = <double*>address(x)
-    cdef double* out = <double*>address(y)
     cdef Py_ssize_t size = len(coef), rows = len(x), fits = coef.shape[1], i, j, k
+    cdef const double* c = doubles(coef, size * fits)
+    cdef const double* at = doubles(x, rows)
+    cdef double* out = writable_doubles(y, rows * fits)
     cdef double value
     with nogil:
         for i in range(rows):

@@ -4,9 +4,11 @@ from libc.math cimport NAN, hypot, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from ridgecore._engine.arrays cimport Batch, Data, address, rows_of
+from ridgecore._engine.arrays cimport Batch, Data, rows_of
+from ridgecore._engine.buffers cimport doubles, indices, require, writable_doubles
 from ridgecore._engine.crew cimport Items, for_each
 from ridgecore._engine.model cimport Records, Summaries, design_number, summary_of
+from ridgecore._engine.origins cimport read_from_origins
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._engine.sweep cimport pitch_for, take_block, tile_rows
 from ridgecore._kernels.dispatch cimport kernels
@@ -86,6 +88,7 @@ cdef Outcome evaluate_rows(
     cdef Py_ssize_t step = tile_rows(bench.tile.columns), start, each, i
     cdef Py_ssize_t share = (rows.count // request.pieces // step + 1) * step
     cdef Py_ssize_t stop = min((piece + 1) * share, rows.count)
+    read_from_origins(&summary.basis, <Column*>rows.columns)
     for start from piece * share <= start < stop by step:
         kernels().read(rows, start, min(step, stop - start), &bench.block)
         bench.tile.rows = bench.block.padded
@@ -134,7 +137,9 @@ cdef Outcome evaluate_range(
     return outcome
 
 
-def evaluate(Data data, Summaries summaries, z, Py_ssize_t offset, z_of, out, pool):
+def evaluate(
+    Data data not None, Summaries summaries not None, z, Py_ssize_t offset, z_of, out, pool
+):
     """Fill `out`, of shape (series, rows).
 
     A 2-D z has a fit's coefficients in each row from `offset` on. A 3-D z has several vectors
@@ -144,13 +149,27 @@ def evaluate(Data data, Summaries summaries, z, Py_ssize_t offset, z_of, out, po
     cdef Py_ssize_t depth = z.shape[1] if z.ndim == 3 else 0
     if out.size == 0:
         return
+    cdef Py_ssize_t fits = len(summaries), z_step = z[0].size
+    data.check(summaries.records.terms, 0)
+    require(batch.x.ndim == 0 or batch.series == len(out), "an x for each series")
     batch.series = len(out)
+    require(0 < fits == batch.series * batch.groups, "a summary for each fit")
+    require(z_of is not None or len(z) == fits, "coefficients for each fit")
+    require(0 <= offset <= z_step - max(depth, 1) * summaries.model.size, "a coefficient a term")
     cdef double rows = <double>batch.rows.count / batch.groups
     cdef double piece = LONG_PIECE if rows > 8 * LONG_PIECE else PIECE
     cdef Request request = Request(
-        &batch, &summaries.records, <Py_ssize_t>(rows / piece) + 1, <double*>address(z) + offset,
-        <int64_t*>address(z_of), z[0].size, depth, <double*>address(out),
+        batch=&batch,
+        records=&summaries.records,
+        pieces=<Py_ssize_t>(rows / piece) + 1,
+        z=doubles(z, len(z) * z_step) + offset,
+        z_of=NULL,
+        z_step=z_step,
+        depth=depth,
+        out=writable_doubles(out, batch.series * batch.rows.count),
     )
+    if z_of is not None:
+        request.z_of = indices(z_of, fits, len(z))
     for_each(evaluate_range, &request, Items(
         request.pieces * batch.series * batch.groups,
         500 + rows / request.pieces * (summaries.model.size + 2) * (depth + 4), 1, False,

@@ -1,5 +1,6 @@
 """Summarise, and solve, the data of a call with one target."""
 
+from ridgecore._engine.buffers cimport require
 from ridgecore._engine.model cimport Summaries, summary_of
 from ridgecore._engine.runner cimport Outcome, Runner
 from ridgecore._engine.summarise cimport fit_one, summarise
@@ -11,7 +12,7 @@ from ridgecore._linalg.verdict cimport solution_width
 from ridgecore._linalg.workspace cimport Workspace, close_workspace, open_workspace
 
 
-def fit_single(Data data, Model model, Rule rule, double alpha, pool):
+def fit_single(Data data not None, Model model not None, Rule rule, double alpha, pool):
     """Returns the summaries and the solution records of a call with one target.
 
     Without a rule, the records are left unwritten.
@@ -21,6 +22,8 @@ def fit_single(Data data, Model model, Rule rule, double alpha, pool):
 
 
 cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdict* verdict):
+    data.check(&model.terms, 1)
+    require(data.batch.series == 1 and data.batch.bounds == NULL, "a single series")
     cdef const Rows* rows = &data.batch.rows
     cdef Py_ssize_t stride = stride_for(&model.terms, rows.count)
     cdef Py_ssize_t width = solution_width(&model.terms)
@@ -34,7 +37,7 @@ cdef tuple fit_into(Data data, Model model, Rule rule, double alpha, pool, Verdi
     cdef Workspace space = open_workspace()
     cdef Outcome outcome
     if solving:
-        penalty = rule.penalty
+        penalty = rule.penalty_of(model)[0]
         penalty.alpha = alpha
     with nogil:
         if solving:

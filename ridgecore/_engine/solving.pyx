@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from ridgecore._engine.arrays cimport address
+from ridgecore._engine.buffers cimport address, doubles, indices, require
 from ridgecore._engine.crew cimport QUIET_TERMS, Items, for_each
 from ridgecore._engine.model cimport Records, Rule, Summaries, design_number, summary_of
 from ridgecore._engine.runner cimport Outcome, Runner
@@ -35,8 +35,10 @@ cdef struct Question:
 
 
 cdef Question pose(Summaries summaries, Rule rule, alphas):
+    cdef bint own_alphas = alphas.size != 1
     return Question(
-        &summaries.records, rule.penalty, <double*>address(alphas), alphas.size > 1,
+        &summaries.records, rule.penalty_of(summaries.model)[0],
+        doubles(alphas, len(summaries) if own_alphas else 1), own_alphas,
         NULL, NULL, NULL, NULL,
     )
 
@@ -70,7 +72,7 @@ cdef Outcome solve_range(
     return Outcome.DONE
 
 
-def solve_all(Summaries summaries, Rule rule, alphas, pool):
+def solve_all(Summaries summaries not None, Rule rule not None, alphas, pool):
     """A solution record per fit. `alphas` is an array of one value, or of one per fit."""
     cdef Question ask = pose(summaries, rule, alphas)
     cdef bint shared = 2 * len(summaries.designs) < len(summaries) and alphas.size == 1
@@ -82,9 +84,10 @@ def solve_all(Summaries summaries, Rule rule, alphas, pool):
 
 def tally(solutions):
     """Over all records: the worst status, how many are rank deficient, and the worst error."""
-    cdef const double* record = <double*>address(solutions)
+    cdef const double* record = doubles(solutions, solutions.size)
     cdef Py_ssize_t width = solutions.shape[-1], deficient = 0
     cdef double status = 0, error = 0
+    require(8 * width > <Py_ssize_t>sizeof(Verdict), "solution records")
     for _ in range(<Py_ssize_t>solutions.size // width):
         status = max(status, (<Verdict*>record).status)
         deficient += (<Verdict*>record).status == <int>Status.RANK_DEFICIENT
@@ -112,12 +115,12 @@ cdef Outcome respond_range(
     return Outcome.DONE
 
 
-def respond(Summaries summaries, Rule rule, alphas, fits, pool):
+def respond(Summaries summaries not None, Rule rule not None, alphas, fits, pool):
     """For each listed fit: how z and c respond to each entry of Qᵀy, and the dof."""
     cdef Question ask = pose(summaries, rule, alphas)
     shape = len(fits), summaries.stride, summaries.model.size
     z, c, dof = np.zeros(shape), np.zeros(shape), np.empty(len(fits))
-    ask.fits, ask.out = <int64_t*>address(fits), <double*>address(z)
+    ask.fits, ask.out = indices(fits, len(fits), len(summaries)), <double*>address(z)
     ask.second_out, ask.third_out = <double*>address(c), <double*>address(dof)
     for_each(respond_range, &ask, items_for(summaries, len(fits), False), pool)
     return z, c, dof
@@ -133,8 +136,9 @@ cdef Outcome expand_range(
     return Outcome.DONE
 
 
-def user_factor(Summaries summaries, int64_t fit):
+def user_factor(Summaries summaries not None, int64_t fit):
     """R in the user's own terms: a matrix B of few rows with BᵀB = AᵀWA."""
+    require(0 <= fit < len(summaries), "one of the fits")
     cdef Summary summary = summary_of(&summaries.records, fit, 1)
     cdef Question ask
     factor = np.zeros((summary.factor.columns, summary.factor.rows))
@@ -149,7 +153,8 @@ cdef Outcome rebase_range(
 ) noexcept nogil:
     cdef const Question* ask = <const Question*>context
     cdef Summary summary = summary_of(ask.records, 0, 1)
-    cdef Basis powers = Basis(ask.records.terms, ask.second_out, ask.third_out, False)
+    cdef double origin = 0
+    cdef Basis powers = Basis(ask.records.terms, &origin, ask.second_out, ask.third_out, False)
     cdef Change change = change_of_basis(&summary.basis, &powers, space)
     cdef Wide* values = <Wide*>take(space, 2 * change.size, sizeof(Wide))
     cdef Py_ssize_t k
@@ -162,9 +167,12 @@ cdef Outcome rebase_range(
     return Outcome.DONE
 
 
-def rebase(Summaries summaries, z, double centre, double scale):
+def rebase(Summaries summaries not None, z, double centre, double scale):
     """A single polynomial, given by its working coefficients, in powers of (x - centre) * scale."""
     cdef Question ask
+    require(len(summaries) == summaries.model.variables == 1, "a single polynomial")
+    doubles(z, summaries.model.size)
+    z = z.ravel()
     out, nodes, scales = np.array(z), np.full(len(z), centre), np.full(len(z), scale)
     ask.records, ask.out = &summaries.records, <double*>address(out)
     ask.second_out, ask.third_out = <double*>address(nodes), <double*>address(scales)

@@ -9,6 +9,7 @@ from ridgecore._engine.factor cimport (
     refine_precisely,
 )
 from ridgecore._engine.leja cimport Search, choose_nodes, improve_nodes
+from ridgecore._engine.origins cimport move_origins, needs_origin, record_origins
 from ridgecore._engine.outer cimport add_outer_in_threads
 from ridgecore._engine.products cimport sum_distinct_products
 from ridgecore._engine.survey cimport Survey, centre_variables, survey_all, survey_sample
@@ -146,19 +147,32 @@ cdef bint summarise_wide(Job* job) noexcept nogil:
     if job.summary.basis.terms.degree != 1 or not 0 < rows.count <= rows.variables > 1:
         return False
     last.columns, last.variables, job.rows = rows.columns + rows.variables - 1, 1, &last
-    survey_sample(job)
+    cdef Survey survey = survey_sample(job)
     job.rows, job.resident, job.refinable = rows, False, False
-    return stopped(job) or keep_columns(job) and (stopped(job) or has_finite_target(job.summary))
+    if stopped(job):
+        return True
+    if needs_origin(rows.columns + rows.variables, survey.extents[1]):
+        return False
+    return keep_columns(job) and (stopped(job) or has_finite_target(job.summary))
 
 
-cdef void summarise_from_sample(Job* job) noexcept nogil:
+cdef Survey survey_enough(Job* job) noexcept nogil:
+    """The sample or, if that cannot stand for them, all rows."""
     cdef Survey survey = survey_sample(job)
     # No rcond would reveal that the sample missed the heavy rows.
     cdef bint unchecked = job.rows.count < job.summary.basis.terms.size and job.rows.weight != NULL
+    if not survey.complete and (unchecked or finished(job)) and not stopped(job):
+        return survey_all(job)
+    return survey
+
+
+cdef void summarise_from_sample(Job* job) noexcept nogil:
+    cdef Survey survey = survey_enough(job)
+    if not finished(job) and move_origins(job, survey):
+        record_origins(job.rows, &job.summary.basis)
+        survey = survey_enough(job)
     if not job.refinable:
         job.summary.rotated_low = NULL
-    if not survey.complete and (unchecked or finished(job)) and not stopped(job):
-        survey = survey_all(job)
     follow_route(job, survey)
     if not (finished(job) or survey.complete or is_finite(job.summary)):
         follow_route(job, survey_all(job))
@@ -171,6 +185,7 @@ cdef Outcome summarise(
     cdef Mark mark = space.top
     cdef Job job = open_job(rows, summary, runner, space)
     summary.head[0] = Head(0, 0, 0, 0, 0, 0, 0, 0, 0)
+    record_origins(rows, &summary.basis)
     cdef bint wide = summarise_wide(&job)
     if not wide:
         summarise_from_sample(&job)
@@ -204,7 +219,8 @@ cdef Outcome project(
 ) noexcept nogil:
     """Summarise separate targets on a finished design, which is left as it is.
 
-    A target that has gaps, or needs other care, gets a residual that is not finite.
+    The variables must be read from the design's origins. A target that has gaps, or needs other
+    care, gets a residual that is not finite.
     """
     cdef Mark mark = space.top
     cdef Summary scratch = summary[0]
@@ -240,6 +256,9 @@ cdef Outcome project(
             if not same_factor(summary.factor, scratch.factor):
                 for j in range(rows.targets):
                     tail(summary, j).residual = NAN
+    for j in range(0 if stopped(&job) else rows.targets):
+        if needs_origin(rows.columns + rows.variables + j, survey.extents[rows.variables + j]):
+            tail(summary, j).residual = NAN
     space.top = mark
     stopped(&job)
     return job.outcome

@@ -59,13 +59,16 @@ cdef void read_sample(Job* job) noexcept nogil:
 
 
 cdef void level_targets(Job* job, Survey survey, Py_ssize_t used) noexcept nogil:
-    cdef double unweighting = reciprocal_power(sqrt(survey.weight / used)) if used else 1, shift
+    cdef double unweighting = reciprocal_power(sqrt(survey.weight / used)) if used else 1
+    cdef double shift, origin
     cdef Extent extent
     cdef Py_ssize_t j
     job.surveyed = survey.complete
     for j in range(job.rows.targets):
         extent = survey.extents[job.rows.variables + j]
-        shift = centre_of(extent, survey.weight)
+        origin = job.rows.columns[job.rows.variables + j].origin
+        # The summary keeps the sum of the two, so that must be a float64 too.
+        shift = (origin + centre_of(extent, survey.weight)) - origin
         job.levels[j] = Level(
             shift,
             min(reciprocal_power(reach_of(extent, shift) or shift) * unweighting, 2.0 ** 1000),

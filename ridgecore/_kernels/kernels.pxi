@@ -1,7 +1,7 @@
 # The body of each instruction set's module. Such a module is never cimported, since that would
 # run its start-up code on any CPU: it only exports the address of its table.
 
-from libc.math cimport INFINITY, NAN, copysign, hypot, isfinite, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fma, hypot, isfinite, sqrt
 from libc.stdint cimport (
     INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )

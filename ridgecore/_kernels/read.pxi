@@ -63,28 +63,41 @@ cdef inline double from_half(int bits) noexcept nogil:
     return value * 5192296858534827628530496329220096.0
 
 
-cdef void to_seconds(const Column* column, Span span, double* out) noexcept nogil:
-    """Whole seconds are split off first, so that every unit gives the same float64."""
-    cdef double ticks = column.ticks, seconds_per_tick = 1 / ticks
-    cdef int64_t value = 0, whole
+cdef inline void convert_exactly(
+    const Column* column, Span span, bint is_signed, bint adjacent, double* out
+) noexcept nogil:
+    """64-bit integers and times. Each is split in two parts that float64 holds exactly."""
+    cdef double ticks = max(column.ticks, 1.0), seconds = max(-column.ticks, 1.0)
+    cdef double origin = column.origin * ticks
+    cdef double origin_low = fma(column.origin, ticks, -origin)
+    cdef double high, low, value
+    cdef bint has_nat = column.dtype == Dtype.TIME
+    cdef const char* data = column.data
+    cdef Py_ssize_t stride = column.stride, i
+    cdef int64_t bits = 0
+    for i in range(span.count):
+        memcpy(&bits, data + (8 * (span.start + i) if adjacent else stride * position(span, i)), 8)
+        high = <double>(bits & -2048) if is_signed else <double><uint64_t>(bits & -2048)
+        low = <double>(bits & 2047)
+        value = ((high * seconds - origin) + (low * seconds - origin_low)) / ticks
+        out[i] = NAN if has_nat and bits == INT64_MIN else value
+
+
+cdef void convert_pairs(const Column* column, Span span, double* out) noexcept nogil:
+    cdef double pair[2]
     cdef Py_ssize_t i
     for i in range(span.count):
-        memcpy(&value, column.data + position(span, i) * column.stride, 8)
-        if value == INT64_MIN:
-            out[i] = NAN
-        elif ticks < 0:
-            out[i] = value * -ticks
-        else:
-            whole = <int64_t>(value * seconds_per_tick)
-            out[i] = whole + (value - whole * <int64_t>ticks) / ticks
+        memcpy(pair, column.data + position(span, i) * column.stride, 16)
+        out[i] = (pair[0] - column.origin) + pair[1]
 
 
 cdef void convert_swapped(const Column* column, Span span, double* out) noexcept nogil:
     cdef char native[64 * 16]
     cdef int size = column.swapped_bytes, byte
-    cdef Column part = Column(&native[0], size, NULL, 0, column.dtype, 0, column.ticks)
+    cdef Column part = plain_column(native, size, column.dtype)
     cdef Py_ssize_t done = 0, count, i
     cdef const char* item
+    part.ticks, part.origin = column.ticks, column.origin
     while done < span.count:
         count = min(64, span.count - done)
         for i in range(count):
@@ -96,12 +109,32 @@ cdef void convert_swapped(const Column* column, Span span, double* out) noexcept
 
 
 cdef void convert(const Column* column, Span span, double* out) noexcept nogil:
+    cdef Dtype dtype = column.dtype
+    cdef double origin = column.origin
+    cdef Py_ssize_t i
+    if column.swapped_bytes:
+        convert_swapped(column, span, out)
+    elif dtype == Dtype.PAIR:
+        convert_pairs(column, span, out)
+    elif dtype == Dtype.TIME or (dtype == Dtype.INT64 and origin):
+        if column.stride == 8 and not span.index:
+            convert_exactly(column, span, True, True, out)
+        else:
+            convert_exactly(column, span, True, False, out)
+    elif dtype == Dtype.UINT64 and origin:
+        convert_exactly(column, span, False, False, out)
+    else:
+        convert_plainly(column, span, out)
+        if origin:
+            for i in range(span.count):
+                out[i] -= origin
+
+
+cdef inline void convert_plainly(const Column* column, Span span, double* out) noexcept nogil:
     cdef const char* data = column.data
     cdef Py_ssize_t stride = column.stride, i
     cdef Dtype dtype = column.dtype
-    if column.swapped_bytes:
-        convert_swapped(column, span, out)
-    elif dtype == Dtype.FLOAT64:
+    if dtype == Dtype.FLOAT64:
         widen(<const double*>data, stride, span, out)
     elif dtype == Dtype.FLOAT32:
         widen(<const float*>data, stride, span, out)
@@ -119,8 +152,6 @@ cdef void convert(const Column* column, Span span, double* out) noexcept nogil:
         widen(<const uint32_t*>data, stride, span, out)
     elif dtype == Dtype.UINT64:
         widen(<const uint64_t*>data, stride, span, out)
-    elif dtype == Dtype.TIME:
-        to_seconds(column, span, out)
     elif dtype == Dtype.UINT16 or dtype == Dtype.FLOAT16:
         widen(<const uint16_t*>data, stride, span, out)
         if dtype == Dtype.FLOAT16:
@@ -134,9 +165,9 @@ cdef void convert(const Column* column, Span span, double* out) noexcept nogil:
 
 
 cdef inline Py_ssize_t float_size(const Column* column) noexcept nogil:
-    """The item size of a column of native, aligned float32 or float64; 0 for any other."""
+    """The item size of native, aligned float32 or float64 without an origin; else 0."""
     cdef Py_ssize_t size = 8 if column.dtype == Dtype.FLOAT64 else 4
-    if column.dtype > Dtype.FLOAT32 or column.swapped_bytes:
+    if column.dtype > Dtype.FLOAT32 or column.swapped_bytes or column.origin:
         return 0
     return 0 if (<size_t>column.data | <size_t>column.stride) & (size - 1) else size
 

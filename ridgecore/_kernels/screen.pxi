@@ -3,20 +3,22 @@
 cdef inline void screen_pair(
     Block* block, const double* a, const double* b, bint first, const double* weight, double* root
 ) noexcept nogil:
-    """Unless this is the first pair, `root` holds 1 for the rows that are left so far."""
+    """Unless this is the first, `root` is above 0 for the rows that are left so far."""
     cdef vec zero = spread(0), one = spread(1), value, other, kept
     cdef vec largest = zero, dropped = zero, lightest = zero, used = zero
     cdef Py_ssize_t i, padded = block.padded
     for i from 0 <= i < padded by LANES:
-        value, other, kept = load(a + i), load(b + i), one if first else load(root + i)
+        kept = one if first else load(root + i)
+        if weight:
+            value = load(weight + i)
+            largest, lightest = greater(value, largest), lesser(value, lightest)
+            dropped = greater(if_number(value, zero, kept), dropped)
+            kept = square_root(greater(value * kept, zero))
+        value, other = load(a + i), load(b + i)
         largest = greater(greater(magnitude(value), greater(magnitude(other), zero)), largest)
         dropped = greater(if_number(value + other, zero, kept), dropped)
         kept = if_number(value + other, kept, zero)
-        if weight:
-            value = load(weight + i)
-            lightest = lesser(if_number(value - value, value, -one), lightest)
-            kept = square_root(greater(value * kept, zero))
-        used += if_positive(kept, one, zero) if weight else kept
+        used += if_positive(kept, one, zero)
         store(root + i, kept)
     block.used = <Py_ssize_t>sum_of(used)
     if greatest_of(dropped) > 0:
@@ -26,7 +28,10 @@ cdef inline void screen_pair(
 
 
 cdef void screen(const Rows* rows, Block* block) noexcept nogil:
-    """Set the roots, count the rows that are used and note what is wrong with the others."""
+    """Set the roots, count the rows that are used and note what is wrong with the others.
+
+    The weights come first, so that a NaN in a row of zero weight is no fault.
+    """
     cdef Py_ssize_t count = rows.variables + (0 if rows.separate_targets else rows.targets), j
     cdef double* root = buffer_of(block, rows.variables + rows.targets + 1)
     cdef const double* a
@@ -35,7 +40,7 @@ cdef void screen(const Rows* rows, Block* block) noexcept nogil:
         start_roots(rows, block)
     for j in range(0, count, 2):
         a, b = block.columns[j], block.columns[min(j + 1, count - 1)]
-        if j + 2 >= count and block.weight != NULL:
+        if j == 0 and block.weight != NULL:
             screen_pair(block, a, b, block.root == NULL, block.weight, root)
         else:
             screen_pair(block, a, b, block.root == NULL, NULL, root)

@@ -1,4 +1,4 @@
-"""What the kernels read and write. Structs only, so there is no module to import."""
+"""What the kernels read and write. All inline, so there is no module to import."""
 
 from libc.stdint cimport int64_t
 
@@ -9,11 +9,12 @@ cdef enum:
 cdef enum Dtype:
     FLOAT64, FLOAT32, FLOAT16, LONG_DOUBLE
     INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
-    TIME
+    TIME  # int64 ticks, of which the least is NaT.
+    PAIR  # The sum of two float64.
 
 cdef enum Fault:
-    FOUND_NAN = 1
-    FOUND_INVALID = 2  # An infinity, or a weight that is negative or NaN.
+    FOUND_NAN = 1  # In a row that is neither masked nor of zero weight.
+    FOUND_INVALID = 2  # An infinity, or a negative weight.
 
 
 cdef struct Column:
@@ -24,6 +25,14 @@ cdef struct Column:
     Dtype dtype
     int swapped_bytes  # The item size if the byte order is foreign, else 0.
     double ticks  # TIME only: ticks per second or, if negative, seconds per tick.
+    double origin  # Is taken from each value before that is rounded to float64.
+
+
+cdef inline Column plain_column(const void* data, Py_ssize_t stride, Dtype dtype) noexcept nogil:
+    return Column(
+        data=<const char*>data, stride=stride, mask=NULL, mask_stride=0, dtype=dtype,
+        swapped_bytes=0, ticks=0, origin=0,
+    )
 
 
 cdef struct Rows:
@@ -75,9 +84,11 @@ cdef struct Terms:
 
 
 # Stands in for the powers of each variable v: with i = v * (degree + 1) + e,
-#     P[e + 1] = (x - node[i]) * P[e] * scale[i], less P[e - 1] if chebyshev and e > 0.
+#     P[e + 1] = (x - origin[v] - node[i]) * P[e] * scale[i], less P[e - 1] if chebyshev and e > 0.
+# Blocks hold x - origin[v], since their columns are read with that origin.
 cdef struct Basis:
     const Terms* terms
+    double* origin
     double* node
     double* scale
     bint chebyshev

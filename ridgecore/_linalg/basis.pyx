@@ -45,7 +45,7 @@ cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double re
     basis.chebyshev = False
     for e in range(variable * count, (variable + 1) * count):
         basis.node[e] = centre
-        basis.scale[e] = reciprocal_power(reach if reach > 0 else centre)
+        basis.scale[e] = reciprocal_power(reach if reach > 0 else basis.origin[variable] + centre)
 
 
 cdef double weighted_median(Candidates candidates, const double* strength) noexcept nogil:
@@ -108,7 +108,7 @@ cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space
     for i in range(rank):
         reach = max(reach, fabs(basis.node[i] - basis.node[0]))
     for i in range(rank - 1, size):
-        basis.scale[i] = reciprocal_power(reach if reach > 0 else basis.node[0])
+        basis.scale[i] = reciprocal_power(reach if reach > 0 else basis.origin[0] + basis.node[0])
         if i >= rank:
             basis.node[i] = basis.node[0]
     space.top = mark
@@ -126,6 +126,8 @@ cdef void change_one_variable(
     cdef Wide* old
     cdef Wide* new
     cdef Wide node, gap, raised, zero = wide(0)
+    cdef double source_origin = source.origin[variable] if source else 0
+    cdef double target_origin = target.origin[variable] if target else 0
     out[0] = wide(1)
     for e in range(count - 1):
         old, new = out + e * count, out + (e + 1) * count
@@ -133,6 +135,8 @@ cdef void change_one_variable(
         new[0] = zero
         for f in range(e + 1):
             gap = minus(wide(target.node[first + f]) if target else zero, node)
+            if source_origin != target_origin:
+                gap = plus(gap, minus(wide(target_origin), wide(source_origin)))
             raised = over(old[f], wide(target.scale[first + f])) if target else old[f]
             new[f] = add_product(new[f], gap, old[f])
             new[f + 1] = raised

@@ -1,5 +1,6 @@
 """Summaries add up: change them to one basis, stack them and triangularise again."""
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
 
 from ridgecore._kernels.types cimport Terms
@@ -15,6 +16,59 @@ from ridgecore._linalg.workspace cimport Mark, take, take_doubles, take_matrix
 
 # Against a part's weakest node. Fainter points lie in gaps of the data, where terms can overflow.
 cdef double FAINTEST_NODE = 0.01
+# Of x less its origin: what a tree of merges may have rounded, moving that origin each time.
+cdef double MOVED_ROUNDING = 16 * DBL_EPSILON
+
+
+cdef inline double offset_of(
+    const Summary* summary, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """What a summary's x gains when it counts from the origin of this basis."""
+    return summary.basis.origin[variable] - basis.origin[variable]
+
+
+cdef bint is_all_zero(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    cdef const Terms* terms = summary.basis.terms
+    if summary.basis.origin[variable]:
+        return False
+    if terms.variables == 1:
+        return summary.head.low == summary.head.high == 0
+    if terms.degree == 0 or summary.basis.node[variable * (terms.degree + 1)]:
+        return False
+    return norm(column(summary.factor, variable + 1), summary.factor.rows) == 0
+
+
+cdef double common_origin(
+    const Summary* parts, Py_ssize_t count, Py_ssize_t variable
+) noexcept nogil:
+    """The one nearest 0, as for a fit in one piece. A stray 0 among dates is exact from any."""
+    cdef double origin = INFINITY
+    cdef Py_ssize_t p
+    for p in range(count):
+        if fabs(parts[p].basis.origin[variable]) < fabs(origin):
+            if not is_all_zero(parts + p, variable):
+                origin = parts[p].basis.origin[variable]
+    return origin if origin < INFINITY else 0
+
+
+cdef bint may_have_twins(const Summary* parts, Py_ssize_t count) noexcept nogil:
+    """Whether the rank rests on x that different origins may have rounded differently."""
+    cdef bint has_origin = False
+    cdef Py_ssize_t p
+    for p in range(count):
+        if parts[p].factor.rows == parts[p].factor.columns:
+            return False
+        has_origin |= parts[p].basis.origin[0] != 0
+    return has_origin
+
+
+cdef void join_twins(Candidates points) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(points.count):
+        for k in range(i):
+            if fabs(points.x[i] - points.x[k]) < MOVED_ROUNDING * fabs(points.x[i]):
+                points.x[i] = points.x[k]
+                break
 
 
 cdef void evaluate(const Basis* basis, double x, double* out, Py_ssize_t count) noexcept nogil:
@@ -107,15 +161,25 @@ cdef Py_ssize_t stack_polynomials(
     cdef Candidates nodes = Candidates(take_doubles(space, most), take_doubles(space, most), 0), own
     cdef Matrix* mixing = <Matrix*>take(space, count, sizeof(Matrix))
     cdef double* values = take_doubles(space, stack.columns)
-    for p in range(count):
-        if not space.failed:
-            own = Candidates(anchors.x + row, anchors.strength + row, 0)
-            mixing[p] = anchor(parts + p, own, space)
-            row += parts[p].factor.rows
-        if choose and not space.failed:
-            propose_nodes(parts + p, own, &nodes, values)
+    cdef Py_ssize_t proposed
     if space.failed:
         return 0
+    for p in range(count):
+        own = Candidates(anchors.x + row, anchors.strength + row, parts[p].factor.rows)
+        mixing[p] = anchor(parts + p, own, space)
+        if space.failed:
+            return 0
+        row += own.count
+        proposed = nodes.count
+        if choose:
+            propose_nodes(parts + p, own, &nodes, values)
+        for k in range(own.count):
+            own.x[k] += offset_of(parts + p, basis, 0)
+        for k in range(proposed, nodes.count):
+            nodes.x[k] += offset_of(parts + p, basis, 0)
+    if choose and may_have_twins(parts, count):
+        join_twins(anchors)
+        join_twins(nodes)
     rank, row = use_newton(basis, nodes, space) if choose else stack.columns, 0
     for p in range(count):
         height = parts[p].factor.rows
@@ -128,19 +192,29 @@ cdef Py_ssize_t stack_polynomials(
     return rank
 
 
-cdef double median_node(const Summary* parts, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
-    """Powers need a centre that no outlier moves. A tie goes to the node nearer to 0."""
-    cdef double best = 0, least = INFINITY, node, cost
+cdef inline double centre_of(
+    const Summary* summary, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """A variable's node, from the origin of this basis."""
+    cdef double node = summary.basis.node[variable * (basis.terms.degree + 1)]
+    return offset_of(summary, basis, variable) + node
+
+
+cdef double median_centre(
+    const Summary* parts, Py_ssize_t count, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """Powers need a centre that no outlier moves. A tie goes to the one nearer to 0."""
+    cdef double best = 0, least = INFINITY, centre, cost
     cdef Py_ssize_t p, other
     for p in range(count):
-        node, cost = parts[p].basis.node[at], 0
+        centre, cost = centre_of(parts + p, basis, variable), 0
         for other in range(count):
-            cost += fabs(parts[other].basis.node[at] - node) * (
+            cost += fabs(centre_of(parts + other, basis, variable) - centre) * (
                 parts[other].head.weight / parts.head.weight
             )
-        cost += 1e-6 * fabs(node)
+        cost += 1e-6 * fabs(centre)
         if p == 0 or cost < least:
-            best, least = node, cost
+            best, least = centre, cost
     return best
 
 
@@ -148,14 +222,14 @@ cdef void centre_variables(
     const Summary* parts, Py_ssize_t count, double weight, Basis* basis
 ) noexcept nogil:
     cdef Py_ssize_t step = basis.terms.degree + 1, v, p
-    cdef double origin, offset, reach, mean, centre
+    cdef double first, offset, reach, mean, centre
     cdef const Summary* each
     for v in range(basis.terms.variables):
         # Working from one part's node keeps a constant column exactly zero.
-        origin, offset, reach = parts.basis.node[v * step], 0, 0
+        first, offset, reach = centre_of(parts, basis, v), 0, 0
         for p in range(count if step > 1 else 0):
             each = parts + p
-            mean = each.basis.node[v * step] - origin + (
+            mean = centre_of(each, basis, v) - first + (
                 column(each.factor, v + 1)[0] / each.factor.data[0] / each.basis.scale[v * step]
             )
             offset += mean * (each.head.weight / weight)
@@ -163,7 +237,7 @@ cdef void centre_variables(
                 norm(column(each.factor, v + 1), each.factor.rows)
                 / fabs(each.factor.data[0]) / each.basis.scale[v * step]
             ))
-        centre = median_node(parts, count, v * step) if step > 2 else origin + offset
+        centre = median_centre(parts, count, basis, v) if step > 2 else first + offset
         use_powers(basis, v, centre, reach)
 
 
@@ -241,9 +315,10 @@ cdef void merge(
 ) noexcept nogil:
     """Summarise the rows of all parts. `out` needs room for all their rows of R, or all terms."""
     cdef Mark mark = space.top
-    cdef Py_ssize_t rows = 0, kept = 0, columns = out.factor.columns, p
+    cdef Py_ssize_t rows = 0, kept = 0, columns = out.factor.columns, p, v
     cdef Summary* filled = <Summary*>take(space, count, sizeof(Summary))
     cdef bint spoiled = False
+    cdef double offset
     if space.failed:
         return
     out.head[0] = Head(0, 0, 0, 0, 0, 0, 0, INFINITY, -INFINITY)
@@ -254,8 +329,12 @@ cdef void merge(
             filled[kept] = parts[p]
             kept, rows = kept + 1, rows + parts[p].factor.rows
             out.head.weight += parts[p].head.weight
-            out.head.low = min(out.head.low, parts[p].head.low)
-            out.head.high = max(out.head.high, parts[p].head.high)
+    for v in range(out.basis.terms.variables):
+        out.basis.origin[v] = common_origin(filled, kept, v)
+    for p in range(kept):
+        offset = offset_of(filled + p, &out.basis, 0) if out.basis.terms.variables == 1 else 0
+        out.head.low = min(out.head.low, filled[p].head.low + offset)
+        out.head.high = max(out.head.high, filled[p].head.high + offset)
     cdef Matrix terms = take_matrix(space, rows, columns)
     cdef Matrix targets = take_matrix(space, rows, out.rotated.columns)
     if spoiled or not kept or space.failed:
@@ -297,6 +376,7 @@ cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexc
     out.head[0], tail(out, 0)[0] = summary.head[0], tail(summary, 0)[0]
     out.basis.chebyshev = summary.basis.chebyshev
     for v in range(lower.variables):
+        out.basis.origin[v] = summary.basis.origin[v]
         for e in range(lower.degree + 1):
             at, source = v * (lower.degree + 1) + e, v * (summary.basis.terms.degree + 1) + e
             out.basis.node[at] = summary.basis.node[source]

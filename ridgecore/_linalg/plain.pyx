@@ -46,15 +46,16 @@ cdef double expand_polynomial(
     """Clenshaw's recurrence on coefficients. Returns the largest sum of the terms' sizes."""
     cdef const Basis* basis = &summary.basis
     cdef Py_ssize_t size = basis.terms.size, e, k
-    cdef double lower, growth = 0, reach = reach_of(summary, 0)
+    cdef double node, lower, growth = 0, reach = reach_of(summary, 0)
     for k in range(size):
         c[k] = older[k] = 0
     c[0] = z[size - 1]
     for e in range(size - 2, -1, -1):
         lower = 0
+        node = basis.origin[0] + basis.node[e]
         for k in range(size - e):
             lower, older[k], c[k] = c[k], c[k], (
-                (lower - basis.node[e] * c[k]) * basis.scale[e] - basis.chebyshev * older[k]
+                (lower - node * c[k]) * basis.scale[e] - basis.chebyshev * older[k]
             )
         c[0] += z[e]
     for k in range(size - 1, -1, -1):
@@ -68,7 +69,7 @@ cdef double expand_linear(const Summary* summary, const double* z, double* c) no
     cdef double offset = 0, growth = 0
     for k in range(1, summary.factor.columns):
         c[k] = z[k] * summary.basis.scale[2 * k - 2] + 0.0
-        offset += c[k] * summary.basis.node[2 * k - 2]
+        offset += c[k] * (summary.basis.origin[k - 1] + summary.basis.node[2 * k - 2])
         growth += fabs(c[k]) * reach_of(summary, k - 1)
     c[0] = z[0] - offset + 0.0
     return growth + fabs(c[0])

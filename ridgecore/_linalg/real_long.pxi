@@ -165,6 +165,10 @@ cdef inline Real dependence_level() noexcept nogil:
     return real(1e-270)
 
 
+cdef inline Real users_node(const Basis* basis, Py_ssize_t e) noexcept nogil:
+    return add(real(basis.origin[0]), real(basis.node[e]))
+
+
 cdef void fill_shares(const Basis* basis, const Change* inverse, Real* shares) noexcept nogil:
     """The values of a polynomial's M⁻¹ to full length, from the basis itself.
 
@@ -180,7 +184,7 @@ cdef void fill_shares(const Basis* basis, const Change* inverse, Real* shares) n
         new[0] = real(0)
         for f in range(k):
             raised = div(old[f], real(basis.scale[f]))
-            new[f], new[f + 1] = add(new[f], mul(real(basis.node[f]), old[f])), raised
+            new[f], new[f + 1] = add(new[f], mul(users_node(basis, f), old[f])), raised
             if f and basis.chebyshev:
                 new[f - 1] = add(new[f - 1], raised)
 
@@ -194,7 +198,7 @@ cdef void fill_powers(const Basis* basis, const Change* monomial, Real* out) noe
     out[0] = real(1)
     for k in range(1, monomial.size):
         old, new = out + monomial.start[k - 1], out + monomial.start[k]
-        node, scale = real(basis.node[k - 1]), real(basis.scale[k - 1])
+        node, scale = users_node(basis, k - 1), real(basis.scale[k - 1])
         for f in range(k + 1):
             new[f] = sub(old[f - 1] if f else real(0), mul(node, old[f]) if f < k else real(0))
             new[f] = mul(new[f], scale)

@@ -33,7 +33,7 @@ cdef Py_ssize_t known_rank(const Problem* problem) noexcept nogil:
         return rank - 1
     # A polynomial whose nodes are all the distinct x. Without a constant, x = 0 says nothing.
     for k in range(rank):
-        if summary.basis.node[k] == 0:
+        if summary.basis.node[k] == -summary.basis.origin[0]:
             return rank - 1
     return rank
 

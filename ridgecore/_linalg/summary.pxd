@@ -16,7 +16,7 @@ cdef enum:
 
 
 # Records are flat arrays of doubles, so that NumPy can hold those of a million fits.
-#   design: Head, nodes, scales, R by columns of `stride`
+#   design: Head, origins, nodes, scales, R by columns of `stride`
 #   target: Qᵀy in `stride` places, then Tail
 cdef struct Head:
     double form
@@ -26,7 +26,7 @@ cdef struct Head:
     double rank
     double height  # The rows of R in use.
     double rcond
-    double low  # The range of x, with one variable.
+    double low  # The range of x less its origin, with one variable.
     double high  # With several, by how much merging has magnified the rounding of a column.
 
 
@@ -66,7 +66,7 @@ cdef inline Py_ssize_t node_count(const Terms* terms) noexcept nogil:
 
 
 cdef inline Py_ssize_t design_width(const Terms* terms, Py_ssize_t stride) noexcept nogil:
-    return sizeof(Head) // 8 + 2 * node_count(terms) + stride * terms.size
+    return sizeof(Head) // 8 + terms.variables + 2 * node_count(terms) + stride * terms.size
 
 
 cdef inline Py_ssize_t target_width(Py_ssize_t stride) noexcept nogil:
@@ -78,10 +78,11 @@ cdef inline Summary view_summary(
 ) noexcept nogil:
     """The head must hold a height already; zeros will do."""
     cdef Head* head = <Head*>design
-    cdef double* node = <double*>(head + 1)
+    cdef double* origin = <double*>(head + 1)
+    cdef double* node = origin + terms.variables
     return Summary(
         head,
-        Basis(terms, node, node + node_count(terms), head.chebyshev != 0),
+        Basis(terms, origin, node, node + node_count(terms), head.chebyshev != 0),
         Matrix(node + 2 * node_count(terms), <Py_ssize_t>head.height, terms.size, stride),
         Matrix(targets, <Py_ssize_t>head.height, count, target_width(stride)),
         NULL,

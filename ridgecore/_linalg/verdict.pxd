@@ -51,6 +51,7 @@ cdef inline Sizes sizes_of(const Summary* summary, Py_ssize_t target) noexcept n
 cdef inline double reach_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
     """About the largest magnitude that a variable takes on the data."""
     cdef Py_ssize_t degree = summary.basis.terms.degree, at = variable * (degree + 1)
+    cdef double origin = summary.basis.origin[variable]
     if summary.basis.terms.variables == 1:
-        return max(fabs(summary.head.low), fabs(summary.head.high))
-    return fabs(summary.basis.node[at]) + 1 / summary.basis.scale[at + degree]
+        return max(fabs(origin + summary.head.low), fabs(origin + summary.head.high))
+    return fabs(origin + summary.basis.node[at]) + 1 / summary.basis.scale[at + degree]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import Integers
 from ridgecore._engine.grouping import Census
-from ridgecore._labels import CHUNK, Labels, encoded, read_labels
+from ridgecore._engine.protocols import Integers
+from ridgecore._inputs.labels import CHUNK, Labels, encoded, read_labels
 
 
 class Grouping(NamedTuple):
@@ -16,7 +16,8 @@ class Grouping(NamedTuple):
     labels: Labels  # Sorted.
     bounds: Integers
     rows: Integers | None
-    missing: Integers  # Rows without a label. They are in no group.
+    unlabelled: Integers  # Rows whose label is masked or missing. They are in no group.
+    has_missing: bool  # Whether any of those is not masked.
 
 
 def _keys(labels: Labels) -> Iterator[tuple[Integers, int]]:
@@ -62,23 +63,21 @@ def _sort_rows(labels: Labels, distinct: Labels | None) -> tuple[Labels, Integer
     return found[order], bounds, index
 
 
-def unmasked(groups: Any, rows: Integers) -> Integers:
-    return rows[~groups.mask[rows]] if np.ma.is_masked(groups) else rows
-
-
 def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grouping:
-    labels, distinct, missing = read_labels(groups, name)
+    labels, distinct, missing, masked = read_labels(groups, name)
     if labels.ndim == 0:
         raise ValueError(f"{name} must hold a label for each row, not the single value {groups!r}.")
     if labels.shape != (count,):
         raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
-    absent = np.empty(0, np.int64) if missing is None else np.flatnonzero(missing)
-    if refuse_missing and len(absent) and len(rows := unmasked(groups, absent)):
+    unusable = masked if missing is None else missing if masked is None else missing | masked
+    absent = np.empty(0, np.int64) if unusable is None else np.flatnonzero(unusable)
+    gaps = absent if masked is None else absent[~masked[absent]]
+    if refuse_missing and len(gaps):
         raise ValueError(
-            f"{name}[{rows[0]}] is missing."
+            f"{name}[{gaps[0]}] is missing."
             + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
         )
-    present = np.flatnonzero(~missing) if missing is not None and len(absent) else None
+    present = np.flatnonzero(~unusable) if unusable is not None and len(absent) else None
     labels = labels if present is None else labels[present]
     try:
         found, bounds, index = _sort_rows(labels, distinct)
@@ -87,4 +86,4 @@ def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grou
     if present is not None:
         index = present if index is None else present[index]
     found = found if found.dtype.isnative else found.astype(found.dtype.newbyteorder("="))
-    return Grouping(found, bounds.astype(np.int64, copy=False), index, absent)
+    return Grouping(found, bounds.astype(np.int64, copy=False), index, absent, len(gaps) > 0)

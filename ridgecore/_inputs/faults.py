@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgecore._arrays import Values, subscript
+from ridgecore._inputs.objects import subscript
+from ridgecore._inputs.values import Values
+from ridgecore._inputs.variables import Variables
 
 _CHUNK = 1 << 18  # Values converted at a time.
 
@@ -17,6 +19,15 @@ class Argument(NamedTuple):
     column: int | None = None  # Of a frame.
     names: tuple[str, ...] | None = None  # Of a frame's columns.
     is_variables: bool = False  # Its columns belong to one row, not to separate fits.
+
+
+def variable_arguments(variables: Variables, x: list[Values], axis: int) -> list[Argument]:
+    if variables.kind == "polynomial":
+        return [Argument("x", x[0], axis)]
+    return [
+        Argument("X", each, 0, column if each.array.ndim == 1 else None, variables.names, True)
+        for column, each in enumerate(x)
+    ]
 
 
 def _spread(mask: np.ndarray, argument: Argument, like: np.ndarray) -> np.ndarray:
@@ -34,12 +45,14 @@ def _first_fault(
     values = argument.values.floats(rows)
     bad = np.isinf(values)
     if argument.name == "sample_weight":
-        bad |= ~(values >= 0)
-    elif refuse_nan:
+        bad |= values < 0
+    if refuse_nan:
         missing = np.isnan(values)
         for other in arguments:
             if other.values.hidden is not None:
                 missing &= ~_spread(other.values.hidden[rows], other, values)
+            if other.name == "sample_weight":
+                missing &= ~_spread(other.values.floats(rows) == 0, other, values)
         bad |= missing
     if argument.values.hidden is not None:
         bad &= ~argument.values.hidden[rows]
@@ -52,11 +65,11 @@ def _first_fault(
     if argument.names:
         label = argument.names[index[1] if argument.column is None else argument.column]
         where = f"In column {label!r}, {where}"
+    if np.isnan(value):
+        shown = "nan" if argument.values.measure.kind == "f" else "NaT"
+        return row, f'{where} is {shown}. Pass nan_policy="omit" to leave such rows out.'
     if argument.name == "sample_weight":
         return row, f"{where} is {value}. Weights must be finite and not negative."
-    if np.isnan(value):
-        shown = "NaT" if argument.values.ticks else "nan"
-        return row, f'{where} is {shown}. Pass nan_policy="omit" to leave such rows out.'
     return row, f"{where} is {value}. Infinite values are refused; remove or mask them."
 
 

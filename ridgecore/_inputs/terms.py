@@ -6,28 +6,13 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from ridgecore._engine.limits import MAX_DEGREE, MAX_SQUARE, MAX_TERMS
 from ridgecore._engine.model import Model
-
-Kind = Literal["polynomial", "linear", "surface"]
+from ridgecore._inputs.variables import Variables
 
 model_for = functools.lru_cache(maxsize=32)(Model)
-
-
-class Variables(NamedTuple):
-    """What x was, so that later calls can be matched with it."""
-
-    kind: Kind
-    width: int
-    names: tuple[str, ...] | None = None  # Of a frame's columns.
-    times: str | None = None  # A letter of KIND_NAMES for each; None if all are numbers.
-
-    def labels(self) -> tuple[str, ...]:
-        if self.kind == "polynomial":
-            return ("x",)
-        return self.names or tuple(f"x{v}" for v in range(self.width))
 
 
 def term_factors(variables: int, degree: int) -> Iterator[tuple[int, ...]]:

@@ -1,0 +1,11 @@
+from libc.stdint cimport int64_t
+
+
+cdef int require(bint condition, str what) except -1
+cdef void* address(object array) except? NULL
+cdef double* doubles(object array, Py_ssize_t count) except? NULL
+cdef double* writable_doubles(object array, Py_ssize_t count) except? NULL
+cdef int64_t* integers(object array, Py_ssize_t count) except? NULL
+cdef int64_t* writable_integers(object array, Py_ssize_t count) except? NULL
+cdef int64_t* indices(object array, Py_ssize_t count, Py_ssize_t limit) except? NULL
+cdef char* flags(object array, Py_ssize_t count) except? NULL

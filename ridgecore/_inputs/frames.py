@@ -1,0 +1,83 @@
+"""Data frames of any library, through Narwhals, which is imported when the first one arrives."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgecore._inputs.axes import UNLABELLED, Axis
+from ridgecore._inputs.libraries import is_frame, library_of, refuse_dask
+from ridgecore._inputs.values import reaches_inexact_integers
+
+_SMALL_FRAME = 1 << 17  # Values that are copied sooner than their columns are handed out.
+_WIDE_PANDAS = 256  # Columns from which a pandas frame of one dtype is usually one array already.
+_JOIN_FLOATS = {"Boolean"} | {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
+
+
+class Frame(NamedTuple):
+    table: Any  # Narwhals' data frame.
+    rows: Axis
+    columns: Axis
+
+    def select(self, positions: list[int]) -> "Frame":
+        return Frame(self.table[:, positions], self.rows, self.columns.take(positions))
+
+    def series(self) -> list[Any]:
+        """Each column in the frame's own library."""
+        return [column.to_native() for column in self.table.iter_columns()]
+
+    def as_one_array(self) -> NDArray[Any] | None:
+        """All the columns, if that takes no large copy and changes no value."""
+        rows, count = self.table.shape
+        is_pandas, is_small = self.rows.is_row_index, rows * count <= _SMALL_FRAME
+        if not (is_small or rows < count or (is_pandas and count > _WIDE_PANDAS)):
+            return None
+        if is_pandas:
+            return _join_pandas(self.table.to_native(), is_small)
+        dtypes = set(self.table.schema.values())
+        floats = {dtype for dtype in dtypes if dtype.is_float()}
+        if len(dtypes) == len(floats) == 1:
+            return np.asarray(self.table.to_numpy())
+        if floats and is_small and all(str(dtype) in _JOIN_FLOATS for dtype in dtypes - floats):
+            return _if_exact(self.table.to_numpy())
+        return None
+
+
+def _if_exact(array: NDArray[Any]) -> NDArray[Any] | None:
+    return array if array.dtype.kind == "f" and not reaches_inexact_integers(array) else None
+
+
+def _join_pandas(frame: Any, may_convert: bool) -> NDArray[Any] | None:
+    """Narwhals would look at each column's dtype in turn, which takes longer than the fit."""
+    first, *others = dtypes = set(frame.dtypes.tolist()) or {np.dtype(float)}
+    if not all(dtype.kind in "fiub" and not hasattr(dtype, "units") for dtype in dtypes):
+        return None
+    if not others and isinstance(first, np.dtype):
+        return np.asarray(frame.to_numpy())
+    return _if_exact(frame.to_numpy(np.float64, na_value=np.nan)) if may_convert else None
+
+
+def as_frame(value: Any, name: str) -> Frame | None:
+    """None unless the value has named columns."""
+    library = library_of(value)
+    if library == "polars" and hasattr(getattr(value, "dtype", None), "fields"):
+        value = value.struct.unnest()
+    if not is_frame(value):
+        return None
+    refuse_dask(value, name)
+    import narwhals.stable.v2 as nw
+
+    if library == "pandas":
+        rows, labels = Axis(labels=value.index, is_row_index=True), value.columns
+        if not labels.is_unique:  # Targets may share a name, which Narwhals does not allow.
+            value = value.set_axis(range(len(labels)), axis=1)
+        return Frame(nw.from_native(value), rows, Axis(labels=labels))
+    if library == "pyarrow":  # A record batch becomes a table, without a copy.
+        table = nw.from_arrow(value, backend="pyarrow")
+    else:
+        table = nw.from_native(value, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        advice = "the result of collect()" if library == "polars" else "a frame that is in memory"
+        title = f"{library.title()} {type(value).__name__}".strip()
+        raise TypeError(f"{name} is a {title}. Pass {advice}.")
+    return Frame(table, UNLABELLED, Axis(labels=np.array(table.columns, object)))

@@ -1,0 +1,69 @@
+"""How the fits of a call are arranged, and what their axes are called."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgecore._engine.protocols import Integers
+from ridgecore._inputs.axes import UNLABELLED, Axes, Axis
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...] = ()  # Groups first, if there are any.
+    axis: int = 0  # Of the samples in y.
+    groups: NDArray[Any] | None = None
+    series_axes: Axes | None = None  # Those after the groups, if y said anything about them.
+
+    @property
+    def axes(self) -> Axes | None:
+        """One for each entry of the shape."""
+        if self.groups is None:
+            return self.series_axes
+        return (Axis(labels=self.groups), *(self.series_axes or [UNLABELLED] * len(self.shape[1:])))
+
+    def with_groups(self, labels: NDArray[Any]) -> "Layout":
+        return Layout((len(labels), *self.shape), self.axis, labels, self.series_axes)
+
+    def shaped(self, values: NDArray[Any]) -> Any:
+        """A copy of per-fit results in the batch's shape; a Python number for a single scalar."""
+        if not self.shape and values.ndim == 1:
+            return values[0].item()
+        return values.reshape(self.shape + values.shape[1:]).copy()
+
+    def take(self, fits: Integers) -> "Layout":
+        """The layout of an array of flat numbers of fits."""
+        groups = self._groups_of(fits)
+        if self.groups is not None and groups is None:
+            axis = min(self.axis, fits.ndim)
+        else:
+            axis = max(0, self.axis - max(0, len(self.shape) - fits.ndim))
+        numbers = range(groups is not None, fits.ndim if self.series_axes and fits.size else 0)
+        axes = tuple(self._axis_along(fits, number) for number in numbers)
+        return Layout(fits.shape, axis, groups, axes or None)
+
+    def _groups_of(self, fits: Integers) -> NDArray[Any] | None:
+        """The labels along the first axis, if that still runs through groups in their order."""
+        if self.groups is None or not (fits.ndim and fits.size):
+            return None
+        groups = fits.reshape(len(fits), -1) // math.prod(self.shape[1:])
+        whole = (groups == groups[:, :1]).all() and (np.diff(groups[:, 0]) > 0).all()
+        if whole and (len(fits) > 1 or len(self.groups) == 1 or fits.ndim == len(self.shape)):
+            return self.groups[groups[:, 0]]
+        return None
+
+    def _axis_along(self, fits: Integers, number: int) -> Axis:
+        """An axis of the fits keeps its labels if it runs along just one of ours."""
+        lines = np.moveaxis(fits, number, -1).reshape(-1, fits.shape[number])
+        moving = [
+            (axis, places)
+            for axis, places in zip(
+                self.axes or (), np.unravel_index(lines, self.shape), strict=True
+            )
+            if (places != places[:, :1]).any()
+        ]
+        if len(moving) != 1:
+            return UNLABELLED
+        axis, places = moving[0]
+        return axis.take(places[0]) if (places == places[0]).all() else UNLABELLED
