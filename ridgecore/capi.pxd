@@ -5,14 +5,9 @@ Coefficients are constant first, and the constant is not penalised. `weight` (1/
 `coef` is left alone if `degree` or `columns` is out of range.
 """
 
-cdef enum:
-    OK = 0
-    RANK_DEFICIENT = 1  # The coefficients are those of minimum norm.
-    EMPTY = 2  # No row has a weight above zero.
-    HAS_NAN = 3  # x or y holds a NaN, in a row that has weight.
-    INVALID = -1  # An infinity, a negative or NaN weight, or an argument out of range.
-    OUT_OF_RANGE = -2  # float64 cannot hold the results.
-    OUT_OF_MEMORY = -3
+from ridgecore._solvers.status cimport (
+    EMPTY, HAS_NAN, INVALID, OK, OUT_OF_MEMORY, OUT_OF_RANGE, RANK_DEFICIENT,
+)
 
 
 # coef has room for degree + 1 values.

@@ -1,6 +1,6 @@
 """Ridge fits for Cython code: ``from ridgecore cimport capi``."""
 
-from ridgecore._engine.flat cimport Call, fit_flat
+from ridgecore._bindings.compiled cimport Call, fit_call
 from ridgecore._kernels.types cimport Column, Dtype, plain_column
 
 
@@ -15,7 +15,7 @@ cdef int fit_polynomial(
     cdef Call call = Call(
         doubles(x, 1), 1, 0, doubles(y, 1), doubles(weight, 1), rows, degree, alpha
     )
-    return fit_flat(&call, coef, rss)
+    return fit_call(&call, coef, rss)
 
 
 cdef int fit_linear(
@@ -27,4 +27,4 @@ cdef int fit_linear(
         doubles(X, row_step), columns, 8 * column_step, doubles(y, 1), doubles(weight, 1), rows, 1,
         alpha,
     )
-    return fit_flat(&call, coef, rss)
+    return fit_call(&call, coef, rss)

@@ -13,8 +13,9 @@ from numba import TypingError, config, njit, types
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from ridgecore._engine.flat import DTYPES, FIT_STRIDED
-from ridgecore._engine.limits import MAX_DEGREE
+from ridgecore._bindings.compiled import DTYPES, FIT_STRIDED
+from ridgecore._bindings.solutions import STATUSES
+from ridgecore._kernels.limits import MAX_DEGREE
 
 __all__ = [
     "EMPTY",
@@ -28,8 +29,13 @@ __all__ = [
     "fit_polynomial",
 ]
 
-OK, RANK_DEFICIENT, EMPTY, HAS_NAN = 0, 1, 2, 3
-INVALID, OUT_OF_RANGE, OUT_OF_MEMORY = -1, -2, -3
+OK = STATUSES["OK"]
+RANK_DEFICIENT = STATUSES["RANK_DEFICIENT"]
+EMPTY = STATUSES["EMPTY"]
+HAS_NAN = STATUSES["HAS_NAN"]
+INVALID = STATUSES["INVALID"]
+OUT_OF_RANGE = STATUSES["OUT_OF_RANGE"]
+OUT_OF_MEMORY = STATUSES["OUT_OF_MEMORY"]
 
 Result = tuple[NDArray[np.float64], float, int]
 

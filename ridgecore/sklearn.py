@@ -16,11 +16,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 import ridgecore as rc
-from ridgecore._engine.limits import REFINED_ROWS
-from ridgecore._engine.protocols import Floats
-from ridgecore._inputs.penalty import non_negative
-from ridgecore._selection import CeilingGrid, ClosedGrid
-from ridgecore._sklearn_inputs import (
+from ridgecore._bindings.protocols import Floats
+from ridgecore._inputs.estimators import (
     Samples,
     check_features,
     check_samples,
@@ -28,6 +25,9 @@ from ridgecore._sklearn_inputs import (
     fold_labels,
     refuse_bad_values,
 )
+from ridgecore._inputs.penalty import non_negative
+from ridgecore._kernels.limits import REFINED_ROWS
+from ridgecore._results.selection import CeilingGrid, ClosedGrid
 
 __all__ = ["ElasticNet", "Lasso", "LassoCV", "PolynomialRidge", "Ridge", "RidgeCV"]
 

@@ -1,5 +1,6 @@
 """The source keeps to the layers that docs/architecture.md lists."""
 
+import posixpath
 import re
 from pathlib import Path
 
@@ -80,14 +81,18 @@ def test_each_layer_imports_only_downward(depth):
     assert upward == []
 
 
-def test_textual_includes_stay_in_their_folder():
-    included = re.findall(r'^ *include +"(.*)"', "\n".join(SOURCES.values()), re.M)
+def test_textual_includes_reach_only_downward(depth):
+    included = [
+        (module_of(source), module_of(posixpath.normpath(f"{source}/../{name}")))
+        for source, text in SOURCES.items()
+        for name in re.findall(r'^ *include +"(.*)"', text, re.M)
+    ]
     assert included
-    assert [name for name in included if "/" in name] == []
+    assert [pair for pair in included if depth[pair[1]] < depth[pair[0]]] == []
 
 
 def test_one_file_knows_scipys_lapack():
-    assert importers(r"scipy\.linalg") == {"_linalg/lapack.pyx"}
+    assert importers(r"scipy\.linalg") == {"_numerics/lapack.pyx"}
 
 
 def test_instruction_sets_are_reached_only_through_dispatch():

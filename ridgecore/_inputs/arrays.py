@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._engine.arrays import PAIR
+from ridgecore._bindings.arrays import PAIR
 from ridgecore._inputs.alignment import by_name
 from ridgecore._inputs.axes import UNLABELLED, Axes, Axis, check_same_samples
 from ridgecore._inputs.frames import Frame, as_frame

@@ -1,8 +1,10 @@
 """Cut Dask collections, and the arguments in memory beside them, into blocks of the same rows."""
 
+import functools
 import itertools
 import math
 import sys
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ridgecore._inputs.alignment import find_axis
@@ -41,8 +43,17 @@ class Block(NamedTuple):
     labels: Unwrapped | None = None  # What was taken off a Dask array.
 
 
-def reassemble(data: Any, labels: Unwrapped | None) -> Any:
-    return data if labels is None else labels._replace(data=data)
+def _call(function: Callable[..., Any], labels: list[Any], *data: Any) -> Any:
+    pairs = zip(data, labels, strict=True)
+    return function(*(part if said is None else said._replace(data=part) for part, said in pairs))
+
+
+def task(function: Callable[..., Any], blocks: Sequence[Block]) -> Any:
+    """The function of these blocks, delayed."""
+    from dask.delayed import delayed
+
+    call = functools.partial(_call, function, [block.labels for block in blocks])
+    return delayed(call)(*(block.data for block in blocks))
 
 
 class Table:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._engine.grouping import Census
-from ridgecore._engine.protocols import Integers
+from ridgecore._bindings.grouping import CountingSort
+from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.labels import CHUNK, Labels, encoded, read_labels
 
 
@@ -51,15 +51,15 @@ def _sort_rows(labels: Labels, distinct: Labels | None) -> tuple[Labels, Integer
             return found, runs[1], None
     if labels.dtype.kind not in "biufMm" or labels.itemsize > 8:
         return _sort_rows(*encoded(labels, labels.dtype))
-    census, index = Census(), np.zeros(len(labels), np.int64)
+    counts, index = CountingSort(), np.zeros(len(labels), np.int64)
     for keys, start in _keys(labels):
-        census.count(keys, start)
-    found = labels[census.first_rows()]
+        counts.count(keys, start)
+    found = labels[counts.first_rows()]
     found = found if distinct is None else distinct[found]
     order = found.argsort()
-    bounds = census.rank(order)
+    bounds = counts.rank(order)
     for keys, start in _keys(labels):
-        census.place(keys, start, index)
+        counts.place(keys, start, index)
     return found[order], bounds, index
 
 

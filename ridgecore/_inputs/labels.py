@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._engine.grouping import encode
-from ridgecore._engine.protocols import Integers
+from ridgecore._bindings.grouping import encode
+from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.arrays import index_of, refuse_containers
 from ridgecore._inputs.axes import UNLABELLED, Axis
 from ridgecore._inputs.libraries import library_of

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._engine.protocols import Integers
+from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.axes import UNLABELLED, Axes, Axis
 
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgecore._engine.model import Rule
-from ridgecore._engine.protocols import Floats
+from ridgecore._bindings.protocols import Floats
+from ridgecore._bindings.records import Regulariser
 from ridgecore._inputs.alignment import by_name
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axis, as_text, conflict, positions_by_name
@@ -121,7 +121,7 @@ class Penalty:
 PenaltyLike = Penalty | Literal["ridge", "lasso"]
 RIDGE = Penalty()
 _NAMED = {"ridge": RIDGE, "lasso": Penalty(l1_ratio=1)}
-PLAIN_RULE = Rule(0, None, False, False, True)
+PLAIN_RIDGE = Regulariser(0, None, False, False, True)
 
 
 def check_penalty(penalty: Any) -> Penalty:

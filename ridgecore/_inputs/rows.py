@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ridgecore._engine.arrays import Data
-from ridgecore._engine.protocols import Integers
+from ridgecore._bindings.arrays import Data
+from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.alignment import along_series, find_axis, is_one_column, with_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axes, Axis, check_same_samples, dimensions

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ridgecore._engine.limits import MAX_DEGREE, MAX_SQUARE, MAX_TERMS
-from ridgecore._engine.model import Model
+from ridgecore._bindings.records import Model
 from ridgecore._inputs.variables import Variables
+from ridgecore._kernels.limits import MAX_DEGREE, MAX_SQUARE, MAX_TERMS
 
 model_for = functools.lru_cache(maxsize=32)(Model)
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._engine.arrays import PAIR, View
-from ridgecore._engine.protocols import Floats
+from ridgecore._bindings.arrays import PAIR, View
+from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.axes import UNLABELLED, Axes, Axis
 from ridgecore._inputs.measures import NUMBERS, Measure
 from ridgecore._inputs.times import NAT

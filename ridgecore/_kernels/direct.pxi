@@ -4,7 +4,7 @@
 # Memory is kept busy throughout: half of the next block is prefetched here, and half by `cross`.
 
 cdef enum:
-    BAND_ROWS = 32  # Wide rows stay in the L1 cache while all their columns are taken.
+    BAND_ROWS = 32  # DoubleDouble rows stay in the L1 cache while all their columns are taken.
 
 
 # A value enters as value * scale + shift.

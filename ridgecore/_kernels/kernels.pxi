@@ -7,6 +7,7 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
+from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.simd cimport *
 from ridgecore._kernels.types cimport *
 

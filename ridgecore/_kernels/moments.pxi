@@ -6,7 +6,7 @@
 cdef enum:
     STRIP = 256  # Rows whose four working arrays stay in a 32 kB L1 cache beside the input.
     STEP = 3  # Degrees per sweep: nine sums and four values fit sixteen registers.
-    MAX_SUMS = 3 * 101
+    MAX_SUMS = 3 * (MAX_DEGREE + 1)
 
 # Where a sweep starts: at the input, at T₀ with the strip filled, or where the last one ended.
 cdef enum Start:

@@ -48,6 +48,16 @@ cdef struct Rows:
     bint root_weight  # The column holds the root of each weight, as numpy.polyfit's does.
 
 
+cdef inline Rows bare_rows(
+    const Column* columns, Py_ssize_t variables, Py_ssize_t targets, Py_ssize_t count
+) noexcept nogil:
+    """In order and without weights. Rows with NaN are left out."""
+    return Rows(
+        columns=columns, variables=variables, targets=targets, weight=NULL, count=count,
+        index=NULL, separate_targets=False, refuse_nan=False, spread_nan=False, root_weight=False,
+    )
+
+
 # Memory that the next block will be read from. Kernels prefetch start + step * i at their row i,
 # so that it arrives while the multipliers are busy.
 cdef struct Stream:
@@ -71,9 +81,15 @@ cdef struct Block:
     Py_ssize_t streams
 
 
+cdef enum Kind:
+    POLYNOMIAL  # One variable, whichever function the user called.
+    LINEAR  # Several, at degree one.
+    SURFACE
+
+
 # Every product of `variables` variables up to a total degree, in scikit-learn's order.
-# A polynomial has one variable and a linear model has degree one.
 cdef struct Terms:
+    Kind kind
     Py_ssize_t variables
     Py_ssize_t degree
     Py_ssize_t size

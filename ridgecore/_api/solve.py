@@ -1,0 +1,77 @@
+"""From rows or their summaries to a `Fit`, with the warnings that it deserves."""
+
+from typing import Any
+
+import numpy as np
+
+from ridgecore._bindings.paths import lower_degree
+from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solving import solve_all
+from ridgecore._inputs.penalty import check_alpha
+from ridgecore._inputs.source import Source, fit_one
+from ridgecore._inputs.terms import model_for
+from ridgecore._kernels.limits import REFINED_ROWS
+from ridgecore._results.errors import GridEdgeWarning, RankWarning, Status, warn
+from ridgecore._results.fit import Fit
+from ridgecore._results.state import Setup, State, check_finished
+from ridgecore._selection.search import Search, Searcher, chosen, open_edges
+
+
+def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:
+    model = model_for(setup.variables.width, degree)
+    regulariser = setup.regulariser(model.size)
+    if isinstance(data, Source) and not setup.layout.shape:
+        summaries, solutions = fit_one(data.inputs, model, regulariser, alpha, setup.pool)
+    else:
+        summaries = data.summarise(model) if isinstance(data, Source) else data
+        summaries = lower_degree(summaries, model, setup.pool)
+        solutions = solve_all(summaries, regulariser, np.array(alpha, ndmin=1), setup.pool)
+    return State(setup, summaries, solutions, alpha)
+
+
+def report_status(state: State) -> bool:
+    """Raise or warn if the status calls for it, and return whether it warned."""
+    status = state.solutions.worst_status
+    if not status:
+        return False
+    check_finished(status)
+    deficient = np.count_nonzero(state.solutions.field("status") == Status.RANK_DEFICIENT)
+    if state.setup.layout.shape:
+        which = f"{deficient} of {len(state.solutions)} fits (see status)" if deficient else ""
+    elif status == Status.EMPTY:
+        raise ValueError(
+            "x and y have no usable row: there are 0 rows, or each is masked, is NaN "
+            "or has a sample_weight of 0."
+        )
+    else:
+        which = "this fit" if deficient else ""
+    if which:
+        warn(
+            f"The data do not determine every coefficient of {which}, so those of minimum norm "
+            "were chosen. Use fewer terms, or a ridge penalty.",
+            RankWarning,
+        )
+    return bool(which)
+
+
+def solve(
+    data: Source | Summaries, setup: Setup, degree: Any, alpha: Any, search: Search | None
+) -> Fit:
+    """`degree` and `alpha` count only without a search."""
+    if search is None:
+        state = _solve(data, setup, degree, check_alpha(alpha, setup.layout))
+        report_status(state)
+        return Fit(state)
+    record = Searcher(search, setup, data).run()
+    degree, alphas = chosen(record)
+    # Few rows are read again, which gives the extra digits that any small fit has.
+    if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > REFINED_ROWS:
+        data = record.summaries
+    state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
+    if not report_status(state) and not search.closed:
+        penalised = state.c[:, 1 - setup.first_term :]
+        if setup.penalty.factors:
+            penalised = penalised[:, np.array(setup.penalty.factors)[: penalised.shape[1]] > 0]
+        if edges := open_edges(search, record, np.count_nonzero(penalised, axis=1) == 0):
+            warn(f"The best candidate has {' and '.join(edges)}. Extend the Grid.", GridEdgeWarning)
+    return Fit(state, record)

@@ -1,0 +1,1 @@
+"""Where Python meets Cython: records, threads and the loop over fits."""

@@ -1,0 +1,110 @@
+"""One ridge fit for compiled callers: no Python objects, no threads, and a status for an answer."""
+
+from libc.math cimport INFINITY, NAN, isnan
+from libc.string cimport memcpy, memset
+
+from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_SQUARE, MAX_TERMS
+from ridgecore._kernels.types cimport Dtype, Rows, Terms
+from ridgecore._numerics.runner cimport Outcome
+from ridgecore._numerics.workspace cimport (
+    Workspace, close_workspace, open_workspace, take, take_doubles,
+)
+from ridgecore._passes.summarise cimport fit_one
+from ridgecore._solvers.problem cimport Intercept, Penalty
+from ridgecore._solvers.solution cimport Solution, solution_width
+from ridgecore._solvers.status cimport Status
+from ridgecore._summary.basis cimport lay_out_terms
+from ridgecore._summary.record cimport (
+    Head, Summary, clear_head, design_width, stride_for, target_width, view_summary,
+)
+
+
+cdef bint has_nan_weight(const Call* call) noexcept nogil:
+    cdef Py_ssize_t i
+    if call.weight.data == NULL:
+        return False
+    for i in range(call.count):
+        if isnan((<const double*>call.weight.data)[i]):
+            return True
+    return False
+
+
+cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) noexcept nogil:
+    cdef Terms terms = lay_out_terms(call.variables, call.degree, space)
+    cdef Py_ssize_t stride = stride_for(&terms, call.count), width = solution_width(&terms), j
+    cdef Column* columns = <Column*>take(space, call.variables + 1, sizeof(Column))
+    cdef double* design = take_doubles(space, design_width(&terms, stride))
+    cdef double* target = take_doubles(space, target_width(stride))
+    cdef double* solution = take_doubles(space, width)
+    if space.failed:
+        return Status.OUT_OF_MEMORY
+    for j in range(call.variables):
+        columns[j] = call.x
+        columns[j].data += j * call.variable_stride
+    columns[call.variables] = call.y
+    clear_head(<Head*>design)
+    cdef Rows rows = Rows(
+        columns, call.variables, 1, NULL, call.count, NULL, False, False, True, False
+    )
+    if call.weight.data:
+        rows.weight = &call.weight
+    cdef Summary summary = view_summary(&terms, stride, design, target, 1)
+    cdef Penalty penalty = Penalty(call.alpha, 0, NULL, Intercept.FREE_INTERCEPT, False)
+    cdef Outcome outcome = fit_one(&rows, &summary, &penalty, solution, NULL, space)
+    cdef const Solution* found = <Solution*>solution
+    if outcome == Outcome.BAD_VALUE:
+        return Status.INVALID
+    if outcome != Outcome.DONE:
+        return Status.OUT_OF_MEMORY if outcome == Outcome.NO_MEMORY else Status.OUT_OF_RANGE
+    if found.status == Status.HAS_NAN and has_nan_weight(call):
+        return Status.INVALID
+    if found.status == Status.UNFINISHED:
+        return Status.OUT_OF_RANGE
+    if found.evaluation_error == INFINITY or found.residual * found.residual == INFINITY:
+        return Status.OUT_OF_RANGE
+    memcpy(coef, solution + width - terms.size, 8 * terms.size)
+    rss[0] = found.residual * found.residual
+    return found.status
+
+
+cdef int fit_call(const Call* call, double* coef, double* rss) noexcept nogil:
+    """A polynomial or a linear fit. On failure rss is NaN, as is coef if its size is valid."""
+    cdef Py_ssize_t size = call.variables * call.degree + 1, j
+    cdef double total = NAN
+    cdef Workspace space = open_workspace()
+    cdef int status = Status.INVALID
+    if 0 <= call.degree <= MAX_DEGREE and 1 <= call.variables < MAX_TERMS and coef != NULL:
+        for j in range(size):
+            coef[j] = NAN
+        if (
+            0 <= call.alpha < INFINITY and call.count >= 0 and min(size, call.count) <= MAX_SQUARE
+            and (call.count == 0 or (call.x.data != NULL and call.y.data != NULL))
+        ):
+            status = fit_in(call, coef, &total, &space)
+            close_workspace(&space)
+    if rss:
+        rss[0] = total
+    return status
+
+
+cdef int fit_strided(
+    const Py_ssize_t* layout, double alpha, double* coef, double* rss
+) noexcept nogil:
+    """For numba. The layout is x and y as (address, stride, dtype), then the rest of a Call."""
+    cdef Call call
+    memset(&call, 0, sizeof(Call))
+    call.x.data, call.x.stride, call.x.dtype = <const char*>layout[0], layout[1], <Dtype>layout[2]
+    call.y.data, call.y.stride, call.y.dtype = <const char*>layout[3], layout[4], <Dtype>layout[5]
+    call.variables, call.variable_stride, call.count = layout[6], layout[7], layout[8]
+    call.degree, call.alpha = layout[9], alpha
+    return fit_call(&call, coef, rss)
+
+
+FIT_STRIDED = <size_t>&fit_strided
+DTYPES = {
+    "float64": <int>Dtype.FLOAT64,
+    "float32": <int>Dtype.FLOAT32,
+    "bool": <int>Dtype.BOOL,
+    **{f"int{8 << k}": <int>Dtype.INT8 + k for k in range(4)},
+    **{f"uint{8 << k}": <int>Dtype.UINT8 + k for k in range(4)},
+}

@@ -1,0 +1,100 @@
+"""Add up the summaries of the same fits over different rows."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from ridgecore._bindings.buffers cimport address, require
+from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
+from ridgecore._bindings.records cimport (
+    Model, Records, Summaries, new_summaries, new_targets, summary_of,
+)
+from ridgecore._numerics.runner cimport Outcome, Runner
+from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles
+from ridgecore._summary.merge cimport merge
+from ridgecore._summary.record cimport Summary, has_rows, is_finite, stride_for, target_width
+
+
+cdef struct Sum:
+    const Records* parts
+    Py_ssize_t count
+    const Records* out
+    const int64_t* fits  # Sorted by their design in `out`,
+    const int64_t* bounds  # each of which has this range of them. NULL: one each, in order.
+
+
+cdef Summary gather(
+    const Records* records, const int64_t* fits, Py_ssize_t count, Workspace* space
+) noexcept nogil:
+    """The summary of fits that share a design, with a copy of their targets side by side."""
+    cdef Summary summary = summary_of(records, fits[0], count)
+    cdef Py_ssize_t width = summary.rotated.stride, j
+    summary.rotated.data = take_doubles(space, count * width)
+    for j in range(0 if space.failed else count):
+        memcpy(summary.rotated.data + j * width, records.targets + fits[j] * width, 8 * width)
+    return summary
+
+
+cdef Outcome merge_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const Sum* task = <const Sum*>context
+    cdef Summary* parts = <Summary*>take(space, task.count, sizeof(Summary))
+    cdef Py_ssize_t width = target_width(task.out.stride), count, p, j
+    cdef int64_t design
+    cdef const int64_t* fits
+    cdef Mark mark = space.top
+    cdef Summary out
+    for design in range(start, stop):
+        fits = task.fits + task.bounds[design] if task.bounds else &design
+        count = task.bounds[design + 1] - task.bounds[design] if task.bounds else 1
+        out = gather(task.out, fits, count, space)
+        for p in range(0 if space.failed else task.count):
+            parts[p] = gather(task.parts + p, fits, count, space)
+        if space.failed:
+            break
+        merge(parts, task.count, &out, space)
+        for j in range(count):
+            memcpy(task.out.targets + fits[j] * width, out.rotated.data + j * width, 8 * width)
+        if has_rows(&out) and not space.failed and not is_finite(&out):
+            return Outcome.OUT_OF_RANGE
+        space.top = mark
+    return Outcome.DONE
+
+
+def merge_all(list parts not None, pool):
+    """Fits that share a design in every part share one in the result."""
+    cdef Summaries first = parts[0], part
+    require(first is not None, "summaries")
+    cdef Model model = first.model
+    cdef Py_ssize_t count = len(first), designs = count, rows = 0, p
+    room = bytearray(len(parts) * sizeof(Records))
+    cdef Sum task = Sum(<Records*>address(room), len(parts), NULL, NULL, NULL)
+    cdef bint shared = count > 1
+    design_of = None
+    for p, part in enumerate(parts):
+        first.check_like(part)
+        (<Records*>task.parts)[p] = part.records
+        rows += part.stride
+        shared &= part.design_of is not None
+    if shared:
+        design_of = np.zeros(count, np.int64)
+        for part in parts:
+            if len(part.designs) > 1:
+                key = design_of * len(part.designs) + part.design_of
+                design_of = np.unique(key, return_inverse=True)[1].astype(np.int64)
+        fits = np.argsort(design_of, kind="stable").astype(np.int64)
+        bounds = np.concatenate([[0], np.cumsum(np.bincount(design_of))]).astype(np.int64)
+        task.fits, task.bounds = <int64_t*>address(fits), <int64_t*>address(bounds)
+        designs = len(bounds) - 1
+    if rows < model.size or model.size > 1000:  # Strides are padded; count only the rows in use.
+        rows = sum([int(part.head("height").max(initial=0)) for part in parts])
+    stride = stride_for(&model.terms, rows)
+    targets = new_targets(count, stride)
+    cdef Summaries out = new_summaries(model, stride, designs, targets, design_of)
+    task.out = &out.records
+    for_each(merge_range, &task, Items(
+        designs, 2e4 + 4.0 * rows * model.size * stride, 1, model.size > QUIET_TERMS
+    ), pool)
+    return out

@@ -1,0 +1,56 @@
+"""How many threads a call may use, and the pool that lends them."""
+
+import operator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+_MOST_HELPERS = 256  # The executor starts threads only as they are needed.
+_executor: ThreadPoolExecutor
+
+
+def _start_afresh() -> None:
+    global _executor
+    _executor = ThreadPoolExecutor(_MOST_HELPERS, thread_name_prefix="ridgecore")
+
+
+_start_afresh()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def _default_workers() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cpus, int(limit)) if limit.isdecimal() and int(limit) else cpus
+
+
+class Pool:
+    """What the engine asks for threads, and only when the work is large enough."""
+
+    def __init__(self, workers: int | None) -> None:
+        self.workers = workers
+
+    def size(self) -> int:
+        return min(self.workers or _default_workers(), _MOST_HELPERS)
+
+    def start(self, work: Callable[[int], None], helpers: int) -> None:
+        # At interpreter exit, or out of threads, the caller does all the work itself.
+        with suppress(RuntimeError):
+            for slot in range(1, helpers + 1):
+                _executor.submit(work, slot)
+
+
+DEFAULT_POOL = Pool(None)
+ONE_THREAD = Pool(1)  # For Dask's tasks, whose workers already use the cores.
+
+
+def pool_for(workers: int | None) -> Pool:
+    if workers is None:
+        return DEFAULT_POOL
+    if isinstance(workers, bool) or not hasattr(workers, "__index__"):
+        raise TypeError(f"workers must be an integer or None, not {workers!r}.")
+    if workers < 1 and workers != -1:
+        raise ValueError(f"workers must be at least 1, or None or -1 for all, not {workers}.")
+    return DEFAULT_POOL if workers == -1 else Pool(operator.index(workers))

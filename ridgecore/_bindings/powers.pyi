@@ -1,0 +1,8 @@
+from ridgecore._bindings.protocols import Floats
+from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solutions import Solutions
+
+def review(
+    summaries: Summaries, solutions: Solutions, cutoff: float, full: bool, cov: bool
+) -> tuple[Floats, int, Floats, Floats, Floats | None]: ...
+def subtract_polyval(coef: Floats, x: Floats, y: Floats) -> None: ...

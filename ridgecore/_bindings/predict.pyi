@@ -1,0 +1,11 @@
+from ridgecore._bindings.arrays import Data
+from ridgecore._bindings.protocols import Floats, Integers, Threads
+from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solutions import Solutions
+
+def fitted_values(
+    data: Data, summaries: Summaries, solutions: Solutions, out: Floats, pool: Threads
+) -> None: ...
+def response_norms(
+    data: Data, summaries: Summaries, z: Floats, z_of: Integers, out: Floats, pool: Threads
+) -> None: ...

@@ -1,0 +1,258 @@
+"""The objects through which Python holds terms, penalties and summaries."""
+
+import math
+
+import numpy as np
+
+cimport cython
+
+from ridgecore._bindings.buffers cimport address, doubles, indices, require
+from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_TERMS
+from ridgecore._kernels.types cimport Kind
+from ridgecore._numerics.workspace cimport close_workspace, open_workspace
+from ridgecore._solvers.problem cimport Intercept
+from ridgecore._summary.basis cimport lay_out_terms
+from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head, Route, Tail, stride_for
+
+cdef object zeros = np.zeros
+
+
+cdef object dtype_of(dict fields, size_t size):
+    """The NumPy dtype of a struct of ints and doubles, which Cython has turned into a dict."""
+    kinds = [np.float64 if isinstance(value, float) else np.intc for value in fields.values()]
+    dtype = np.dtype(list(zip(fields, kinds)), align=True)
+    require(dtype.itemsize == size, "structs of ints and doubles")
+    return dtype
+
+
+cdef Head blank_head
+cdef Tail blank_tail
+HEAD = dtype_of(blank_head, sizeof(Head))
+TAIL = dtype_of(blank_tail, sizeof(Tail))
+
+ROUTES = {
+    <int>Route.UNRECORDED: "unrecorded",
+    <int>Route.CHEBYSHEV: "chebyshev",
+    <int>Route.NEWTON: "newton",
+    <int>Route.NEWTON_QR: "newton_qr",
+    <int>Route.CENTRED: "centred",
+    <int>Route.WEAK_TERMS: "weak_terms",
+    <int>Route.CENTRED_QR: "centred_qr",
+    <int>Route.KEPT_ROWS: "kept_rows",
+    <int>Route.KEPT_COLUMNS: "kept_columns",
+    <int>Route.MERGED: "merged",
+}
+
+
+cdef object fields_of(records, dtype):
+    """A view of the struct that starts each row."""
+    return records[..., : dtype.itemsize // 8].view(dtype)[..., 0]
+
+
+@cython.final
+cdef class Model:
+    """All products of some variables up to a total degree."""
+
+    def __cinit__(self, Py_ssize_t variables, Py_ssize_t degree):
+        self.space = open_workspace()
+        require(0 < variables <= MAX_TERMS and 0 <= degree <= MAX_DEGREE, "a degree and variables")
+        require(math.comb(variables + degree, degree) <= MAX_TERMS, "fewer terms")
+        self.terms = lay_out_terms(variables, degree, &self.space)
+        if self.space.failed:
+            raise MemoryError
+        self.variables, self.degree, self.size = variables, degree, self.terms.size
+
+    def __dealloc__(self):
+        close_workspace(&self.space)
+
+    def __reduce__(self):
+        return Model, (self.variables, self.degree)
+
+
+@cython.final
+cdef class Regulariser:
+    """A penalty without its strength."""
+
+    def __cinit__(self, double l1_ratio, factors, bint intercept, bint standardize, bint constant):
+        cdef Intercept kind = Intercept.FREE_INTERCEPT
+        if intercept:
+            kind = Intercept.PENALISED_INTERCEPT
+        if not constant:
+            kind = Intercept.NO_INTERCEPT
+        self.penalty = Penalty(
+            alpha=0, l1_ratio=l1_ratio, factors=NULL, intercept=kind, standardize=standardize
+        )
+        if factors is not None:
+            self.factors = np.array(factors, dtype=float)
+            self.penalty.factors = <double*>address(self.factors)
+
+    cdef const Penalty* penalty_of(self, Model model) except NULL:
+        require(self.factors is None or self.factors.size == model.size - 1, "a factor a term")
+        return &self.penalty
+
+
+cdef bint is_consistent(const Head* head, const Terms* terms, Py_ssize_t stride) noexcept nogil:
+    """Whether the sizes in a head are ones that a route could have written."""
+    cdef bint whole = 0 <= head.height <= stride
+    cdef bint triangular = head.form in (Form.CHOLESKY, Form.HOUSEHOLDER)
+    if head.form in (Form.NO_ROWS, Form.SPOILED):
+        return head.height == 0
+    if not whole or head.height == 0:
+        return False
+    if terms.kind == Kind.POLYNOMIAL:
+        return triangular and head.rank == head.height
+    if head.chebyshev or head.rank not in (head.height, <int>UNKNOWN_RANK):
+        return False
+    return triangular if head.height == terms.size else head.form == Form.CENTRED_ROWS
+
+
+cdef object new_targets(Py_ssize_t count, Py_ssize_t stride):
+    return zeros((count, target_width(stride)))
+
+
+cdef Summaries new_summaries(
+    Model model, Py_ssize_t stride, Py_ssize_t designs, targets, design_of
+):
+    """With this many empty designs."""
+    cdef Summaries out = Summaries.__new__(Summaries)
+    records = zeros((designs, design_width(&model.terms, stride)))
+    out.hold(model, stride, records, targets, design_of)
+    return out
+
+
+@cython.final
+cdef class Summaries:
+    """A target record per fit, and the design records that they own or share."""
+
+    def __init__(self, Model model not None, Py_ssize_t stride, designs, targets, design_of=None):
+        cdef Py_ssize_t width = design_width(&model.terms, stride), i
+        self.hold(model, stride, designs, targets, design_of)
+        for i in range(len(designs)):
+            require(
+                is_consistent(<Head*>(self.records.designs + i * width), &model.terms, stride),
+                "a form, a height and a rank that agree",
+            )
+
+    cdef int hold(self, Model model, Py_ssize_t stride, designs, targets, design_of) except -1:
+        cdef Py_ssize_t count = len(targets), design_count = len(designs)
+        require(0 < stride == stride_for(&model.terms, stride), "a stride that suits the terms")
+        require(design_of is not None or design_count == count, "a design for each fit")
+        self.records = Records(
+            terms=&model.terms,
+            stride=stride,
+            designs=doubles(designs, design_count * design_width(&model.terms, stride)),
+            targets=doubles(targets, count * target_width(stride)),
+            design_of=NULL,
+        )
+        if design_of is not None:
+            self.records.design_of = indices(design_of, count, design_count)
+        self.model, self.stride = model, stride
+        self.design_rows, self.target_rows, self.design_of = designs, targets, design_of
+        return 0
+
+    cdef int check_like(self, Summaries other) except -1:
+        require(other is not None and len(other) == len(self), "the same fits in each summary")
+        return require(
+            other.model.variables == self.model.variables and other.model.size == self.model.size,
+            "the same terms in each summary",
+        )
+
+    cdef double* pack(self, Model model, Py_ssize_t stride, Py_ssize_t more) except NULL:
+        """Become a single fit, with one allocation. Returns room for `more` values after it."""
+        cdef Py_ssize_t design = design_width(&model.terms, stride), target = target_width(stride)
+        self.model, self.stride = model, stride
+        self.packed = zeros((1, design + target + more))
+        cdef double* start = <double*>address(self.packed)
+        self.records = Records(&model.terms, stride, start, start + design, NULL)
+        return start + design + target
+
+    @property
+    def designs(self):
+        if self.design_rows is None:
+            self.design_rows = self.packed[:, : self.records.targets - self.records.designs]
+        return self.design_rows
+
+    @property
+    def targets(self):
+        if self.target_rows is None:
+            after_design = self.packed[:, self.records.targets - self.records.designs :]
+            self.target_rows = after_design[:, : target_width(self.stride)]
+        return self.target_rows
+
+    def __reduce__(self):
+        return Summaries, (self.model, self.stride, self.designs, self.targets, self.design_of)
+
+    def __len__(self):
+        return len(self.targets)
+
+    def design_numbers(self):
+        return np.arange(len(self)) if self.design_of is None else self.design_of
+
+    def heads(self):
+        """A view of each design's head."""
+        return fields_of(self.designs, HEAD)
+
+    def head(self, str field):
+        """One field of each fit's design."""
+        offset = HEAD.fields[field][1]
+        values = self.heads()[field] if HEAD[field] == np.intc else self.designs[:, offset // 8]
+        return values if self.design_of is None else values[self.design_of]
+
+    def spoil(self):
+        heads = self.heads()
+        heads["form"] = <int>Form.SPOILED
+        heads["height"] = heads["rank"] = 0
+
+    def spoiled(self):
+        """Which fits met a NaN that was not omitted."""
+        return self.head("form") == <int>Form.SPOILED
+
+    def rotated(self):
+        """Each fit's Qᵀy without its shift, with zeros beyond the rows of its R."""
+        used = np.arange(self.stride) < self.head("height")[:, None]
+        return np.where(used, self.targets[:, : self.stride], 0)
+
+    def tail(self, str field):
+        return self.targets[:, self.stride + TAIL.fields[field][1] // 8]
+
+    def origins(self):
+        """A view of each design's origins, of shape (designs, variables)."""
+        return self.designs[:, sizeof(Head) // 8 :][:, : self.model.variables]
+
+    def basis(self):
+        """A view of each design's nodes and scales, of shape (designs, 2, variables, powers)."""
+        variables, powers = self.model.variables, self.model.degree + 1
+        entries = self.designs[:, sizeof(Head) // 8 + variables :][:, : 2 * variables * powers]
+        return entries.reshape(-1, 2, variables, powers)
+
+    def factors(self):
+        """A view of each R, of shape (designs, stride, size). Unused rows hold anything."""
+        entries = self.designs[:, self.designs.shape[1] - self.stride * self.model.size :]
+        return entries.reshape(-1, self.model.size, self.stride).transpose(0, 2, 1)
+
+    def projection(self):
+        """Each fit's Qᵀy with its shift."""
+        d = self.rotated()
+        d[:, 0] += self.offsets()
+        return d
+
+    def offsets(self):
+        """What each fit's shift adds to the first entry of Qᵀy."""
+        return self.tail("shift") * self.factors()[:, 0, 0][self.design_numbers()]
+
+    def representatives(self):
+        """A fit for each design that is in use, and which of those stands for each fit."""
+        fits = of_fit = np.arange(len(self), dtype=np.int64)
+        if self.design_of is not None:
+            _, fits, of_fit = np.unique(self.design_of, return_index=True, return_inverse=True)
+        return fits.astype(np.int64), of_fit.astype(np.int64)
+
+    def take(self, fits):
+        """A copy of some fits, with only the designs that they use."""
+        if self.design_of is None:
+            return Summaries(self.model, self.stride, self.designs[fits], self.targets[fits])
+        used, design_of = np.unique(self.design_of[fits], return_inverse=True)
+        return Summaries(
+            self.model, self.stride, self.designs[used], self.targets[fits],
+            design_of.astype(np.int64),
+        )

@@ -1,4 +1,0 @@
-from ridgecore._engine.sweep cimport Job
-
-
-cdef bint centre_columns(Job* job) noexcept nogil

@@ -1,6 +1,0 @@
-"""The sizes past which a call is refused, or does less."""
-
-MAX_DEGREE = 100  # The moment kernel has room for no more.
-MAX_SQUARE = 20_000  # A matrix of 3.2 GB.
-MAX_TERMS = 10_000_000
-REFINED_ROWS = 256  # Single fits of up to this many are refined in extra precision.

@@ -1,0 +1,108 @@
+"""Rows in memory, and the ways of summarising them: whole, by group, or by fold."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ridgecore._bindings.arrays import Data
+from ridgecore._bindings.batch import summarise_all
+from ridgecore._bindings.pool import Pool
+from ridgecore._bindings.protocols import Integers
+from ridgecore._bindings.records import Model, Regulariser, Summaries
+from ridgecore._bindings.single import fit_single
+from ridgecore._bindings.solutions import Solutions
+from ridgecore._bindings.threads import BadValue
+from ridgecore._inputs.groups import group_rows
+from ridgecore._inputs.rows import Inputs
+
+
+def fit_one(
+    inputs: Inputs, model: Model, regulariser: Regulariser | None, alpha: float, pool: Pool
+) -> tuple[Summaries, Solutions]:
+    """For a single target. Without a regulariser, nothing is solved."""
+    try:
+        return fit_single(inputs.bind(), model, regulariser, alpha, pool)
+    except BadValue:
+        raise inputs.fault() from None
+
+
+class Source:
+    def __init__(self, inputs: Inputs, groups: Any, pool: Pool) -> None:
+        self.inputs, self.pool = inputs, pool
+        self.layout = inputs.layout
+        self.spoiled = False
+        self.bounds: Integers | None = None
+        self.index: Integers | None = None
+        if groups is not None:
+            grouping = group_rows(groups, inputs.count, "groups", inputs.nan_policy == "raise")
+            self.bounds, self.index = grouping.bounds, grouping.rows
+            # A row without a label might belong to any group.
+            self.spoiled = inputs.nan_policy == "propagate" and grouping.has_missing
+            self.layout = self.layout.with_groups(grouping.labels)
+
+    def bind(self) -> Data:
+        return self.inputs.bind(self.bounds, self.index)
+
+    def summarise(self, model: Model) -> Summaries:
+        if not self.layout.shape:
+            return fit_one(self.inputs, model, None, 0.0, self.pool)[0]
+        return self._summarise(self.inputs, model, self.bounds, self.index)
+
+    def _summarise(
+        self,
+        inputs: Inputs,
+        model: Model,
+        bounds: Integers | None,
+        index: Integers | None,
+        dealt: bool = False,
+    ) -> Summaries:
+        order = inputs.reading_order(1 if bounds is None else len(bounds) - 1)
+        try:
+            summaries = summarise_all(inputs.bind(bounds, index, dealt), model, order, self.pool)
+        except BadValue:
+            raise self.inputs.fault() from None
+        if self.spoiled:
+            summaries.spoil()
+        return summaries
+
+    def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
+        """The summaries of all fits over each fold. `cv` is their number, or a label per row."""
+        count = self.inputs.count
+        folds, index, dealt = cv, None, isinstance(cv, int)
+        if not dealt:
+            labels, bounds, index, _, _ = group_rows(cv, count, "cv", True)
+            folds = len(labels)
+        if not 2 <= folds <= count:
+            raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")
+        if dealt:
+            bounds = np.append(0, np.cumsum((count - np.arange(folds) + folds - 1) // folds))
+        if self.bounds is not None:
+            fold_of = np.arange(count) % folds if dealt else _numbers(bounds, index, count)
+            rows = np.arange(count) if self.index is None else self.index
+            groups = len(self.bounds) - 1
+            cell = np.repeat(np.arange(groups), np.diff(self.bounds)) + fold_of[rows] * groups
+            bounds = np.append(0, np.cumsum(np.bincount(cell, minlength=folds * groups)))
+            index, dealt = rows[np.argsort(cell, kind="stable")], False
+        return _split(self._summarise(self.inputs, model, bounds, index, dealt), folds)
+
+    def summarise_around(self, model: Model, fit: int, rows: Integers) -> list[Summaries]:
+        """Of one fit: the rows before the first of these, that row, those up to the next, ..."""
+        group, series = divmod(fit, math.prod(self.inputs.shape))
+        start, stop = (0, self.inputs.count) if self.bounds is None else self.bounds[group:][:2]
+        cuts = np.sort(rows)[:, None] + [start, start + 1]
+        bounds = np.concatenate([[start], cuts.ravel(), [stop]]).astype(np.int64)
+        inputs = self.inputs.series(series)
+        return _split(self._summarise(inputs, model, bounds, self.index), len(bounds) - 1)
+
+
+def _numbers(bounds: Integers, index: Integers | None, count: int) -> Integers:
+    """Each row's group."""
+    numbers = np.zeros(count, np.int64)
+    rows = slice(None) if index is None else index
+    numbers[rows] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    return numbers
+
+
+def _split(summaries: Summaries, parts: int) -> list[Summaries]:
+    return [summaries.take(fits) for fits in np.arange(len(summaries)).reshape(parts, -1)]

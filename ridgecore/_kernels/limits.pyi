@@ -1,0 +1,4 @@
+MAX_DEGREE: int
+MAX_SQUARE: int
+MAX_TERMS: int
+REFINED_ROWS: int

@@ -1,0 +1,1 @@
+"""The sizes past which a call is refused, or does less."""

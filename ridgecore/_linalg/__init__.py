@@ -1,1 +1,0 @@
-"""Small matrices only: bases, summaries and the solvers."""

@@ -1,9 +1,0 @@
-from ridgecore._kernels.types cimport Matrix
-from ridgecore._linalg.problem cimport Answer, Problem
-from ridgecore._linalg.workspace cimport Workspace
-
-
-cdef double multiply_back(
-    Matrix r, Matrix system, Matrix u, Matrix out, Workspace* space
-) noexcept nogil
-cdef bint solve_dual(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil

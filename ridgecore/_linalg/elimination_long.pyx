@@ -1,4 +1,0 @@
-"""The spectrum's elimination in long numbers, for polynomials whose powers cancel."""
-
-include "real_long.pxi"
-include "elimination.pxi"

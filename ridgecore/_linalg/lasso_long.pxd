@@ -1,1 +1,0 @@
-include "lasso_interface.pxi"

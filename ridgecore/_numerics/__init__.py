@@ -1,0 +1,1 @@
+"""LAPACK, small dense systems, extended numbers and scratch memory."""

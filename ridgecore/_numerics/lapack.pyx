@@ -1,0 +1,214 @@
+"""The one file that knows SciPy's LAPACK and BLAS. Triangular matrices are upper."""
+
+from libc.math cimport NAN
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dnrm2, dsyrk, dtrsm
+from scipy.linalg.cython_lapack cimport (
+    dgeqp3, dgesdd, dgesv, dgesvd, dgesvj, dormqr, dpocon, dposv, dpotf2, dpotrs, dtpmqrt,
+    dtpqrt, dtrcon,
+)
+
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles
+
+
+cdef enum:
+    QR_PANEL = 32  # LAPACK's usual block size.
+    # OpenBLAS starts its threads for matrices on which they gain nothing. They then spin for a
+    # tenth of a second, and take a core from our next pass. Unblocked routines start none.
+    UNBLOCKED_LIMIT = 128
+    UNBLOCKED_CHOLESKY = 320
+
+
+cdef bint posv(Matrix a, double* b) noexcept nogil:
+    """Factor a and solve for b in place. Returns False if a is not positive definite."""
+    cdef int size = a.rows, stride = a.stride, one = 1, info = 0
+    if UNBLOCKED_LIMIT <= size <= UNBLOCKED_CHOLESKY:
+        dpotf2("U", &size, a.data, &stride, &info)
+        if info == 0:
+            dpotrs("U", &size, &one, a.data, &stride, b, &size, &info)
+    else:
+        dposv("U", &size, &one, a.data, &stride, b, &size, &info)
+    return info == 0
+
+
+cdef double pocon(Matrix upper, double norm, Workspace* space) noexcept nogil:
+    cdef int size = upper.rows, stride = upper.stride, info = 0
+    cdef double rcond = 0
+    cdef double* work = take_doubles(space, 4 * size)
+    if not space.failed:
+        dpocon("U", &size, upper.data, &stride, &norm, &rcond, work, <int*>(work + 3 * size), &info)
+    return rcond
+
+
+cdef double trcon(Matrix upper, Workspace* space) noexcept nogil:
+    cdef int size = upper.rows, stride = upper.stride, info = 0
+    cdef double rcond = 0
+    cdef double* work = take_doubles(space, 4 * size)
+    if not space.failed:
+        dtrcon(
+            "1", "U", "N", &size, upper.data, &stride, &rcond, work, <int*>(work + 3 * size), &info
+        )
+    return rcond
+
+
+cdef void gesv(Matrix a, Matrix b, Workspace* space) noexcept nogil:
+    cdef int size = a.rows, count = b.columns, a_stride = a.stride, b_stride = b.stride, info = 0
+    cdef int* pivots = <int*>take(space, size, sizeof(int))
+    if not space.failed:
+        dgesv(&size, &count, a.data, &a_stride, pivots, b.data, &b_stride, &info)
+
+
+cdef void trsm(Matrix upper, bint transposed, Matrix b) noexcept nogil:
+    cdef int size = upper.rows, count = b.columns, stride = upper.stride, b_stride = b.stride
+    cdef char form = c'T' if transposed else c'N'
+    cdef double one = 1
+    dtrsm("L", "U", &form, "N", &size, &count, &one, upper.data, &stride, b.data, &b_stride)
+
+
+cdef void syrk(Matrix a, bint transposed, Matrix out) noexcept nogil:
+    """out += aᵀa if transposed, else aaᵀ."""
+    cdef int size = a.columns if transposed else a.rows
+    cdef int depth = a.rows if transposed else a.columns
+    cdef int stride = a.stride, out_stride = out.stride
+    cdef char form = c'T' if transposed else c'N'
+    cdef double one = 1
+    dsyrk("U", &form, &size, &depth, &one, a.data, &stride, &one, out.data, &out_stride)
+
+
+cdef void gemm(Matrix a, bint transposed, Matrix b, Matrix out) noexcept nogil:
+    """out += aᵀb if transposed, else ab."""
+    cdef int rows = out.rows, columns = out.columns, depth = b.rows
+    cdef int a_stride = a.stride, b_stride = b.stride, out_stride = out.stride
+    cdef char form = c'T' if transposed else c'N'
+    cdef double one = 1
+    dgemm(
+        &form, "N", &rows, &columns, &depth, &one, a.data, &a_stride, b.data, &b_stride,
+        &one, out.data, &out_stride,
+    )
+
+
+cdef void gemv(Matrix a, bint transposed, const double* x, double* out) noexcept nogil:
+    """out += aᵀx if transposed, else ax."""
+    cdef int rows = a.rows, columns = a.columns, stride = a.stride, step = 1
+    cdef char form = c'T' if transposed else c'N'
+    cdef double one = 1
+    if rows and columns:
+        dgemv(&form, &rows, &columns, &one, a.data, &stride, <double*>x, &step, &one, out, &step)
+
+
+cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noexcept nogil:
+    """Replace the first columns of a by its left singular vectors. NaN in s[0] is failure.
+
+    `graded` uses Jacobi's method, which is slower, needs a to be tall, and is accurate for
+    columns of any size.
+    """
+    cdef int rows = a.rows, columns = a.columns, stride = a.stride, count = min(rows, columns)
+    cdef int length = -1, one = 1, info = 0, i, j
+    cdef double wanted = rows + columns + 6
+    cdef double* square = take_doubles(space, <Py_ssize_t>count * count)
+    cdef int* integers = <int*>take(space, 8 * count, sizeof(int))
+    cdef bint small = max(rows, columns) <= UNBLOCKED_LIMIT
+    if small:
+        wanted = 5 * (rows + columns) + 6
+    elif not graded:
+        dgesdd(
+            "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
+            &wanted, &length, integers, &info,
+        )
+    length = <int>wanted
+    cdef double* work = take_doubles(space, length)
+    if space.failed:
+        return
+    if graded:
+        dgesvj(
+            "G", "U", "N", &rows, &columns, a.data, &stride, s, &one, square, &one,
+            work, &length, &info,
+        )
+        for j in range(count):
+            s[j] *= work[0]
+    elif small:
+        dgesvd(
+            "O", "N", &rows, &columns, a.data, &stride, s, square, &one, square, &one,
+            work, &length, &info,
+        )
+    else:
+        dgesdd(
+            "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
+            work, &length, integers, &info,
+        )
+        for j in range(count if rows < columns else 0):
+            for i in range(count):
+                a.data[i + j * a.stride] = square[i + j * a.rows]
+    if info:
+        s[0] = NAN
+
+
+cdef void singular(Matrix a, double* s, Matrix vt, bint vectors, Workspace* space) noexcept nogil:
+    """Of a small matrix with no more rows than columns, whose first columns become U."""
+    cdef int rows = a.rows, columns = a.columns, stride = a.stride, vt_stride = vt.stride
+    cdef int length = 5 * (rows + columns), info = 0
+    cdef char left = c'O' if vectors else c'N', right = c'S' if vectors else c'N'
+    cdef double* work = take_doubles(space, length)
+    if not space.failed:
+        dgesvd(
+            &left, &right, &rows, &columns, a.data, &stride, s, work, &stride, vt.data, &vt_stride,
+            work, &length, &info,
+        )
+    if info:
+        s[0] = NAN
+
+
+cdef double nrm2(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef int size = count, one = 1
+    return dnrm2(&size, <double*>values, &one)
+
+
+cdef void reduce_by_qr(Matrix a, int* order, Matrix b, Workspace* space) noexcept nogil:
+    """Replace a by its R and b by Qᵀb. Columns are pivoted; `order` says where each was."""
+    cdef Mark mark = space.top
+    cdef int rows = a.rows, columns = a.columns, count = b.columns, steps = min(rows, columns)
+    cdef int a_stride = a.stride, b_stride = b.stride, info = 0, i, j
+    cdef int length = (max(columns, count) + 2) * (QR_PANEL + 2) + 4160
+    cdef double* tau = take_doubles(space, steps)
+    cdef double* work = take_doubles(space, length)
+    if space.failed:
+        return
+    for j in range(columns):
+        order[j] = 0 if steps else j + 1
+    if steps:
+        dgeqp3(&rows, &columns, a.data, &a_stride, order, tau, work, &length, &info)
+    for j in range(columns):
+        order[j] -= 1
+    if steps and count:
+        dormqr(
+            "L", "T", &rows, &count, &steps, a.data, &a_stride, tau, b.data, &b_stride,
+            work, &length, &info,
+        )
+    for j in range(steps):
+        for i in range(j + 1, rows):
+            a.data[i + j * a.stride] = 0
+    space.top = mark
+
+
+cdef Py_ssize_t absorb_scratch(Py_ssize_t size, Py_ssize_t targets) noexcept nogil:
+    return QR_PANEL * (size + max(size, targets))
+
+
+cdef void absorb(Matrix top, Matrix rows, bint triangular, double* scratch) noexcept nogil:
+    """Rotate rows into top = [R, Qᵀy]. What is left of their targets is residual.
+
+    R is factored apart from the targets, so that its bits do not depend on them.
+    """
+    cdef int size = top.rows, count = rows.rows, targets = top.columns - size, info = 0
+    cdef int corner = count if triangular else 0, top_stride = top.stride, stride = rows.stride
+    cdef int panel = min(size, 4 if size <= UNBLOCKED_LIMIT else QR_PANEL)
+    cdef double* work = scratch + panel * size
+    dtpqrt(
+        &count, &size, &corner, &panel, top.data, &top_stride, rows.data, &stride,
+        scratch, &panel, work, &info,
+    )
+    if targets:
+        dtpmqrt(
+            "L", "T", &count, &targets, &size, &corner, &panel, rows.data, &stride, scratch, &panel,
+            top.data + size * top.stride, &top_stride, rows.data + size * rows.stride, &stride,
+            work, &info,
+        )

@@ -1,0 +1,51 @@
+from ridgecore._kernels.types cimport Matrix
+
+
+cdef enum:
+    ALIGNMENT = 64  # A cache line, which also keeps threads from sharing one.
+
+
+cdef struct Chunk:
+    Chunk* next
+    size_t size
+
+
+cdef struct Mark:
+    Chunk* chunk
+    size_t used
+
+
+# A stack of scratch memory, owned by the outermost caller and used by one thread.
+# After a failed allocation `failed` stays set: test it before touching what was taken.
+cdef struct Workspace:
+    Chunk* first
+    Mark top  # Save and restore this to give memory back.
+    bint failed
+    bint many_fits  # One of many small fits, for which a LAPACK call costs more than the work.
+
+
+cdef bint next_chunk(Workspace* space, size_t size) noexcept nogil
+cdef void close_workspace(Workspace* space) noexcept nogil
+
+
+cdef inline Workspace open_workspace() noexcept nogil:
+    return Workspace(first=NULL, top=Mark(NULL, 0), failed=False, many_fits=False)
+
+
+cdef inline void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil:
+    cdef size_t size = (count * item_size + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+    if space.top.chunk == NULL or space.top.used + size > space.top.chunk.size:
+        if not next_chunk(space, size):
+            return NULL
+    space.top.used += size
+    return <char*>((<size_t>space.top.chunk // ALIGNMENT + 2) * ALIGNMENT) + space.top.used - size
+
+
+cdef inline double* take_doubles(Workspace* space, Py_ssize_t count) noexcept nogil:
+    return <double*>take(space, count, sizeof(double))
+
+
+cdef inline Matrix take_matrix(
+    Workspace* space, Py_ssize_t rows, Py_ssize_t columns
+) noexcept nogil:
+    return Matrix(take_doubles(space, max(rows, 1) * columns), rows, columns, max(rows, 1))

@@ -1,0 +1,12 @@
+from ridgecore._kernels.types cimport Extent, Matrix
+from ridgecore._passes.sweep cimport Job
+
+
+cdef extern from *:
+    # Every entry of AᵀA carries the rounding of this share of Σw, however small it is itself.
+    const double MOMENT_FLOOR "0.5"
+
+
+cdef void gram_from_moments(const double* moments, Matrix gram) noexcept nogil
+cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil
+cdef Matrix sum_residual_moments(Job* job, const double* z) noexcept nogil

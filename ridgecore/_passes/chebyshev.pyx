@@ -1,0 +1,102 @@
+"""The usual route for a polynomial: all of AᵀA from 2m + 1 sums of Chebyshev terms.
+
+Sums are returned in the layout of `tiles`.
+"""
+
+from libc.math cimport INFINITY
+
+from ridgecore._kernels.types cimport Block
+from ridgecore._numerics.dense cimport column, part
+from ridgecore._numerics.workspace cimport take_doubles, take_matrix
+from ridgecore._passes.sweep cimport Sweep, fold_stripes, run_stripes, run_sweep, stopped
+
+
+cdef enum:
+    BLOCK_ROWS = 1024  # Makes the horizontal sums at the end of a block negligible.
+
+
+cdef void fold_moments(
+    const Sweep* sweep, double* total, double* other, double* scratch
+) noexcept nogil:
+    """The kernel's sums are followed by the range of x, which counts only with some weight."""
+    cdef Py_ssize_t end = sweep.width - 2, i
+    if other[1] > 0:
+        total[end] = min(total[end], other[end]) if total[1] > 0 else other[end]
+        total[end + 1] = max(total[end + 1], other[end + 1]) if total[1] > 0 else other[end + 1]
+    for i in range(end):
+        total[i] += other[i]
+
+
+cdef bint visit_moments(
+    const Sweep* sweep, const Block* block, double* sums, double* scratch
+) noexcept nogil:
+    cdef const Job* job = sweep.job
+    cdef double* ends = sums + sweep.width - 2
+    cdef Extent extent = Extent(INFINITY, -INFINITY, 0)
+    if sums[1] > 0:
+        extent.low, extent.high = ends[0], ends[1]
+    cdef bint added = job.kernels.moments(block, &job.summary.basis, job.levels[0], sums, &extent)
+    ends[0], ends[1] = extent.low, extent.high
+    return added
+
+
+cdef bint visit_residual(
+    const Sweep* sweep, const Block* block, double* sums, double* scratch
+) noexcept nogil:
+    cdef const Job* job = sweep.job
+    job.kernels.residual_moments(
+        block, &job.summary.basis, job.levels[0], <const double*>sweep.context, sums
+    )
+    return True
+
+
+cdef void copy_target(const double* sums, Py_ssize_t size, double* out) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        out[k] = sums[3 * k + 2]
+    out[size] = sums[0]
+
+
+cdef void gram_from_moments(const double* moments, Matrix gram) noexcept nogil:
+    """The upper triangle, from T[j] T[k] = (T[k + j] + T[k - j]) / 2."""
+    cdef Py_ssize_t j, k
+    for k in range(gram.columns):
+        for j in range(k + 1):
+            column(gram, k)[j] = 0.5 * (moments[k + j] + moments[k - j])
+
+
+cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil:
+    """The kernel's squares and neighbouring products give the sums up to twice the degree."""
+    cdef Py_ssize_t size = job.summary.basis.terms.size, k
+    cdef Sweep sweep = Sweep(
+        job, visit_moments, fold_moments, NULL, 3 * size + 2, 0, BLOCK_ROWS, 4 * size + 4, False
+    )
+    cdef Matrix stripes = run_stripes(&sweep)
+    cdef const double* sums = fold_stripes(&sweep, stripes)
+    cdef Matrix out = take_matrix(job.space, size + 1, size + 1)
+    cdef double* moments = take_doubles(job.space, 2 * size)
+    if stopped(job):
+        return out
+    extent.low, extent.high = sums[3 * size], sums[3 * size + 1]
+    job.ends = part(stripes, 3 * size, 2, 0, stripes.columns)
+    moments[0] = sums[1]
+    for k in range(1, size):
+        moments[2 * k - 1] = 2 * sums[3 * k] - sums[3]
+        moments[2 * k] = 2 * sums[3 * k + 1] - sums[1]
+    gram_from_moments(moments, part(out, 0, size, 0, size))
+    copy_target(sums, size, column(out, size))
+    out.rows = size
+    return out
+
+
+cdef Matrix sum_residual_moments(Job* job, const double* z) noexcept nogil:
+    cdef Py_ssize_t size = job.summary.basis.terms.size
+    cdef Sweep sweep = Sweep(
+        job, visit_residual, NULL, z, 3 * size, 0, BLOCK_ROWS, 4 * size + 4, False
+    )
+    cdef const double* sums = run_sweep(&sweep)
+    cdef Matrix out = take_matrix(job.space, size + 1, 1)
+    if not stopped(job):
+        copy_target(sums, size, out.data)
+    out.rows = size
+    return out

@@ -1,0 +1,33 @@
+from libc.math cimport isfinite
+
+from ridgecore._kernels.types cimport Extent
+from ridgecore._passes.sweep cimport Job
+from ridgecore._summary.basis cimport Candidates
+
+
+# Of the sample, or of all rows.
+cdef struct Survey:
+    double weight
+    Extent* extents  # The variables, then the targets.
+    bint complete
+
+
+cdef Survey survey_sample(Job* job) noexcept nogil
+cdef Survey survey_all(Job* job) noexcept nogil
+cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spare) noexcept nogil
+cdef void centre_variables(Job* job, Survey survey) noexcept nogil
+cdef bint level_served(
+    const Job* job, Py_ssize_t target, double squares, const double* rotated
+) noexcept nogil
+
+
+cdef inline double centre_of(Extent extent, double weight) noexcept nogil:
+    """The mean, which for a constant column is exact."""
+    cdef double mean = extent.total / weight
+    if not isfinite(mean):
+        return 0.5 * extent.low + 0.5 * extent.high if extent.low <= extent.high else 0
+    return max(extent.low, min(mean, extent.high))
+
+
+cdef inline double reach_of(Extent extent, double centre) noexcept nogil:
+    return max(extent.high - centre, centre - extent.low, 0.0)

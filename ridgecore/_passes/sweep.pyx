@@ -1,0 +1,185 @@
+"""Visit all rows, a block at a time, with the same bits for any number of threads.
+
+Rows form stripes that depend on the shape alone, and their sums are folded in order.
+"""
+
+from libc.string cimport memset
+
+from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.types cimport Fault
+from ridgecore._numerics.blocks cimport take_block
+from ridgecore._numerics.runner cimport run_tasks, slots_for
+from ridgecore._numerics.workspace cimport take, take_doubles
+
+
+cdef enum:
+    MIN_STRIPES = 4  # Even when the sums are large.
+    STRIPE_COST = 1 << 19  # Multiply-adds that are worth handing to a thread, about 50 µs.
+    STRIPE_DOUBLES = 1 << 20  # The memory for all stripes' sums.
+    POLL_COST = 1 << 26  # Between looks for Ctrl-C: a few milliseconds.
+    RUN = 64  # Blocks that are summed apart first, so that rounding does not grow with the rows.
+
+
+cdef struct Slot:
+    Block block
+    double* recent
+    double* scratch
+
+
+cdef struct Tally:
+    Py_ssize_t used
+    int faults
+
+
+cdef struct Stripes:
+    const Sweep* sweep
+    Py_ssize_t rows  # Per stripe.
+    Matrix sums
+    Slot* slots
+    Tally* tallies
+    bint refused  # Only ever set, to spare the other stripes their work.
+
+
+cdef Job open_job(
+    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef Job job
+    job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
+    job.kernels, job.shortcut, job.outcome = kernels(), NULL, Outcome.DONE
+    job.resident = job.refinable = job.surveyed = job.gaps = False
+    job.ends.columns = job.used = job.faults = 0
+    job.levels = <Level*>take(space, rows.targets, sizeof(Level))
+    return job
+
+
+cdef inline bint is_refused(const Rows* rows, int faults) noexcept nogil:
+    return faults & Fault.FOUND_INVALID or (faults & Fault.FOUND_NAN and rows.refuse_nan)
+
+
+cdef bint note_faults(Job* job, int faults) noexcept nogil:
+    """Returns whether the job has stopped."""
+    job.faults |= faults
+    if is_refused(job.rows, faults):
+        job.outcome = Outcome.BAD_VALUE
+    return stopped(job)
+
+
+cdef inline void fold_into(
+    const Sweep* sweep, double* total, double* part, double* scratch
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if sweep.fold:
+        sweep.fold(sweep, total, part, scratch)
+    else:
+        for i in range(sweep.width):
+            total[i] += part[i]
+
+
+cdef inline void visit_block(
+    const Sweep* sweep, Block* block, double* sums, double* scratch
+) noexcept nogil:
+    if not sweep.visit(sweep, block, sums, scratch):
+        sweep.job.kernels.screen(sweep.job.rows, block)
+        sweep.visit(sweep, block, sums, scratch)
+
+
+cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept nogil:
+    cdef Stripes* stripes = <Stripes*>context
+    cdef const Sweep* sweep = stripes.sweep
+    cdef const Job* job = sweep.job
+    cdef Slot slot = stripes.slots[slot_index]
+    cdef Py_ssize_t start = index * stripes.rows, stop = min(start + stripes.rows, job.rows.count)
+    cdef Py_ssize_t blocks = 0
+    cdef Py_ssize_t poll_blocks = 1 + POLL_COST // (sweep.block_rows * sweep.row_cost + 1)
+    cdef double* total = stripes.sums.data + (0 if sweep.serial else index * stripes.sums.stride)
+    cdef double* sums = total
+    cdef Tally tally = Tally(0, 0)
+    cdef bint wary = job.gaps
+    if index == 0 or not sweep.serial:
+        memset(total, 0, 8 * sweep.width)
+    while start < stop and not stripes.refused:
+        if blocks % RUN == 0 and blocks and slot.recent:
+            sums = slot.recent
+            memset(sums, 0, 8 * sweep.width)
+        slot.block.start, slot.block.faults = start, 0
+        slot.block.count = slot.block.used = min(sweep.block_rows, stop - start)
+        if wary or not (job.shortcut and job.shortcut(job, &slot.block, sums, slot.scratch)):
+            job.kernels.read(job.rows, start, slot.block.count, &slot.block)
+            if wary and not slot.block.root:
+                job.kernels.screen(job.rows, &slot.block)
+            visit_block(sweep, &slot.block, sums, slot.scratch)
+        wary = job.gaps or slot.block.used < slot.block.count
+        tally.used += slot.block.used
+        tally.faults |= slot.block.faults
+        if is_refused(job.rows, tally.faults):
+            stripes.refused = True
+        start, blocks = start + slot.block.count, blocks + 1
+        if blocks % poll_blocks == 0 and job.runner != NULL:
+            if job.runner.interrupted(job.runner, slot_index):
+                stripes.refused = True
+        if sums != total and (blocks % RUN == 0 or start == stop):
+            fold_into(sweep, total, sums, slot.scratch)
+    stripes.tallies[index] = tally
+
+
+cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
+    """Returns a column of sums per stripe, valid unless the job has stopped."""
+    cdef Job* job = sweep.job
+    cdef Workspace* space = job.space
+    cdef Py_ssize_t count = job.rows.count, stride = (sweep.width + 7) // 8 * 8, i
+    cdef Stripes stripes
+    cdef double* scratch
+    if job.resident:
+        stripes.sums = Matrix(take_doubles(space, stride), sweep.width, 1, stride)
+        scratch = take_doubles(space, sweep.scratch)
+        if not stopped(job):
+            memset(stripes.sums.data, 0, 8 * sweep.width)
+            visit_block(sweep, &job.sample, stripes.sums.data, scratch)
+        return stripes.sums
+    cdef Py_ssize_t blocks = (count + sweep.block_rows - 1) // sweep.block_rows
+    cdef Py_ssize_t parts = <Py_ssize_t>min(<double>count * sweep.row_cost / STRIPE_COST, blocks)
+    if not sweep.serial:
+        parts = min(parts, max(<Py_ssize_t>MIN_STRIPES, STRIPE_DOUBLES // max(stride, 1)))
+    parts = max(1, min(parts, <Py_ssize_t>MAX_STRIPES))
+    # An even number, where there are few, so that pairs of cores finish together.
+    parts -= parts % 2 if parts > 2 else 0
+    stripes.rows = max(1, (blocks + parts - 1) // parts) * sweep.block_rows
+    parts = max(1, (count + stripes.rows - 1) // stripes.rows)
+    cdef int slots = 1 if sweep.serial else slots_for(job.runner, parts)
+    stripes.sweep, stripes.refused = sweep, False
+    stripes.sums = Matrix(NULL, sweep.width, 1 if sweep.serial else parts, stride)
+    stripes.sums.data = take_doubles(space, stride * stripes.sums.columns)
+    stripes.tallies = <Tally*>take(space, parts, sizeof(Tally))
+    stripes.slots = <Slot*>take(space, slots, sizeof(Slot))
+    for i in range(0 if space.failed else slots):
+        stripes.slots[i].block = take_block(job.rows, sweep.block_rows, space)
+        stripes.slots[i].scratch = take_doubles(space, sweep.scratch)
+        stripes.slots[i].recent = NULL
+        if stripes.rows > RUN * sweep.block_rows and not sweep.serial:
+            stripes.slots[i].recent = take_doubles(space, sweep.width)
+    if stopped(job):
+        return stripes.sums
+    if not run_tasks(job.runner, sweep_stripe, &stripes, parts, slots):
+        job.outcome = Outcome.INTERRUPTED
+        return stripes.sums
+    job.used = 0
+    for i in range(parts):
+        job.used += stripes.tallies[i].used
+        note_faults(job, stripes.tallies[i].faults)
+    job.gaps = job.used < count
+    return stripes.sums
+
+
+cdef double* run_sweep(Sweep* sweep) noexcept nogil:
+    """Returns the sums over all rows, or NULL if the job has stopped."""
+    return fold_stripes(sweep, run_stripes(sweep))
+
+
+cdef double* fold_stripes(Sweep* sweep, Matrix sums) noexcept nogil:
+    cdef double* scratch = take_doubles(sweep.job.space, sweep.scratch if sums.columns > 1 else 0)
+    cdef Py_ssize_t i
+    if stopped(sweep.job):
+        return NULL
+    for i in range(1, sums.columns):
+        fold_into(sweep, sums.data, sums.data + i * sums.stride, scratch)
+    return sums.data

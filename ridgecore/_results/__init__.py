@@ -1,0 +1,1 @@
+"""What a fit holds, computes, shows and saves."""

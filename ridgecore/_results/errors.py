@@ -1,0 +1,39 @@
+"""Warnings and statuses."""
+
+import os
+import sys
+import warnings
+from enum import IntEnum
+
+import numpy as np
+
+from ridgecore._bindings.solutions import STATUSES
+
+
+class RankWarning(np.exceptions.RankWarning):
+    """The data do not determine all coefficients; those of minimum norm were chosen."""
+
+
+class PrecisionWarning(RuntimeWarning):
+    """Evaluating these coefficients in float64 will not reproduce the fit."""
+
+
+class GridEdgeWarning(UserWarning):
+    """The best candidate is at an end of its `Grid`, so a better one may lie beyond."""
+
+
+class Status(IntEnum):
+    """How a fit ended."""
+
+    OK = STATUSES["OK"]
+    RANK_DEFICIENT = STATUSES["RANK_DEFICIENT"]
+    EMPTY = STATUSES["EMPTY"]
+    NAN = STATUSES["HAS_NAN"]
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn on behalf of the first caller outside the package."""
+    frame, level, package = sys._getframe(), 1, os.path.dirname(os.path.dirname(__file__)) + os.sep
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

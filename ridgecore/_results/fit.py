@@ -1,0 +1,301 @@
+"""The result of a fit, or of a batch of fits.
+
+Reports, plots and files are imported on first use, which keeps importing the package quick.
+"""
+
+import math
+import numbers
+from collections.abc import Iterator
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ridgecore._bindings.pool import ONE_THREAD
+from ridgecore._bindings.protocols import Floats, Integers
+from ridgecore._bindings.solving import rebase
+from ridgecore._inputs.dask import is_lazy
+from ridgecore._inputs.labels import one_label, positions_of
+from ridgecore._inputs.terms import term_names
+from ridgecore._results.errors import PrecisionWarning, Status, warn
+from ridgecore._results.lazy import predict_lazily
+from ridgecore._results.predict import Points
+from ridgecore._results.selection import Record, Selection
+from ridgecore._results.state import TOLERATED_ERROR, State
+from ridgecore._results.statistics import Statistics, representable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _report_error(error: float) -> None:
+    if error == math.inf:
+        raise OverflowError(
+            "coef is beyond the range of float64. predict still works; or rescale x."
+        )
+    warn(
+        f"Evaluating coef in float64 can be off by {error:.0e} times the size of y, "
+        "because its terms cancel. Use predict, or centre x.",
+        PrecisionWarning,
+    )
+
+
+class Fit:
+    """An immutable fit, which holds a small summary of the data but no reference to them.
+
+    In a batch every result gains the batch's axes in front, and what is a number for a single
+    fit becomes an array.
+    """
+
+    _state: State
+    _record: Record | None
+
+    def __init__(self, state: State, record: Record | None = None) -> None:
+        fields = self.__dict__
+        fields["_state"], fields["_record"] = state, record
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError(f"A Fit is immutable, so {name} cannot be changed.")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> tuple[type["Fit"], tuple[State, Record | None]]:
+        return Fit, (self._state, self._record)
+
+    def __repr__(self) -> str:
+        from ridgecore._results import report
+
+        return report.describe(self._state)
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        return Statistics(self._state)
+
+    def _shaped(self, values: NDArray[Any]) -> Any:
+        return self._state.setup.layout.shaped(values)
+
+    @property
+    def coef(self) -> Floats:
+        """The coefficients in the user's units, with terms on the last axis."""
+        state = self._state
+        error = state.solutions.worst_evaluation_error
+        if error > TOLERATED_ERROR:
+            _report_error(error)
+        if state.setup.layout.shape:
+            return self._shaped(state.c)  # type: ignore[no-any-return]
+        return state.solutions.single_c(state.setup.first_term)
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        """The name of each coefficient's term."""
+        return term_names(self._state.setup.variables, self.degree)[self._state.setup.first_term :]
+
+    @property
+    def alpha(self) -> Any:
+        """The strength of the penalty."""
+        return self._shaped(np.broadcast_to(self._state.alpha, len(self._state.solutions)))
+
+    @property
+    def degree(self) -> int:
+        return self._state.summaries.model.degree
+
+    @property
+    def n_samples(self) -> Any:
+        """The rows used: not masked, not NaN, and of weight above zero."""
+        return self._shaped(self._state.summaries.head("count").astype(np.int64))
+
+    @property
+    def rank(self) -> Any:
+        """The rank of the model's terms on the data, whatever the penalty."""
+        return self._shaped(self._statistics.rank)
+
+    @property
+    def rcond(self) -> Any:
+        """The reciprocal condition number of the system solved, scaled to a unit diagonal."""
+        return self._shaped(self._state.solutions.field("rcond"))
+
+    @property
+    def status(self) -> Any:
+        """A `Status`; in a batch, an array of their values."""
+        status = self._shaped(self._state.solutions.field("status").astype(np.int8))
+        return status if self._state.setup.layout.shape else Status(status)
+
+    @property
+    def rss(self) -> Any:
+        """The weighted sum of squared residuals."""
+        with np.errstate(over="ignore"):
+            return self._shaped(representable(self._state.solutions.field("residual") ** 2, "rss"))
+
+    @property
+    def r2(self) -> Any:
+        """Weighted R², uncentred if there is no intercept. NaN if y does not vary."""
+        residual, total = (
+            self._state.solutions.field("residual"),
+            self._state.solutions.field("total"),
+        )
+        return self._shaped(1 - (residual / np.where(total > 0, total, np.nan)) ** 2)
+
+    @property
+    def dof(self) -> Any:
+        """`n_samples` minus the trace of the hat matrix."""
+        return self._shaped(self._statistics.dof)
+
+    @property
+    def sigma(self) -> Any:
+        """The deviation of a residual of weight one, ``sqrt(rss / dof)``. NaN at `dof` 0."""
+        return self._shaped(self._statistics.sigma)
+
+    @property
+    def cov(self) -> Floats:
+        """``sigma² H⁻¹GH⁻¹``, for ``G = AᵀWA`` and H = G plus the penalty.
+
+        NaN for coefficients that the data do not determine.
+        """
+        return self._shaped(self._statistics.cov())  # type: ignore[no-any-return]
+
+    @property
+    def stderr(self) -> Floats:
+        """The standard error of each coefficient."""
+        return self._shaped(self._statistics.stderr)  # type: ignore[no-any-return]
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """Lower and upper bounds of the coefficients, of shape ``(..., terms, 2)``."""
+        half = self._shaped(self._statistics.quantile(level)[:, None] * self._statistics.stderr)
+        coef = self.coef
+        return np.stack([coef - half, coef + half], axis=-1)
+
+    def predict(self, x: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
+        """The fitted values at x, with samples on the axis that they had in y.
+
+        NaN and masked x give NaN. With `groups`, each row uses the fit of its own label.
+        A Dask collection gives a lazy Dask array.
+        """
+        if is_lazy(x, "x"):
+            return self._predict_lazily(x, groups)  # type: ignore[no-any-return]
+        points = Points(self._state, x, groups)
+        return points.arranged(points.values())
+
+    def _predict_lazily(self, x: Any, groups: Any) -> Any:
+        setup = self._state.setup
+        if groups is not None:
+            raise ValueError("groups does not work with Dask collections.")
+        fit = Fit(self._state._replace(setup=setup._replace(pool=ONE_THREAD)))
+        return predict_lazily(fit.predict, x, setup.variables, setup.layout)
+
+    def interval(
+        self,
+        x: ArrayLike,
+        level: float = 0.95,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> tuple[Floats, Floats]:
+        """``(lower, upper)`` for the curve at x or, as ``"prediction"``, for new measurements.
+
+        After a weighted fit a prediction interval needs the `sample_weight` of the new points.
+        """
+        points = Points(self._state, x, groups)
+        half, centre = (
+            self._statistics.half_width(points, level, kind, sample_weight),
+            points.values(),
+        )
+        return points.arranged(centre - half), points.arranged(centre + half)
+
+    def with_known_sigma(self, sigma: float = 1.0) -> "Fit":
+        """The same fit for errors known to be ``sigma / sqrt(weight)``, with normal quantiles."""
+        if not isinstance(sigma, numbers.Real) or not 0 < sigma < math.inf:
+            raise ValueError(f"sigma must be a positive, finite number, not {sigma!r}.")
+        return Fit(self._state._replace(known_sigma=float(sigma)), self._record)
+
+    @cached_property
+    def selection(self) -> Selection | None:
+        """What the search for alpha or the degree tried; None if there was no search."""
+        return Selection(self._record) if self._record else None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `ridgecore.load` reads, replacing any old one atomically."""
+        from ridgecore._results import store
+
+        store.save_fit(path, self._state, self._record)
+
+    def _single(self, method: str) -> State:
+        if self._state.setup.layout.shape:
+            raise ValueError(f"{method} needs a single fit. Pick one of the batch with fit[i].")
+        return self._state
+
+    def summary(self) -> str:
+        """A text table of the coefficients and their statistics; for a batch, an overview."""
+        from ridgecore._results import report
+
+        return report.tabulate(self._statistics, self.terms)
+
+    def plot(self, x: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
+        """Draw the data, the curve and its 95% band; with several variables, y against the fit."""
+        from ridgecore._results import plot
+
+        self._single("plot")
+        return plot.plot_fit(self._statistics, x, y, ax)
+
+    def to_numpy(self) -> np.polynomial.Polynomial:
+        """The polynomial in a variable that maps the data's range to [−1, 1]."""
+        state = self._single("to_numpy")
+        if state.setup.variables.kind != "polynomial":
+            raise TypeError(f"to_numpy needs a polynomial, not a {state.setup.variables.kind} fit.")
+        if self.status == Status.NAN:
+            return np.polynomial.Polynomial(state.z[0])
+        origin = state.summaries.origins().item()
+        low, high = (origin + state.summaries.head(end).item() for end in ("low", "high"))
+        if low == high:
+            low, high = low - (abs(low) or 1), high + (abs(high) or 1)
+        centre, scale = low / 2 + high / 2, 2 / (high - low)
+        coef = representable(rebase(state.summaries, state.z[0], centre, scale), "to_numpy()")
+        # Mapping x rounds too, by an amount that grows with its offset.
+        growth = np.abs(coef) @ (1 + np.arange(len(coef)) * abs(centre * scale))
+        if np.finfo(float).eps * growth > TOLERATED_ERROR * state.rms()[0]:
+            warn(
+                "This polynomial cannot reproduce the fit in float64. Use predict.",
+                PrecisionWarning,
+            )
+        return np.polynomial.Polynomial(coef, domain=[low, high])
+
+    @property
+    def groups(self) -> NDArray[Any] | None:
+        """The sorted labels along the first axis of the results, or None."""
+        labels = self._state.setup.layout.groups
+        return None if labels is None else labels.copy()
+
+    def group(self, label: object) -> "Fit":
+        """The fit of one label."""
+        labels = self._state.setup.layout.groups
+        if labels is None:
+            raise ValueError("This fit was made without groups.")
+        try:
+            return self[int(positions_of(one_label(label), labels)[0])]
+        except ValueError:
+            raise KeyError(f"No group has the label {label!r}.") from None
+
+    @cached_property
+    def _numbers(self) -> Integers:
+        if not self._state.setup.layout.shape:
+            raise TypeError("A single fit has no length and cannot be indexed.")
+        return np.arange(len(self._state.solutions)).reshape(self._state.setup.layout.shape)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __iter__(self) -> Iterator["Fit"]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> "Fit":
+        """Some fits of a batch, by position, with any NumPy index."""
+        if isinstance(key, str):
+            raise TypeError(f"fit[...] goes by position. For a label, use fit.group({key!r}).")
+        fits = np.asarray(self._numbers[key])
+        taken = fits.ravel(), self._state.setup.layout.take(fits)
+        return Fit(self._state.take(*taken), self._record and self._record.take(*taken))

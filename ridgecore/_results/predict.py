@@ -1,0 +1,151 @@
+"""Match new x with the fits of a batch, and evaluate them there."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ridgecore._bindings.arrays import Data
+from ridgecore._bindings.predict import fitted_values, response_norms
+from ridgecore._bindings.protocols import Floats, Integers
+from ridgecore._bindings.threads import BadValue
+from ridgecore._inputs.alignment import along_series, by_name, with_samples
+from ridgecore._inputs.arrays import read
+from ridgecore._inputs.axes import Axes, check_same_samples
+from ridgecore._inputs.faults import describe_fault, variable_arguments
+from ridgecore._inputs.groups import group_rows
+from ridgecore._inputs.labels import Labels, axis_of, one_label, positions_of
+from ridgecore._inputs.measures import Measures
+from ridgecore._inputs.penalty import non_negative
+from ridgecore._inputs.rows import read_weights
+from ridgecore._inputs.values import Values
+from ridgecore._inputs.variables import (
+    common_variables,
+    open_table,
+    polynomial_variable,
+    read_variables,
+)
+from ridgecore._results.state import State
+
+
+class Points:
+    """Where to evaluate. Results are (series, rows) until `arranged`."""
+
+    def __init__(self, state: State, x: Any, groups: Any) -> None:
+        self.state = state
+        layout, variables = state.setup.layout, state.setup.variables
+        if groups is not None and layout.groups is None:
+            raise ValueError("groups was given, but this fit was made without groups.")
+        self.series = layout.shape if groups is None else layout.shape[1:]
+        self.wanted = with_samples(
+            layout.axes if groups is None else layout.series_axes, layout.axis
+        )
+        self.own_x = False
+        self.samples: tuple[int, ...]  # The shape that the rows take in results,
+        self.sample_axes: Axes  # and what x calls its axes.
+        if variables.kind == "polynomial":
+            given = read(x, "x")
+            common_variables(variables, polynomial_variable(given))
+            self.x = [self._polynomial_x(given)]
+        else:
+            self.x, rows, _ = read_variables(variables.kind, open_table(x), known=variables)
+            self.samples, self.sample_axes = self.x[0].array.shape[:1], (rows,)
+        self.count = len(self.x[0].array)
+        self.bounds: Integers | None = None
+        self.index: Integers | None = None
+        self.unlabelled = np.empty(0, np.int64)
+        if groups is not None and layout.groups is not None:
+            self._group(groups, layout.groups)
+
+    def _along_series(self, values: Values, name: str) -> Values:
+        axis = self.state.setup.layout.axis
+        return along_series(values, name, self.wanted, axis, self.series, "the fits")
+
+    def _polynomial_x(self, x: Values) -> Values:
+        x = self._along_series(x, "x")
+        shape, axis = x.array.shape, self.state.setup.layout.axis
+        others = shape[:axis] + shape[axis + 1 :]
+        if self.series and len(shape) > len(others) and others == self.series:
+            self.own_x, self.samples, self.sample_axes = True, (shape[axis],), (x.axis(axis),)
+            return x.samples_first(axis)
+        if len(shape) == 2 and shape[1] == 1:
+            shape = shape[:1]
+        if self.series and len(shape) > 1:
+            raise ValueError(
+                f"x has shape {shape}. It must be one-dimensional, or have samples along axis "
+                f"{axis} and the fits' shape {self.series} on the others."
+            )
+        self.samples, self.sample_axes = shape, tuple(map(x.axis, range(len(shape))))
+        return x if x.array.ndim == 1 else x.reshaped((-1,))
+
+    def _group(self, groups: Any, known: Labels) -> None:
+        if np.isscalar(groups) or not hasattr(groups, "__len__"):
+            groups = np.broadcast_to(one_label(groups), self.count)
+        elif len(self.samples) == 1:
+            check_same_samples({"x": self.sample_axes[0], "groups": axis_of(groups, "groups")})
+        found, bounds, self.index, self.unlabelled, _ = group_rows(
+            groups, self.count, "groups", False
+        )
+        counts = np.zeros(len(known) + 1, np.int64)
+        counts[positions_of(found, known) + 1] = bounds[1:] - bounds[:-1]
+        self.bounds = counts.cumsum()
+
+    def weights(self, sample_weight: Any) -> Floats:
+        """Those of new measurements at these points, in the shape of the results."""
+        weight, measures = read_weights(sample_weight), self.state.setup.measures
+        measures.common(Measures(None, weight.measure))
+        given = weight.array.shape
+        weight = self._along_series(weight, "sample_weight")
+        if self.series and weight.array.ndim == len(self.series) + 1:
+            axis, last = self.state.setup.layout.axis, len(self.series)
+            weight = weight.transposed((*range(axis), *range(axis + 1, last + 1), axis))
+        if len(self.samples) == 1 and weight.array.ndim:
+            check_same_samples({"x": self.sample_axes[0], "sample_weight": weight.axis(-1)})
+        elif not self.series:
+            weight = by_name(weight, "sample_weight", self.sample_axes, "x")
+        floats = non_negative(weight, "sample_weight")
+        try:
+            floats = np.broadcast_to(floats, self.series + self.samples)
+        except ValueError:
+            raise ValueError(f"sample_weight has shape {given}, which does not match x.") from None
+        return floats.reshape(math.prod(self.series), self.count)
+
+    def _evaluate(self, function: Callable[..., None], *coefficients: Any) -> Floats:
+        state = self.state
+        views = [each.view() for each in self.x]
+        data = Data(views, None, None, "omit", self.own_x, self.bounds, self.index)
+        out = np.empty((math.prod(self.series), self.count))
+        if len(self.unlabelled):
+            out[:, self.unlabelled] = np.nan
+        try:
+            function(data, state.summaries, *coefficients, out, state.setup.pool)
+        except BadValue:
+            arguments = variable_arguments(state.setup.variables, self.x, state.setup.layout.axis)
+            raise describe_fault(arguments, False) from None
+        return out
+
+    def values(self) -> Floats:
+        return self._evaluate(fitted_values, self.state.solutions)
+
+    def norms(self, z: Floats, z_of: Integers) -> Floats:
+        """Of the values of several vectors of working coefficients, z[z_of[fit]] for each fit."""
+        return self._evaluate(response_norms, z, z_of)
+
+    def for_each_row(self, per_fit: Floats) -> Floats:
+        """A value of each fit, in a shape that broadcasts with the results."""
+        if self.bounds is None:
+            return per_fit[:, None]
+        by_group = per_fit.reshape(len(self.bounds) - 1, math.prod(self.series)).T
+        out = np.full((len(by_group), self.count), np.nan)
+        rows = slice(None) if self.index is None else self.index
+        out[:, rows] = np.repeat(by_group, np.diff(self.bounds), axis=1)
+        return out
+
+    def arranged(self, results: Floats) -> Floats:
+        """Put the samples back on their axis."""
+        out = results.reshape(self.series + self.samples)
+        if self.series and self.samples:
+            axis, last = self.state.setup.layout.axis, len(self.series)
+            return out.transpose(*range(axis), last, *range(axis, last))
+        return out if out.ndim else out[()]

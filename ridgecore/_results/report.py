@@ -1,0 +1,149 @@
+"""A fit as text."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ridgecore._inputs.measures import NUMBERS, Measure
+from ridgecore._results.errors import Status
+from ridgecore._results.state import TOLERATED_ERROR, State
+from ridgecore._results.statistics import Statistics
+
+_MOST_ROWS = 200  # Of the table; the middle of a longer one is left out.
+_MOST_NOTES = 20  # On units, of which each column may have its own.
+_DIGITS = {"t": 4, "z": 4, "p": 3}  # Other columns get six.
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with control characters spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def model_text(state: State) -> str:
+    kind, width, degree = (
+        state.setup.variables.kind,
+        state.setup.variables.width,
+        state.summaries.model.degree,
+    )
+    parts: list[str] = [kind]
+    if kind != "polynomial":
+        parts.append(f"columns={width}")
+    if kind != "linear":
+        parts.append(f"degree={degree}")
+    if np.any(state.alpha):
+        strength = f"{np.ravel(state.alpha)[0]:.4g}" if np.size(state.alpha) == 1 else "per fit"
+        parts.append(f"alpha={strength}")
+    if state.setup.penalty.l1_ratio:
+        parts.append(f"l1_ratio={state.setup.penalty.l1_ratio:g}")
+    return ", ".join(parts)
+
+
+def _r2(state: State) -> float:
+    total = state.solutions.field("total").item()
+    ratio = state.solutions.field("residual").item() / total if total > 0 else np.nan
+    return 1 - ratio * ratio
+
+
+def _status_counts(state: State) -> list[str]:
+    counts = np.bincount(state.solutions.field("status").astype(int), minlength=len(Status))
+    return [f"{counts[status]} {status.name}" for status in Status if counts[status]]
+
+
+def describe(state: State) -> str:
+    if state.setup.layout.shape:
+        parts = [model_text(state), f"shape={state.setup.layout.shape}", *_status_counts(state)]
+        return f"<Fit {', '.join(parts)}>"
+    status = Status(int(state.solutions.field("status").item()))
+    count = int(state.summaries.head("count").item())
+    ending = f", {status.name}" if status else ""
+    return f"<Fit {model_text(state)}, n_samples={count}, r2={_r2(state):.6g}{ending}>"
+
+
+def _padded(cells: list[str], justify: Callable[[str, int], str]) -> list[str]:
+    width = max(map(len, cells))
+    return [justify(cell, width) for cell in cells]
+
+
+def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
+    shown = list(range(len(terms)))
+    if len(shown) > _MOST_ROWS:
+        shown = shown[: _MOST_ROWS // 2] + shown[-_MOST_ROWS // 2 :]
+    names = ["term", *(printable(terms[k]) for k in shown)]
+    padded = [_padded(names, str.ljust)]
+    for heading, values in columns.items():
+        cells = [f"{values[k]:.{_DIGITS.get(heading, 6)}g}" for k in shown]
+        padded.append(_padded([heading, *cells], str.rjust))
+    lines = ["   ".join(row) for row in zip(*padded, strict=True)]
+    if len(shown) < len(terms):
+        lines.insert(_MOST_ROWS // 2 + 1, f"... {len(terms) - len(shown)} more terms")
+    return lines
+
+
+def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
+    solved = state.c[state.solutions.field("status") <= Status.RANK_DEFICIENT]
+    lines = [
+        f"Fits of shape {state.setup.layout.shape}: {model_text(state)}",
+        ", ".join(_status_counts(state)),
+    ]
+    if len(solved):
+        spread = np.quantile(solved, [0, 0.5, 1], axis=0, method="nearest")
+        lines += ["", *_table(terms, dict(zip(["min", "median", "max"], spread, strict=True)))]
+    return lines
+
+
+def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
+    from scipy.special import ndtr, stdtr  # Slow to import.
+
+    coef, stderr = statistics.state.c[0], statistics.stderr[0]
+    known = statistics.state.known_sigma is not None
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        score, half = coef / stderr, statistics.quantile(0.95)[0] * stderr
+        tail = ndtr(-abs(score)) if known else stdtr(statistics.dof[0], -abs(score))
+        bounds = {"2.5%": coef - half, "97.5%": coef + half}
+    return {"stderr": stderr, "z" if known else "t": score, "p": 2 * tail} | bounds
+
+
+def _unit_note(name: str, measure: Measure) -> str:
+    """Empty for plain numbers."""
+    if measure.kind == "m":
+        return "Durations count in seconds."
+    if measure.kind == "M":
+        zone = f"of the {printable(measure.unit)} calendar" if measure.unit else "UTC"
+        return f"Dates count in seconds since 1970-01-01 {zone}."
+    return printable(f"The unit of {name} is {measure.unit}.") if measure.unit else ""
+
+
+def _notes(state: State) -> list[str]:
+    """What a reader must know before copying the coefficients."""
+    variables = state.setup.variables
+    notes = list(map(_unit_note, variables.labels(), variables.measures or ()))
+    notes.append(_unit_note("y", state.setup.measures.y or NUMBERS))
+    notes = list(dict.fromkeys(filter(None, notes)))[:_MOST_NOTES]
+    if (state.solutions.field("evaluation_error") > TOLERATED_ERROR).any():
+        notes.append("These coefficients do not give the fit back in float64. Use predict.")
+    return ["", *notes] if notes else []
+
+
+def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
+    state = statistics.state
+    if state.setup.layout.shape:
+        return "\n".join(_overview(state, terms) + _notes(state))
+    residual, error = (
+        state.solutions.field("residual").item(),
+        state.solutions.field("evaluation_error").item(),
+    )
+    columns = {"coef": state.c[0]}
+    if not state.is_sparse and error < np.inf:
+        columns |= _inference(statistics)
+    status = Status(int(state.solutions.field("status").item()))
+    lines = [
+        f"Fit: {model_text(state)}",
+        f"n_samples {int(state.summaries.head('count').item())}   rank {statistics.rank[0]}   "
+        f"dof {round(statistics.dof[0], 3):.15g}   status {status.name}",
+        f"rss {residual * residual:.6g}   r2 {_r2(state):.6g}   sigma {statistics.sigma[0]:.6g}"
+        + " (known)" * (state.known_sigma is not None),
+        "",
+        *_table(terms, columns),
+        *_notes(state),
+    ]
+    return "\n".join(lines)

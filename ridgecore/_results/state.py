@@ -1,0 +1,90 @@
+"""Everything that a fit remembers, as flat arrays with one row per fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgecore._bindings.pool import DEFAULT_POOL, Pool
+from ridgecore._bindings.protocols import Floats, Integers
+from ridgecore._bindings.records import Regulariser, Summaries
+from ridgecore._bindings.solutions import STATUSES, Solutions
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.measures import UNWEIGHTED, Measures
+from ridgecore._inputs.penalty import PLAIN_RIDGE, RIDGE, Penalty
+from ridgecore._inputs.variables import Variables
+
+# Coefficients that give the fit back to this share of the rms of y pass without a warning.
+TOLERATED_ERROR = 1e-7
+
+
+class Setup(NamedTuple):
+    """What was asked for, apart from the degree and alpha."""
+
+    variables: Variables
+    layout: Layout = Layout()
+    penalty: Penalty = RIDGE
+    fit_intercept: bool = True
+    measures: Measures = UNWEIGHTED
+    pool: Pool = DEFAULT_POOL
+
+    def regulariser(self, size: int) -> Regulariser:
+        """For the first `size` terms."""
+        penalty = self.penalty
+        if penalty is RIDGE and self.fit_intercept:
+            return PLAIN_RIDGE
+        factors = penalty.factors and penalty.factors[: size - 1]
+        return Regulariser(
+            penalty.l1_ratio, factors, penalty.intercept, penalty.standardize, self.fit_intercept
+        )
+
+    @property
+    def free_intercept(self) -> bool:
+        return self.fit_intercept and not self.penalty.intercept
+
+    @property
+    def first_term(self) -> int:
+        """Only polynomials keep a constant that is not in the model, so that coef[k] is for xᵏ."""
+        return 0 if self.fit_intercept or self.variables.kind == "polynomial" else 1
+
+
+class State(NamedTuple):
+    setup: Setup
+    summaries: Summaries
+    solutions: Solutions
+    alpha: float | Floats
+    known_sigma: float | None = None
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether there is a lasso term, which makes the fit nonlinear in y."""
+        return self.setup.penalty.l1_ratio > 0 and bool(np.any(self.alpha))
+
+    @property
+    def z(self) -> Floats:
+        """The coefficients in the working basis."""
+        return self.solutions.z
+
+    @property
+    def c(self) -> Floats:
+        return self.solutions.c[:, self.setup.first_term :]
+
+    def rms(self) -> Floats:
+        """The weighted root mean square of y, to within a factor of two."""
+        spread = self.solutions.field("total") / np.sqrt(self.summaries.head("weight"))
+        return np.asarray(np.hypot(spread, self.summaries.tail("shift")))
+
+    def take(self, fits: Integers, layout: Layout) -> "State":
+        return self._replace(
+            setup=self.setup._replace(layout=layout),
+            summaries=self.summaries.take(fits),
+            solutions=self.solutions.take(fits),
+            alpha=self.alpha[fits] if isinstance(self.alpha, np.ndarray) else self.alpha,
+        )
+
+
+def check_finished(worst_status: int) -> None:
+    if worst_status == STATUSES["UNFINISHED"]:
+        raise np.linalg.LinAlgError(
+            "This fit could not be solved to full accuracy. Try fewer terms, another alpha, "
+            "or x without extreme outliers."
+        )

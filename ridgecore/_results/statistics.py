@@ -1,0 +1,150 @@
+"""Degrees of freedom, covariances and intervals, all from the summary."""
+
+import numbers
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ridgecore._bindings.protocols import Floats, Integers
+from ridgecore._bindings.solving import respond, solve_all
+from ridgecore._inputs.penalty import RIDGE
+from ridgecore._inputs.terms import check_square
+from ridgecore._results.errors import Status
+from ridgecore._results.predict import Points
+from ridgecore._results.state import State
+
+
+class Response(NamedTuple):
+    """How the coefficients move with each of the independent errors in Qᵀy."""
+
+    of_fit: Integers  # Fits with one design and one alpha share a response.
+    z: Floats
+    c: Floats
+    dof: Floats
+
+
+def representable(values: Floats, name: str) -> Floats:
+    if np.isinf(values).any():
+        raise OverflowError(f"{name} is beyond the range of float64. Rescale x or y.")
+    return values
+
+
+def _check_level(level: Any) -> float:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
+
+
+class Statistics:
+    """Flat results for all the fits of a state, computed on first use."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+    @cached_property
+    def rank(self) -> Integers:
+        """A penalty can make a fit well-posed without its rank ever being found."""
+        state = self.state
+        rank = state.solutions.field("rank").astype(np.int64)
+        unknown = np.flatnonzero(rank < 0)
+        if len(unknown):
+            summaries = state.summaries.take(unknown)
+            regulariser = state.setup._replace(penalty=RIDGE).regulariser(summaries.model.size)
+            plain = state._replace(
+                solutions=solve_all(summaries, regulariser, np.zeros(1), state.setup.pool)
+            )
+            rank[unknown] = plain.solutions.field("rank")
+        return rank
+
+    @cached_property
+    def response(self) -> Response:
+        state = self.state
+        if state.is_sparse:
+            raise ValueError(
+                "Standard errors and intervals are not defined for the lasso or the elastic net, "
+                "which choose their terms from y."
+            )
+        fits, of_fit = state.summaries.representatives()
+        if isinstance(state.alpha, np.ndarray):
+            fits = of_fit = np.arange(len(state.summaries), dtype=np.int64)
+        alphas, regulariser = (
+            np.atleast_1d(state.alpha),
+            state.setup.regulariser(state.summaries.model.size),
+        )
+        return Response(
+            of_fit, *respond(state.summaries, regulariser, alphas, fits, state.setup.pool)
+        )
+
+    @cached_property
+    def dof(self) -> Floats:
+        state = self.state
+        if np.any(state.alpha) and not state.is_sparse:
+            return self.response.dof[self.response.of_fit]
+        trace = state.solutions.field("trace")
+        if np.isnan(trace).any():
+            trace = np.where(np.isnan(trace), self.rank, trace)
+        solved = state.solutions.field("status") <= Status.RANK_DEFICIENT
+        return np.where(solved, state.summaries.head("count") - trace, np.nan)
+
+    @cached_property
+    def sigma(self) -> Floats:
+        residual, known = self.state.solutions.field("residual"), self.state.known_sigma
+        if known is not None:
+            return np.where(np.isnan(residual), np.nan, known)
+        return np.asarray(residual / np.sqrt(np.where(self.dof > 0, self.dof, np.nan)))
+
+    @cached_property
+    def _unit_columns(self) -> tuple[Floats, Floats]:
+        """The response of c, split into powers of two and a part that is safe to square."""
+        c = self.response.c[:, :, self.state.setup.first_term :]
+        size = np.ldexp(1.0, np.frexp(np.abs(c).max(axis=1, initial=0))[1] - 1)
+        return size, representable(c, "stderr") / size[:, None]
+
+    @cached_property
+    def stderr(self) -> Floats:
+        size, unit = self._unit_columns
+        lengths = size * np.sqrt(np.einsum("fik,fik->fk", unit, unit))
+        with np.errstate(over="ignore"):
+            return representable(self.sigma[:, None] * lengths[self.response.of_fit], "stderr")
+
+    def cov(self) -> Floats:
+        check_square(self.state.c.shape[1], "cov")
+        size, unit = self._unit_columns
+        of_fit = self.response.of_fit
+        with np.errstate(over="ignore"):
+            scale = self.sigma[:, None] * size[of_fit]
+            cov = (unit.transpose(0, 2, 1) @ unit)[of_fit] * scale[:, :, None] * scale[:, None]
+        return representable(cov, "cov")
+
+    def quantile(self, level: float) -> Floats:
+        """The half-width of a two-sided interval, in standard errors."""
+        from scipy.special import ndtri, stdtrit  # Slow to import, and most fits never need it.
+
+        tail = (1 - _check_level(level)) / 2
+        if self.state.known_sigma is not None:
+            return np.full(len(self.state.solutions), -ndtri(tail))
+        dof, of_fit = np.unique(self.dof, return_inverse=True)
+        return np.asarray(-stdtrit(np.where(dof > 0, dof, np.nan), tail)[of_fit])
+
+    def half_width(self, points: Points, level: float, kind: str, sample_weight: Any) -> Floats:
+        if kind not in ("confidence", "prediction"):
+            raise ValueError(f'kind must be "confidence" or "prediction", not {kind!r}.')
+        factor = self.quantile(level) * self.sigma
+        spread = points.norms(self.response.z, self.response.of_fit)
+        if kind == "prediction":
+            np.hypot(spread, self._new_noise(points, sample_weight), out=spread)
+        spread *= points.for_each_row(factor)
+        return spread
+
+    def _new_noise(self, points: Points, sample_weight: Any) -> Floats | float:
+        """The deviation of each new measurement, in units of sigma."""
+        if sample_weight is None:
+            if self.state.setup.measures.weight is not None:
+                raise ValueError(
+                    "A prediction interval after a weighted fit needs the sample_weight "
+                    "of the new points."
+                )
+            return 1.0
+        with np.errstate(divide="ignore"):
+            return np.asarray(1 / np.sqrt(points.weights(sample_weight)))

@@ -1,0 +1,1 @@
+"""Choose alpha and the degree: candidates, folds and the choice."""

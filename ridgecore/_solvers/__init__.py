@@ -1,0 +1,1 @@
+"""A summary and a penalty to coefficients."""

@@ -1,0 +1,1 @@
+"""Ridge in more digits than float64 has."""

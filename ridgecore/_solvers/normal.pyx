@@ -1,0 +1,228 @@
+"""The usual solver: dposv on H = RᵀR + MᵀW²M, for c = Mz.
+
+An intercept that is not free stays out of H, where it would ruin the condition for x far from 0.
+With g the first row of M and slack = 1 / W[0]², it enters through a multiplier m:
+
+    H z + g m = Rᵀd,    c[0] = g·z + shift = slack * m
+"""
+
+from libc.math cimport INFINITY, hypot
+
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport (
+    add_gram, add_scaled, cancels, clear, column, copy, dot, norm, part, solve_positive,
+    solve_upper, trusted, vector,
+)
+from ridgecore._numerics.double_double cimport (
+    DoubleDouble, add_product, dd, negated, over, plus, times, to_double,
+)
+from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
+from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier
+from ridgecore._summary.basis cimport Change, apply_change, apply_roughly, apply_transposed
+from ridgecore._summary.record cimport Summary, tail
+
+
+cdef struct System:
+    const Problem* problem
+    Py_ssize_t size
+    bint penalised  # Some term after the constant is.
+    bint bound  # The intercept is not free.
+    Matrix upper  # The Cholesky factor of H.
+    double* g
+    double* response  # H⁻¹g
+    double slack
+    double stiffness  # g·H⁻¹g + slack
+    double* step
+    DoubleDouble* z
+    DoubleDouble* work
+
+
+cdef void add_penalty(const Problem* problem, Matrix h, double* scratch) noexcept nogil:
+    cdef const Change* m = &problem.monomial
+    cdef double* scaled = scratch + m.size
+    cdef Py_ssize_t i, k, entry, row
+    clear(vector(scratch, m.size))
+    for k in range(m.size):
+        for entry in range(m.start[k], m.start[k + 1]):
+            row = m.row[entry]
+            scaled[entry] = 0
+            if row and problem.tier[row] == Tier.PENALISED:
+                scaled[entry] = to_double(times(problem.weight[row], m.value[entry]))
+            scratch[row] = scaled[entry]
+        for i in range(k + 1):
+            for entry in range(m.start[i], m.start[i + 1]):
+                column(h, k)[i] += scaled[entry] * scratch[m.row[entry]]
+        for entry in range(m.start[k], m.start[k + 1]):
+            scratch[m.row[entry]] = 0
+
+
+cdef void apply_inverse(const System* system, Matrix b) noexcept nogil:
+    solve_upper(system.upper, True, b)
+    solve_upper(system.upper, False, b)
+
+
+cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noexcept nogil:
+    cdef const Summary* summary = system.problem.summary
+    cdef Py_ssize_t size = system.size, j, k
+    cdef double* scratch = take_doubles(space, size + system.problem.monomial.start[size])
+    system.upper = take_matrix(space, size, size)
+    if space.failed:
+        return False
+    clear(system.upper)
+    add_gram(summary.factor, system.upper, space)
+    add_penalty(system.problem, system.upper, scratch)
+    for j in range(answer.z.columns):
+        for k in range(size):
+            column(answer.z, j)[k] = dot(
+                column(summary.factor, k), column(summary.rotated, j), summary.factor.rows
+            )
+    answer.rcond = solve_positive(system.upper, answer.z.data, 0, space)
+    if trusted(answer.rcond):
+        apply_inverse(system, part(answer.z, 0, size, 1, answer.z.columns - 1))
+    return trusted(answer.rcond)
+
+
+cdef bint bind_intercept(System* system) noexcept nogil:
+    cdef const Problem* problem = system.problem
+    cdef Py_ssize_t k
+    for k in range(system.size):
+        system.g[k] = to_double(problem.monomial.value[problem.monomial.start[k]])
+        system.response[k] = system.g[k]
+    apply_inverse(system, vector(system.response, system.size))
+    if problem.tier[0] == Tier.PENALISED:
+        system.slack = to_double(over(dd(1), times(problem.weight[0], problem.weight[0])))
+    system.stiffness = dot(system.g, system.response, system.size) + system.slack
+    return 1e-140 < system.stiffness < 1e140
+
+
+cdef double enforce_intercept(const System* system, double* z, double excess) noexcept nogil:
+    """Correct a solution with a free intercept, and return the multiplier."""
+    if not system.bound:
+        return 0
+    cdef double multiplier = (dot(system.g, z, system.size) + excess) / system.stiffness
+    add_scaled(z, -multiplier, system.response, system.size)
+    return multiplier
+
+
+cdef double misfit_of(const System* system, Py_ssize_t target, const double* z) noexcept nogil:
+    cdef Matrix r = system.problem.summary.factor
+    cdef Py_ssize_t k
+    copy(part(system.problem.summary.rotated, 0, r.rows, target, 1), vector(system.step, r.rows))
+    for k in range(system.size):
+        add_scaled(system.step, -z[k], column(r, k), min(k + 1, r.rows))
+    return norm(system.step, r.rows)
+
+
+cdef void precise_misfit(const System* system, Py_ssize_t target, DoubleDouble* out) noexcept nogil:
+    cdef const Summary* summary = system.problem.summary
+    cdef Py_ssize_t rows = summary.factor.rows, i, k
+    for i in range(rows):
+        out[i] = dd(column(summary.rotated, target)[i])
+        if summary.rotated_low:
+            out[i] = plus(out[i], dd(summary.rotated_low[i]))
+    for k in range(system.size):
+        for i in range(min(k + 1, rows)):
+            out[i] = add_product(out[i], dd(-column(summary.factor, k)[i]), system.z[k])
+
+
+cdef double refine(const System* system, Py_ssize_t target, double* multiplier) noexcept nogil:
+    """Take one step from residuals in extra precision, and return the misfit."""
+    cdef const Problem* problem = system.problem
+    cdef Matrix r = problem.summary.factor
+    cdef Py_ssize_t size = system.size, i, k
+    cdef DoubleDouble* misfit = system.work
+    cdef DoubleDouble* c = misfit + size
+    cdef DoubleDouble* pull = c + size
+    cdef double excess = 0
+    precise_misfit(system, target, misfit)
+    if system.penalised or system.bound:
+        apply_change(&problem.monomial, system.z, c)
+        excess = to_double(plus(c[0], dd(tail(problem.summary, target).shift)))
+        excess -= system.slack * multiplier[0]
+        c[0] = dd(-multiplier[0])
+        for k in range(1, size):
+            c[k] = negated(times(c[k], times(problem.weight[k], problem.weight[k])))
+            if problem.tier[k] != Tier.PENALISED:
+                c[k] = dd(0)
+        apply_transposed(&problem.monomial, c, pull)
+        for k in range(size):
+            for i in range(min(k + 1, r.rows)):
+                pull[k] = add_product(pull[k], dd(column(r, k)[i]), misfit[i])
+            system.step[k] = to_double(pull[k])
+        apply_inverse(system, vector(system.step, size))
+        multiplier[0] += enforce_intercept(system, system.step, excess)
+    else:
+        for k in range(size):
+            system.step[k] = to_double(misfit[k])
+        solve_upper(r, False, vector(system.step, size))
+    for k in range(size):
+        system.z[k] = plus(system.z[k], dd(system.step[k]))
+    if not (system.penalised or system.bound):
+        return 0
+    precise_misfit(system, target, misfit)
+    for i in range(r.rows):
+        system.step[i] = to_double(misfit[i])
+    return norm(system.step, r.rows)
+
+
+cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexcept nogil:
+    cdef const Summary* summary = system.problem.summary
+    cdef Py_ssize_t size = system.size, k
+    cdef double* z = column(answer.z, target)
+    cdef double shift = tail(summary, target).shift, residual = tail(summary, target).residual
+    cdef double multiplier = enforce_intercept(system, z, shift), misfit = 0, ratio = 1
+    if system.penalised or system.bound:
+        misfit = misfit_of(system, target, z)
+        ratio = hypot(misfit, residual) / norm(column(summary.rotated, target), summary.factor.rows)
+    for k in range(size):
+        system.z[k] = dd(z[k])
+    # An infinite residual marks a probe of the response, which has a target for each term.
+    cdef bint precise = (
+        summary.rotated_low != NULL or cancels(ratio * ratio, 1)
+        or (system.bound and (residual < INFINITY or size <= GRADED_LIMIT))
+    )
+    if precise:
+        misfit = refine(system, target, &multiplier)
+    system.z[0] = plus(system.z[0], dd(shift))
+    for k in range(size):
+        z[k] = to_double(system.z[k])
+    if precise:
+        apply_change(&system.problem.monomial, system.z, answer.c + target * size)
+    else:
+        apply_roughly(&system.problem.monomial, system.z, answer.c + target * size)
+    if system.bound:
+        answer.c[target * size] = dd(system.slack * multiplier)
+    answer.misfit[target] = misfit
+    return misfit < INFINITY
+
+
+cdef bint solve_normal(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    """Returns False if these equations cannot be trusted. R must be triangular."""
+    cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t size = summary.factor.columns, j
+    cdef System system
+    system.problem, system.size, system.slack = problem, size, 0
+    system.bound, system.penalised = problem.tier[0] >= Tier.PENALISED, False
+    system.step = take_doubles(space, 3 * size)
+    system.z = <DoubleDouble*>take(space, 4 * size, sizeof(DoubleDouble))
+    if space.failed:
+        return False
+    system.g, system.response = system.step + size, system.step + 2 * size
+    system.work = system.z + size
+    for j in range(1, size):
+        system.penalised |= problem.tier[j] == Tier.PENALISED
+    if system.penalised:
+        if not solve_penalised(&system, answer, space):
+            return False
+    elif summary.head.rank == size:
+        system.upper, answer.rcond = summary.factor, summary.head.rcond
+        copy(summary.rotated, answer.z)
+        solve_upper(system.upper, False, answer.z)
+    else:
+        return False
+    if system.bound and not bind_intercept(&system):
+        return False
+    for j in range(answer.z.columns):
+        if not finish(&system, j, answer):
+            return False
+    return True

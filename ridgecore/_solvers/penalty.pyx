@@ -1,0 +1,86 @@
+"""Turn a penalty on the user's coefficients into a weight and a tier for each term."""
+
+from libc.math cimport fabs
+
+from ridgecore._numerics.dense cimport add_scaled, clear, column, norm, vector
+from ridgecore._numerics.double_double cimport (
+    DoubleDouble, absolute, dd, exceeds, over, square_root, times, to_double,
+)
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles
+from ridgecore._solvers.problem cimport Intercept, Tier
+from ridgecore._summary.basis cimport Change, change_of_basis
+
+
+# A term that varies by less than this share of its parts is constant, like x² at x = ±1.
+cdef double CONSTANT_TERM = 1e-14
+
+
+cdef void measure_terms(
+    const Summary* summary, DoubleDouble* deviation, Workspace* space
+) noexcept nogil:
+    """The weighted standard deviation of each of the user's terms: R M⁻¹ under its first row."""
+    cdef Mark mark = space.top
+    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, k, entry, term
+    cdef Change inverse = change_of_basis(NULL, &summary.basis, space)
+    cdef double* values = take_doubles(space, height)
+    cdef double* length = take_doubles(space, size)
+    cdef DoubleDouble largest, share
+    cdef double spread
+    if space.failed:
+        return
+    deviation[0] = dd(0)
+    for k in range(1, size):
+        length[k] = norm(column(summary.factor, k), height)
+        largest = dd(0)
+        for entry in range(inverse.start[k] + 1, inverse.start[k + 1]):
+            share = absolute(times(inverse.value[entry], dd(length[inverse.row[entry]])))
+            largest = share if exceeds(share, largest) else largest
+        clear(vector(values, height))
+        for entry in range(inverse.start[k] + 1, inverse.start[k + 1]):
+            term = inverse.row[entry]
+            if length[term] > 0 and largest.high > 0:
+                share = over(inverse.value[entry], largest)
+                add_scaled(values, to_double(share), column(summary.factor, term), height)
+        spread = norm(values + 1, height - 1)
+        spread = spread / fabs(summary.factor.data[0]) if spread > CONSTANT_TERM else 0
+        deviation[k] = times(largest, dd(spread))
+    space.top = mark
+
+
+cdef Problem pose(const Summary* summary, const Penalty* penalty, Workspace* space) noexcept nogil:
+    cdef Py_ssize_t size = summary.factor.columns, k
+    cdef Problem problem = Problem(
+        summary,
+        change_of_basis(&summary.basis, NULL, space),
+        <DoubleDouble*>take(space, size, sizeof(DoubleDouble)),
+        <Tier*>take(space, size, sizeof(Tier)),
+    )
+    if penalty.standardize and not space.failed:
+        measure_terms(summary, problem.weight, space)
+    if space.failed:
+        return problem
+    cdef double alpha = penalty.alpha * (1 - penalty.l1_ratio)
+    cdef DoubleDouble one = dd(1), strength = square_root(dd(alpha)) if alpha > 0 else one, weight
+    cdef Tier tier = Tier.PENALISED if alpha > 0 else Tier.VANISHING
+    for k in range(size):
+        weight = times(strength, problem.weight[k]) if k and penalty.standardize else strength
+        if k and penalty.factors:
+            weight = times(weight, square_root(dd(penalty.factors[k - 1])))
+        if weight.high > 0:
+            problem.weight[k], problem.tier[k] = weight, tier
+        else:
+            problem.weight[k], problem.tier[k] = one, Tier.LAST_RESORT
+    if penalty.intercept != Intercept.PENALISED_INTERCEPT:
+        problem.weight[0], problem.tier[0] = one, Tier.FREE
+    if penalty.intercept == Intercept.NO_INTERCEPT:
+        problem.tier[0] = Tier.FORBIDDEN
+    return problem
+
+
+cdef Problem pose_unit(
+    const Summary* summary, const Penalty* penalty, Workspace* space
+) noexcept nogil:
+    """The same weights for ridge at an alpha of 1."""
+    cdef Penalty unit = penalty[0]
+    unit.alpha, unit.l1_ratio = 1, 0
+    return pose(summary, &unit, space)

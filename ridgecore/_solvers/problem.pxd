@@ -1,0 +1,70 @@
+"""What the solvers are asked and what they answer."""
+
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.double_double cimport DoubleDouble, add_product, dd, plus
+from ridgecore._summary.basis cimport Change
+from ridgecore._summary.record cimport Summary, tail
+
+
+cdef enum Intercept:
+    FREE_INTERCEPT, PENALISED_INTERCEPT, NO_INTERCEPT
+
+
+cdef struct Penalty:
+    double alpha
+    double l1_ratio
+    const double* factors  # NULL, or one for each term after the constant.
+    Intercept intercept
+    bint standardize
+
+
+# Each tier's penalty is infinitely heavier than the one before. Those under PENALISED decide
+# only what the data and heavier tiers leave open, which gives the answer of minimum norm.
+cdef enum Tier:
+    FREE, LAST_RESORT, VANISHING, PENALISED, FORBIDDEN
+
+cdef enum:
+    TIER_GAP = 8192  # In units of DoubleDouble.scale: more than degree 100 can span.
+    GRADED_LIMIT = 130  # Terms of several variables that the graded solver handles within 0.05 s.
+
+
+# Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
+cdef struct Problem:
+    const Summary* summary
+    Change monomial
+    DoubleDouble* weight
+    Tier* tier
+
+
+# The columns of an R whose rows are independent, but too few.
+cdef struct Dependent:
+    const int* order  # Makes the first columns triangular.
+    const double* noise  # By term: the error of a column beyond those, and otherwise 0.
+
+
+cdef extern from *:
+    # Moving z this many times its size along dependences would round the fit itself away. It then
+    # stays at the solution that uses only independent terms, which has the same values on the data.
+    const double FARTHEST_MOVE "1e8"
+
+
+cdef struct Answer:
+    Matrix z  # A column per target, shift included.
+    DoubleDouble* c  # Likewise.
+    double* misfit  # |R z - rotated| per target.
+    char* undetermined  # Per term; starts as zeros.
+    Py_ssize_t rank  # Starts as what the summary knows.
+    double rcond
+    double trace  # Of the hat matrix. Only the lasso finds it on the way.
+
+
+cdef inline DoubleDouble side_of(
+    const Summary* summary, Py_ssize_t target, Py_ssize_t row
+) noexcept nogil:
+    """An entry of Qᵀy, with its shift and all its digits."""
+    cdef DoubleDouble value = dd(summary.rotated.data[row + target * summary.rotated.stride])
+    if summary.rotated_low:
+        value = plus(value, dd(summary.rotated_low[row]))
+    if row == 0:
+        value = add_product(value, dd(tail(summary, target).shift), dd(summary.factor.data[0]))
+    return value

@@ -1,0 +1,8 @@
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.workspace cimport Workspace
+from ridgecore._solvers.problem cimport Problem
+
+
+cdef void find_spectrum(
+    const Problem* problem, Matrix u, double* s, Workspace* space
+) noexcept nogil

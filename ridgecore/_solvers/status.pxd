@@ -1,0 +1,12 @@
+"""How a fit ended. Python, numba and `capi` all take their values from here."""
+
+cdef enum Status:
+    OK = 0
+    RANK_DEFICIENT = 1  # The coefficients are those of minimum norm.
+    EMPTY = 2  # No row has a weight above zero.
+    HAS_NAN = 3  # x or y holds a NaN, in a row that has weight.
+    UNFINISHED = 4  # No solver reached the promised accuracy. Python raises instead.
+    # Only compiled callers get these.
+    INVALID = -1  # An infinity, a negative or NaN weight, or an argument out of range.
+    OUT_OF_RANGE = -2  # float64 cannot hold the results.
+    OUT_OF_MEMORY = -3

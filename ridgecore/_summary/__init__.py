@@ -1,0 +1,1 @@
+"""The summary of the rows, its bases, and how summaries merge."""

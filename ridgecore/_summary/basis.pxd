@@ -1,0 +1,50 @@
+from ridgecore._kernels.types cimport Basis, Terms
+from ridgecore._numerics.double_double cimport DoubleDouble
+from ridgecore._numerics.workspace cimport Workspace
+
+
+# An upper triangular matrix by sparse columns: column k holds entries start[k] to start[k + 1].
+cdef struct Change:
+    const Basis* source
+    const Basis* target
+    Py_ssize_t size
+    Py_ssize_t* start
+    int* row
+    DoubleDouble* value
+
+
+# Values of x that may become nodes. A strength is the root of the weight that one stands for.
+cdef struct Candidates:
+    double* x
+    double* strength
+    Py_ssize_t count
+
+
+cdef Terms lay_out_terms(Py_ssize_t variables, Py_ssize_t degree, Workspace* space) noexcept nogil
+cdef void use_chebyshev(Basis* basis, double low, double high) noexcept nogil
+cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double reach) noexcept nogil
+cdef double weighted_median(Candidates candidates, const double* strength) noexcept nogil
+cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil
+cdef void evaluate_terms(const Basis* basis, double x, double* out, Py_ssize_t count) noexcept nogil
+cdef Change change_of_basis(
+    const Basis* source, const Basis* target, Workspace* space
+) noexcept nogil
+cdef void apply_change(
+    const Change* change, const DoubleDouble* values, DoubleDouble* out
+) noexcept nogil
+cdef void apply_roughly(
+    const Change* change, const DoubleDouble* values, DoubleDouble* out
+) noexcept nogil
+cdef void apply_transposed(
+    const Change* change, const DoubleDouble* values, DoubleDouble* out
+) noexcept nogil
+
+
+cdef inline Py_ssize_t triangle_start(Py_ssize_t k) noexcept nogil:
+    """Of column k in a triangle that is packed by columns."""
+    return k * (k + 1) // 2
+
+
+cdef inline void add_candidate(Candidates* candidates, double x, double strength) noexcept nogil:
+    candidates.x[candidates.count], candidates.strength[candidates.count] = x, strength
+    candidates.count += 1

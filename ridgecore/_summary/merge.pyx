@@ -1,0 +1,385 @@
+"""Summaries add up: change them to one basis, stack them and triangularise again."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
+
+from ridgecore._kernels.types cimport Kind, Terms
+from ridgecore._numerics.dense cimport clear, column, copy, norm, part, solve_upper, vector
+from ridgecore._numerics.double_double cimport to_double
+from ridgecore._numerics.lapack cimport gesv
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._summary.basis cimport (
+    Candidates, Change, change_of_basis, evaluate_terms, use_newton, use_powers,
+)
+from ridgecore._summary.record cimport (
+    Form, Route, Tail, clear_head, has_rows, rank_threshold, set_height, store_rows, tail,
+)
+
+
+# Against a part's weakest node. Fainter points lie in gaps of the data, where terms can overflow.
+cdef double FAINTEST_NODE = 0.01
+# Of x less its origin: what a tree of merges may have rounded, moving that origin each time.
+cdef double MOVED_ROUNDING = 16 * DBL_EPSILON
+
+
+cdef inline double offset_of(
+    const Summary* summary, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """What a summary's x gains when it counts from the origin of this basis."""
+    return summary.basis.origin[variable] - basis.origin[variable]
+
+
+cdef bint is_all_zero(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    cdef const Terms* terms = summary.basis.terms
+    if summary.basis.origin[variable]:
+        return False
+    if terms.kind == Kind.POLYNOMIAL:
+        return summary.head.low == summary.head.high == 0
+    if terms.degree == 0 or summary.basis.node[variable * (terms.degree + 1)]:
+        return False
+    return norm(column(summary.factor, variable + 1), summary.factor.rows) == 0
+
+
+cdef double common_origin(
+    const Summary* parts, Py_ssize_t count, Py_ssize_t variable
+) noexcept nogil:
+    """The one nearest 0, as for a fit in one piece. A stray 0 among dates is exact from any."""
+    cdef double origin = INFINITY
+    cdef Py_ssize_t p
+    for p in range(count):
+        if fabs(parts[p].basis.origin[variable]) < fabs(origin):
+            if not is_all_zero(parts + p, variable):
+                origin = parts[p].basis.origin[variable]
+    return origin if origin < INFINITY else 0
+
+
+cdef bint may_have_twins(const Summary* parts, Py_ssize_t count) noexcept nogil:
+    """Whether the rank rests on x that different origins may have rounded differently."""
+    cdef bint has_origin = False
+    cdef Py_ssize_t p
+    for p in range(count):
+        if parts[p].factor.rows == parts[p].factor.columns:
+            return False
+        has_origin |= parts[p].basis.origin[0] != 0
+    return has_origin
+
+
+cdef void join_twins(Candidates points) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(points.count):
+        for k in range(i):
+            if fabs(points.x[i] - points.x[k]) < MOVED_ROUNDING * fabs(points.x[i]):
+                points.x[i] = points.x[k]
+                break
+
+
+cdef Matrix anchor(const Summary* summary, Candidates anchors, Workspace* space) noexcept nogil:
+    """Find points, and a matrix that turns any polynomial's values there into its column of R.
+
+    Terms of another basis are then plain products at these points. Converting coefficients
+    instead would cancel without limit around an outlier.
+    """
+    cdef Py_ssize_t rank = summary.factor.rows, i, k
+    cdef Matrix values = take_matrix(space, rank, rank), mixing = take_matrix(space, rank, rank)
+    if space.failed:
+        return mixing
+    for k in range(rank):
+        anchors.x[k] = summary.basis.node[k]
+        if summary.basis.chebyshev and rank > 1:
+            anchors.x[k] += cos(M_PI * k / (rank - 1)) / summary.basis.scale[0]
+        evaluate_terms(&summary.basis, anchors.x[k], column(values, k), rank)
+        for i in range(rank):
+            column(mixing, i)[k] = column(summary.factor, k)[i]
+    if summary.basis.chebyshev:
+        gesv(values, mixing, space)
+    else:
+        # Triangular already, and pivoting would mix rows of very different weight.
+        solve_upper(values, False, mixing)
+    for k in range(rank):
+        for i in range(rank):
+            values.data[i] = column(mixing, i)[k]
+        anchors.strength[k] = norm(values.data, rank)
+    return mixing
+
+
+cdef double greatest_root_weight(const Summary* summary, double x, double* scratch) noexcept nogil:
+    """The largest s with s·|p(x)| ≤ ‖p‖ for all polynomials p: Christoffel's function, rooted."""
+    cdef Py_ssize_t size = summary.factor.rows
+    evaluate_terms(&summary.basis, x, scratch, size)
+    solve_upper(summary.factor, True, vector(scratch, size))
+    return 1 / norm(scratch, size)
+
+
+cdef void propose_nodes(
+    const Summary* summary, Candidates anchors, Candidates* out, double* scratch
+) noexcept nogil:
+    """Append a part's anchors and, if they may be stale, its ends and points between them.
+
+    Old nodes alone would crowd into the oldest rows of a stream whose x drifts.
+    """
+    cdef Py_ssize_t rank = summary.factor.rows, k, i
+    cdef bint renew = 1 < rank == summary.factor.columns and not summary.basis.chebyshev
+    cdef double weakest = INFINITY, x, above, strength
+    for k in range(rank):
+        x = anchors.x[k]
+        strength = greatest_root_weight(summary, x, scratch) if renew else anchors.strength[k]
+        if not 0 < strength < INFINITY:
+            strength = anchors.strength[k]
+        out.x[out.count], out.strength[out.count] = x, strength
+        out.count, weakest = out.count + 1, min(weakest, strength)
+    for k in range(rank + 2 if renew else 0):
+        if k < rank:
+            above = summary.head.high
+            for i in range(rank):
+                above = min(above, anchors.x[i]) if anchors.x[i] > anchors.x[k] else above
+            x = 0.5 * anchors.x[k] + 0.5 * above
+        else:
+            x = summary.head.low if k == rank else summary.head.high
+        strength = greatest_root_weight(summary, x, scratch)
+        if FAINTEST_NODE * weakest < strength < INFINITY:
+            out.x[out.count], out.strength[out.count] = x, strength
+            out.count += 1
+
+
+cdef Py_ssize_t stack_polynomials(
+    const Summary* parts, Py_ssize_t count, Basis* basis, bint choose, Matrix stack,
+    Workspace* space,
+) noexcept nogil:
+    """With `choose`, set the basis too, and return the rank, beyond which columns stay zero."""
+    cdef Py_ssize_t row = 0, rank, height, p, i, j, k
+    cdef Candidates anchors = Candidates(
+        take_doubles(space, stack.rows), take_doubles(space, stack.rows), stack.rows
+    )
+    cdef Py_ssize_t most = 2 * (stack.rows + count)
+    cdef Candidates nodes = Candidates(take_doubles(space, most), take_doubles(space, most), 0), own
+    cdef Matrix* mixing = <Matrix*>take(space, count, sizeof(Matrix))
+    cdef double* values = take_doubles(space, stack.columns)
+    cdef Py_ssize_t proposed
+    if space.failed:
+        return 0
+    for p in range(count):
+        own = Candidates(anchors.x + row, anchors.strength + row, parts[p].factor.rows)
+        mixing[p] = anchor(parts + p, own, space)
+        if space.failed:
+            return 0
+        row += own.count
+        proposed = nodes.count
+        if choose:
+            propose_nodes(parts + p, own, &nodes, values)
+        for k in range(own.count):
+            own.x[k] += offset_of(parts + p, basis, 0)
+        for k in range(proposed, nodes.count):
+            nodes.x[k] += offset_of(parts + p, basis, 0)
+    if choose and may_have_twins(parts, count):
+        join_twins(anchors)
+        join_twins(nodes)
+    rank, row = use_newton(basis, nodes, space) if choose else stack.columns, 0
+    for p in range(count):
+        height = parts[p].factor.rows
+        for k in range(height):
+            evaluate_terms(basis, anchors.x[row + k], values, rank)
+            for j in range(rank):
+                for i in range(height):
+                    column(stack, j)[row + i] += column(mixing[p], i)[k] * values[j]
+        row += height
+    return rank
+
+
+cdef inline double centre_of(
+    const Summary* summary, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """A variable's node, from the origin of this basis."""
+    cdef double node = summary.basis.node[variable * (basis.terms.degree + 1)]
+    return offset_of(summary, basis, variable) + node
+
+
+cdef double median_centre(
+    const Summary* parts, Py_ssize_t count, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """Powers need a centre that no outlier moves. A tie goes to the one nearer to 0."""
+    cdef double best = 0, least = INFINITY, centre, cost
+    cdef Py_ssize_t p, other
+    for p in range(count):
+        centre, cost = centre_of(parts + p, basis, variable), 0
+        for other in range(count):
+            cost += fabs(centre_of(parts + other, basis, variable) - centre) * (
+                parts[other].head.weight / parts.head.weight
+            )
+        cost += 1e-6 * fabs(centre)
+        if p == 0 or cost < least:
+            best, least = centre, cost
+    return best
+
+
+cdef void centre_variables(
+    const Summary* parts, Py_ssize_t count, double weight, Basis* basis
+) noexcept nogil:
+    cdef Py_ssize_t step = basis.terms.degree + 1, v, p
+    cdef double first, offset, reach, mean, centre
+    cdef const Summary* each
+    for v in range(basis.terms.variables):
+        # Working from one part's node keeps a constant column exactly zero.
+        first, offset, reach = centre_of(parts, basis, v), 0, 0
+        for p in range(count if step > 1 else 0):
+            each = parts + p
+            mean = centre_of(each, basis, v) - first + (
+                column(each.factor, v + 1)[0] / each.factor.data[0] / each.basis.scale[v * step]
+            )
+            offset += mean * (each.head.weight / weight)
+            reach = max(reach, fabs(mean), (
+                norm(column(each.factor, v + 1), each.factor.rows)
+                / fabs(each.factor.data[0]) / each.basis.scale[v * step]
+            ))
+        centre = median_centre(parts, count, basis, v) if step > 2 else first + offset
+        use_powers(basis, v, centre, reach)
+
+
+cdef double combine_columns(
+    const Summary* summary, const Change* change, Py_ssize_t k, double* out
+) noexcept nogil:
+    """Returns the length of the longest part, to which the rounding is in proportion."""
+    cdef Py_ssize_t rows = summary.factor.rows, i, entry
+    cdef const double* source
+    cdef double share, length, parts = 0
+    for entry in range(change.start[k], change.start[k + 1]):
+        source, share = column(summary.factor, change.row[entry]), to_double(change.value[entry])
+        for i in range(rows):
+            # The share of a variable that was constant in this part may be infinite.
+            out[i] += share * source[i] if source[i] else 0
+        length = norm(source, rows)
+        parts = max(parts, fabs(share) * length) if length else parts
+    # A product such as that of two one-hot columns is zero. Its rounding would count as a term.
+    if k > summary.basis.terms.variables and norm(out, rows) < rank_threshold(summary) * parts:
+        clear(vector(out, rows))
+        return 0
+    return parts
+
+
+cdef double stack_products(
+    const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, Workspace* space
+) noexcept nogil:
+    """Returns how many times longer than a product's column its parts were, at most."""
+    cdef Py_ssize_t row = 0, p, k
+    cdef double* longest = take_doubles(space, stack.columns)
+    cdef Mark mark = space.top
+    cdef Change change
+    cdef double length, cancellation = 0
+    for p in range(count):
+        change = change_of_basis(basis, &parts[p].basis, space)
+        if space.failed:
+            return 0
+        for k in range(stack.columns):
+            length = combine_columns(parts + p, &change, k, column(stack, k) + row)
+            longest[k] = max(longest[k], length) if p else length
+        row += parts[p].factor.rows
+        space.top = mark
+    for k in range(basis.terms.variables + 1, stack.columns):
+        if longest[k]:
+            cancellation = max(cancellation, longest[k] / norm(column(stack, k), row))
+    return cancellation
+
+
+cdef void stack_targets(
+    const Summary* parts, Py_ssize_t count, Summary* out, Matrix stack
+) noexcept nogil:
+    cdef Py_ssize_t j, p, row
+    cdef Tail* merged
+    cdef const Summary* each
+    for j in range(stack.columns):
+        merged, row = tail(out, j), 0
+        merged[0] = Tail(0, 0)
+        for p in range(count):
+            each = parts + p
+            merged.shift += each.head.weight / out.head.weight * (
+                tail(each, j).shift - tail(parts, j).shift
+                + column(each.rotated, j)[0] / each.factor.data[0]
+            )
+            merged.residual = hypot(merged.residual, tail(each, j).residual)
+        merged.shift += tail(parts, j).shift
+        for p in range(count):
+            each = parts + p
+            copy(part(each.rotated, 0, each.rotated.rows, j, 1), part(stack, row, 0, j, 1))
+            column(stack, j)[row] += (tail(each, j).shift - merged.shift) * each.factor.data[0]
+            row += each.rotated.rows
+
+
+cdef void merge(
+    const Summary* parts, Py_ssize_t count, Summary* out, Workspace* space
+) noexcept nogil:
+    """Summarise the rows of all parts. `out` needs room for all their rows of R, or all terms."""
+    cdef Mark mark = space.top
+    cdef Py_ssize_t rows = 0, kept = 0, columns = out.factor.columns, p, v
+    cdef Summary* filled = <Summary*>take(space, count, sizeof(Summary))
+    cdef bint spoiled = False
+    cdef double offset, cancellation
+    if space.failed:
+        return
+    clear_head(out.head)
+    out.head.route = Route.MERGED
+    out.head.low, out.head.high = INFINITY, -INFINITY
+    for p in range(count):
+        spoiled |= parts[p].head.form == Form.SPOILED
+        out.head.count += parts[p].head.count
+        if has_rows(parts + p):
+            filled[kept] = parts[p]
+            kept, rows = kept + 1, rows + parts[p].factor.rows
+            out.head.weight += parts[p].head.weight
+    for v in range(out.basis.terms.variables):
+        out.basis.origin[v] = common_origin(filled, kept, v)
+    for p in range(kept):
+        out.head.magnification = max(out.head.magnification, filled[p].head.magnification)
+        offset = offset_of(filled + p, &out.basis, 0)
+        out.head.low = min(out.head.low, filled[p].head.low + offset)
+        out.head.high = max(out.head.high, filled[p].head.high + offset)
+    cdef Matrix terms = take_matrix(space, rows, columns)
+    cdef Matrix targets = take_matrix(space, rows, out.rotated.columns)
+    if spoiled or not kept or space.failed:
+        set_height(out, 0, Form.SPOILED if spoiled else Form.NO_ROWS)
+        space.top = mark
+        return
+    clear(terms)
+    if out.basis.terms.kind == Kind.POLYNOMIAL:
+        terms.columns = stack_polynomials(filled, kept, &out.basis, True, terms, space)
+    else:
+        centre_variables(filled, kept, out.head.weight, &out.basis)
+        cancellation = stack_products(filled, kept, &out.basis, terms, space)
+        out.head.magnification = max(out.head.magnification, cancellation)
+    if not space.failed:
+        stack_targets(filled, kept, out, targets)
+        store_rows(out, terms, targets, space)
+    space.top = mark
+
+
+cdef void restate(
+    const Summary* summary, Basis* basis, Matrix out, Workspace* space
+) noexcept nogil:
+    """Write the summary's R in the terms of another basis. `out` starts as zeros."""
+    cdef Mark mark = space.top
+    out.rows = summary.factor.rows
+    if basis.terms.kind == Kind.POLYNOMIAL:
+        stack_polynomials(summary, 1, basis, False, out, space)
+    else:
+        stack_products(summary, 1, basis, out, space)
+    space.top = mark
+
+
+cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexcept nogil:
+    """The summary of a lower degree, whose terms are the leading columns."""
+    cdef Mark mark = space.top
+    cdef const Terms* lower = out.basis.terms
+    cdef Py_ssize_t rows = summary.factor.rows, v, e, at, source
+    cdef Py_ssize_t columns = min(lower.size, rows) if lower.kind == Kind.POLYNOMIAL else lower.size
+    cdef Matrix terms = take_matrix(space, rows, columns), target = take_matrix(space, rows, 1)
+    out.head[0], tail(out, 0)[0] = summary.head[0], tail(summary, 0)[0]
+    out.basis.chebyshev = summary.basis.chebyshev
+    for v in range(lower.variables):
+        out.basis.origin[v] = summary.basis.origin[v]
+        for e in range(lower.degree + 1):
+            at, source = v * (lower.degree + 1) + e, v * (summary.basis.terms.degree + 1) + e
+            out.basis.node[at] = summary.basis.node[source]
+            out.basis.scale[at] = summary.basis.scale[source]
+    if has_rows(summary) and not space.failed:
+        copy(part(summary.factor, 0, rows, 0, columns), terms)
+        copy(summary.rotated, target)
+        store_rows(out, terms, target, space)
+    space.top = mark

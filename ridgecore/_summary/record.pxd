@@ -1,0 +1,131 @@
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from ridgecore._kernels.types cimport PADDING, Basis, Kind, Matrix, Terms
+from ridgecore._numerics.workspace cimport Workspace
+
+
+cdef enum Form:
+    NO_ROWS
+    SPOILED  # A NaN was met and not omitted.
+    CHOLESKY  # R is triangular and comes from trusted normal equations.
+    HOUSEHOLDER  # R is triangular, of any condition.
+    CENTRED_ROWS  # Terms outnumber rows, and only R's first column is triangular.
+
+# How the rows became a summary. docs/architecture.md says when each is taken.
+cdef enum Route:
+    UNRECORDED  # There were no rows, or the summary was loaded.
+    CHEBYSHEV
+    NEWTON
+    NEWTON_QR
+    CENTRED
+    WEAK_TERMS
+    CENTRED_QR
+    KEPT_ROWS
+    KEPT_COLUMNS
+    MERGED
+
+cdef enum:
+    UNKNOWN_RANK = -1
+
+
+# Records are rows of float64 arrays, so that NumPy can hold those of a million fits. Python reads
+# the fields of these structs by name, which needs each to be an int, an enum or a double.
+#   design: Head, origins, nodes, scales, R by columns of `stride`
+#   target: Qᵀy in `stride` places, then Tail
+cdef struct Head:
+    Form form
+    Route route
+    int chebyshev
+    int rank
+    int height  # The rows of R in use.
+    double count
+    double weight
+    double rcond
+    double low  # A polynomial's range of x, less its origin.
+    double high
+    double magnification  # By how much merging has magnified the rounding of a column of R.
+
+
+cdef struct Tail:
+    double shift
+    double residual  # The root of the sum of squares that no choice of coefficients removes.
+
+
+# RᵀR = AᵀWA and Rᵀ·rotated = AᵀW(y - shift) for the terms of `basis`, the first of which is 1.
+cdef struct Summary:
+    Head* head
+    Basis basis
+    Matrix factor
+    Matrix rotated
+    double* rotated_low  # NULL, or the next sixteen digits of a single target.
+
+
+cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept nogil
+cdef void store_rows(
+    Summary* summary, Matrix terms, Matrix targets, Workspace* space
+) noexcept nogil
+cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil
+cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil
+cdef bint has_finite_target(const Summary* summary) noexcept nogil
+cdef bint is_finite(const Summary* summary) noexcept nogil
+cdef void assess(Summary* summary, Workspace* space) noexcept nogil
+
+
+cdef inline Py_ssize_t stride_for(const Terms* terms, Py_ssize_t rows) noexcept nogil:
+    """Room for the rows of R: all terms, or fewer if that many rows cannot fill them."""
+    rows = (max(rows, 1) + PADDING - 1) // PADDING * PADDING
+    return terms.size if terms.kind == Kind.POLYNOMIAL else min(terms.size, rows)
+
+
+cdef inline Py_ssize_t node_count(const Terms* terms) noexcept nogil:
+    return terms.variables * (terms.degree + 1)
+
+
+cdef inline Py_ssize_t design_width(const Terms* terms, Py_ssize_t stride) noexcept nogil:
+    return sizeof(Head) // 8 + terms.variables + 2 * node_count(terms) + stride * terms.size
+
+
+cdef inline Py_ssize_t target_width(Py_ssize_t stride) noexcept nogil:
+    return stride + sizeof(Tail) // 8
+
+
+cdef inline Summary view_summary(
+    const Terms* terms, Py_ssize_t stride, double* design, double* targets, Py_ssize_t count
+) noexcept nogil:
+    """The head must hold a height already; zeros will do."""
+    cdef Head* head = <Head*>design
+    cdef double* origin = <double*>(head + 1)
+    cdef double* node = origin + terms.variables
+    return Summary(
+        head,
+        Basis(terms, origin, node, node + node_count(terms), head.chebyshev != 0),
+        Matrix(node + 2 * node_count(terms), head.height, terms.size, stride),
+        Matrix(targets, head.height, count, target_width(stride)),
+        NULL,
+    )
+
+
+cdef inline Tail* tail(const Summary* summary, Py_ssize_t target) noexcept nogil:
+    return <Tail*>(summary.rotated.data + (target + 1) * summary.rotated.stride) - 1
+
+
+cdef inline void clear_head(Head* head) noexcept nogil:
+    memset(head, 0, sizeof(Head))
+
+
+cdef inline bint has_rows(const Summary* summary) noexcept nogil:
+    return summary.head.form != Form.NO_ROWS and summary.head.form != Form.SPOILED
+
+
+cdef inline double rank_threshold(const Summary* summary) noexcept nogil:
+    """The length under which what a unit column adds to the others is rounding.
+
+    That grows with the columns that it may be a sum of, and with the rows of a tile, whose
+    errors add up when rows repeat. It stays under the reciprocal of a condition of 1e12, unless
+    a change of centre has left less than that of some column.
+    """
+    cdef double columns = max(1.0, summary.factor.columns / 4.0)
+    cdef double rows = max(1.0, min(summary.head.count, 1024.0) / 16)
+    cdef double magnification = max(summary.head.magnification / 4, 1.0)
+    return min(min(1e-14 * sqrt(columns * rows), 5e-13) * magnification, 1e-11)

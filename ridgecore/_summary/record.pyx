@@ -1,0 +1,116 @@
+"""The small record that every route ends in and every question is answered from."""
+
+from libc.math cimport hypot, isfinite
+
+from ridgecore._kernels.types cimport Kind
+from ridgecore._numerics.dense cimport (
+    add_scaled, clear, column, copy, long_dot, norm, part, triangular_rcond, vector,
+)
+from ridgecore._numerics.double_double cimport to_double
+from ridgecore._numerics.lapack cimport absorb, absorb_scratch
+from ridgecore._numerics.workspace cimport Mark, take_doubles, take_matrix
+from ridgecore._summary.basis cimport Change, change_of_basis
+
+
+# Far enough above the solver's rank threshold to cover the error of an estimated rcond.
+cdef double SURELY_FULL_RANK = 1e-22
+
+
+cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept nogil:
+    summary.head.height = summary.factor.rows = summary.rotated.rows = height
+    summary.head.form = form
+    summary.head.chebyshev = summary.basis.chebyshev
+
+
+cdef void store_rows(
+    Summary* summary, Matrix terms, Matrix targets, Workspace* space
+) noexcept nogil:
+    """Finish a summary from weighted rows, which are destroyed and may lie in the summary itself.
+
+    What the rows leave unexplained is added to the residuals already there.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t size = terms.columns, height = min(terms.rows, size), count = targets.columns, j
+    cdef bint tall = height == size
+    cdef Matrix rows = take_matrix(space, terms.rows, size + count if tall else 1)
+    cdef Matrix top = take_matrix(space, size, size + count if tall else 0)
+    cdef double* scratch = take_doubles(space, absorb_scratch(size, count) if tall else 0)
+    if space.failed:
+        return
+    if tall:
+        clear(top)
+        copy(terms, rows)
+        copy(targets, part(rows, 0, terms.rows, size, count))
+        absorb(top, rows, False, scratch)
+        for j in range(count):
+            tail(summary, j).residual = hypot(
+                tail(summary, j).residual, norm(column(rows, size + j), terms.rows)
+            )
+        terms, targets = part(top, 0, size, 0, size), part(top, 0, size, size, count)
+    else:
+        copy(part(terms, 0, height, 0, 1), rows)
+        reflect_constant(rows.data, targets)
+        reflect_constant(terms.data, part(terms, 0, height, 1, size - 1))
+    set_height(summary, height, Form.HOUSEHOLDER if tall else Form.CENTRED_ROWS)
+    if terms.data != summary.factor.data:
+        clear(summary.factor)
+        copy(terms, summary.factor)
+        copy(targets, summary.rotated)
+    space.top = mark
+    assess(summary, space)
+
+
+cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil:
+    """Apply the reflection that moves the constant's column, `axis`, into its first row."""
+    cdef Py_ssize_t rows = terms.rows, i, j
+    cdef double length = norm(axis, rows) * (1 if axis[0] > 0 else -1)
+    cdef double* values
+    for i in range(rows):
+        axis[i] /= length
+    axis[0] += 1
+    for j in range(terms.columns):
+        values = column(terms, j)
+        add_scaled(values, -long_dot(axis, values, rows) / axis[0], axis, rows)
+    clear(vector(axis, rows))
+    axis[0] = -length
+
+
+cdef void assess(Summary* summary, Workspace* space) noexcept nogil:
+    """Note the weight, rcond and rank of a factor that did not come from normal equations."""
+    cdef Head* head = summary.head
+    cdef Py_ssize_t height = summary.factor.rows
+    head.weight = summary.factor.data[0] * summary.factor.data[0]
+    cdef double clear_rcond = max(SURELY_FULL_RANK, (20 * rank_threshold(summary)) ** 2)
+    head.rcond = 0
+    if head.form == Form.HOUSEHOLDER:
+        head.rcond = triangular_rcond(part(summary.factor, 0, height, 0, height), space)
+    if summary.basis.terms.kind == Kind.POLYNOMIAL or head.rcond > clear_rcond:
+        head.rank = height
+    else:
+        head.rank = UNKNOWN_RANK
+
+
+cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil:
+    """Add R in the user's own terms, R M⁻¹, to `out`."""
+    cdef Change inverse = change_of_basis(NULL, &summary.basis, space)
+    cdef Py_ssize_t k, entry
+    for k in range(0 if space.failed else inverse.size):
+        for entry in range(inverse.start[k], inverse.start[k + 1]):
+            add_scaled(
+                column(out, k), to_double(inverse.value[entry]),
+                column(summary.factor, inverse.row[entry]), out.rows,
+            )
+
+
+cdef bint has_finite_target(const Summary* summary) noexcept nogil:
+    cdef double total = tail(summary, 0).residual * 0 + summary.head.weight * 0
+    return isfinite(total + norm(summary.rotated.data, summary.rotated.rows))
+
+
+cdef bint is_finite(const Summary* summary) noexcept nogil:
+    """An overflow anywhere in R reaches its first row or Qᵀy."""
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(summary.factor.columns):
+        total += column(summary.factor, k)[0] * 0
+    return total == 0 and has_finite_target(summary)
