@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,6 +24,7 @@ from ridgecore._inputs.estimators import (
     check_samples,
     explained,
     fold_labels,
+    observed,
     refuse_bad_values,
 )
 from ridgecore._inputs.penalty import non_negative
@@ -75,7 +77,18 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> Floats:
         """Of shape ``(samples,)``, or ``(samples, targets)`` for several targets."""
         check_is_fitted(self)
-        X = check_features(self, X, self.fit_._state.setup.variables)
+        return self._predict(check_features(self, X, self.fit_._state.setup.variables))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², as in scikit-learn, with the arguments read as `fit` reads them."""
+        check_is_fitted(self)
+        setup = self.fit_._state.setup
+        samples = check_samples(self, X, y, sample_weight, setup.variables)
+        weight = samples.weight and samples.weight.array
+        true = observed(samples, setup.layout, setup.measures)
+        return float(r2_score(true, self._predict(samples.X), sample_weight=weight))
+
+    def _predict(self, X: Any) -> Floats:
         predicted = self.fit_.predict(X)
         if np.isnan(predicted.min()):
             refuse_bad_values(X)
@@ -120,7 +133,8 @@ class _Ridge(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     ) -> Self:
         """Add rows. The result is that of one `fit` on all the rows so far."""
         alpha, earlier = self._strength(), getattr(self, "_total", None)
-        total = self._add(check_samples(self, X, y, sample_weight, earlier is None), earlier)
+        known = earlier and self.fit_._state.setup.variables
+        total = self._add(check_samples(self, X, y, sample_weight, known), earlier)
         self._keep(total.solve(alpha, fit_intercept=self.fit_intercept))
         self._total = total
         return self

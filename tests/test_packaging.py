@@ -22,6 +22,8 @@ def test_importing_and_fitting_load_no_extra():
     assert others - {"cython_runtime", "numpy", "scipy"} == {"ridgecore"}
 
 
-@pytest.mark.parametrize("name", ["py.typed", "capi.pxd", "_solvers/status.pxd", "_bindings/records.pyi"])
+@pytest.mark.parametrize(
+    "name", ["py.typed", "capi.pxd", "_solvers/status.pxd", "_bindings/records.pyi"]
+)
 def test_files_for_other_packages_are_installed(name):
     assert files("ridgecore").joinpath(name).is_file()

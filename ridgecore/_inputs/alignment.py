@@ -10,6 +10,7 @@ from ridgecore._inputs.axes import (
     Axes,
     Axis,
     conflict,
+    covers,
     different_coordinates,
     dimensions,
     positions_by_name,
@@ -38,6 +39,16 @@ def _place_dimensions(values: Values, name: str, wanted: Axes, owner: str) -> Va
     return values.transposed([at for at in sources if at is not None]).reshaped(shape, axes)
 
 
+def _place_index(values: Values, wanted: Axes) -> Values:
+    """A series goes along the axis that its index is named after, or else has the labels of."""
+    own = values.axis(0)
+    title = getattr(own.labels, "name", None)
+    places = [at for at, axis in enumerate(wanted) if axis.name is not None and axis.name == title]
+    places = places or [at for at, axis in enumerate(wanted) if covers(own, axis)]
+    after = len(wanted) - 1 - places[-1] if places else 0
+    return values.reshaped((-1, *[1] * after), (own, *[UNLABELLED] * after))
+
+
 def by_name(values: Values, name: str, wanted: Axes | None, owner: str) -> Values:
     """Named dimensions move to their places, and one that is absent gets a length of 1.
 
@@ -48,6 +59,8 @@ def by_name(values: Values, name: str, wanted: Axes | None, owner: str) -> Value
         return values
     if dimensions(values.axes) and dimensions(wanted):
         values = _place_dimensions(values, name, wanted, owner)
+    elif values.array.ndim == 1 < len(wanted):
+        values = _place_index(values, wanted)
     for at, target in zip(reversed(range(values.array.ndim)), reversed(wanted), strict=False):
         own = values.axis(at)
         if conflict(own, target):
@@ -63,30 +76,38 @@ def is_one_column(values: Values, wanted: Axes | None) -> bool:
 
 
 def along_series(
-    values: Values, name: str, wanted: Axes | None, axis: int, series: tuple[int, ...], owner: str
+    values: Values, name: str, wanted: Axes | None, axis: int, shape: tuple[int, ...], owner: str
 ) -> Values:
     """For an argument that all series share, or that has their axes beside one of samples.
 
-    `wanted` has the samples at `axis`, and `series` is the shape of its other axes.
+    `wanted` and `shape` have the samples at `axis`. Named dimensions that are absent are broadcast.
     """
     if not values.axes or not wanted or is_one_column(values, wanted):
         return values
     if not (dimensions(values.axes) and dimensions(wanted)):
         return by_name(values, name, wanted, owner) if len(values.axes) == len(wanted) else values
     placed = by_name(values, name, wanted, owner)
-    absent = [
-        placed.axis(at).name is None and size == 1 for at, size in enumerate(placed.array.shape)
-    ]
-    if absent[axis]:
+    own = placed.array.shape
+    absent = [placed.axis(at).name is None and size == 1 for at, size in enumerate(own)]
+    if values.array.ndim == 1 and not absent[axis]:
+        return values
+    return placed.broadcast(tuple(np.where(absent, shape, own).tolist()))
+
+
+def lacks_samples(axes: Axes | None, wanted: Axes | None, axis: int) -> bool:
+    """Whether an argument's dimensions are all those of the series."""
+    if not axes or not wanted:
+        return False
+    return {each.name for each in axes} <= set(dimensions(wanted)) - {wanted[axis].name}
+
+
+def require_samples(axes: Axes | None, name: str, wanted: Axes | None, axis: int) -> None:
+    if wanted and lacks_samples(axes, wanted, axis):
         along = repr(wanted[axis].name) if wanted[axis].name else "none of them"
         raise ValueError(
-            f"{name} has the dimensions {dimensions(values.axes)}, but the samples lie along "
-            f"{along}. In a fit, axis names their dimension."
+            f"{name} has the dimensions {dimensions(axes)}, but the samples lie along {along}. "
+            "In a fit, axis names their dimension."
         )
-    if values.array.ndim == 1:
-        return values
-    lengths = (*series[:axis], 0, *series[axis:])
-    return placed.broadcast(tuple(np.where(absent, lengths, placed.array.shape).tolist()))
 
 
 def with_samples(series: Axes | None, axis: int, dimension: str | None = None) -> Axes | None:

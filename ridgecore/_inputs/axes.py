@@ -89,20 +89,33 @@ def _is_numbering(labels: Any) -> bool:
     return labels.dtype.kind == "i" and np.array_equal(labels, np.arange(len(labels)))
 
 
-def _only_one_is_numbered(first: Any, second: Any) -> bool:
-    for numbered, other in ((first, second), (second, first)):
-        if _is_numbering(numbered):
-            return not _is_numbering(np.sort(plain_labels(other)))
-    return False
+def _is_mere_numbering(numbered: Any, other: Any, are_samples: bool) -> bool:
+    """Unless the other labels give those numbers a meaning."""
+    if not _is_numbering(numbered):
+        return False
+    labels = plain_labels(other)
+    if labels.dtype.kind not in "iu":
+        return True
+    shared = (labels >= 0) & (labels < len(numbered))
+    return not (shared.all() if are_samples else shared.any())
 
 
-def conflict(first: Axis, second: Axis) -> bool:
+def conflict(first: Axis, second: Axis, are_samples: bool = False) -> bool:
     """Whether pairing these axes by position would go against their labels."""
-    if first.labels is None or second.labels is None or same_labels(first.labels, second.labels):
+    a, b = first.labels, second.labels
+    if a is None or b is None or same_labels(a, b):
         return False
     if (first.is_row_index and second.is_row_index) or (first.name and second.name):
         return True
-    return not _only_one_is_numbered(first.labels, second.labels)
+    return not (_is_mere_numbering(a, b, are_samples) or _is_mere_numbering(b, a, are_samples))
+
+
+def covers(first: Axis, second: Axis) -> bool:
+    """Whether the first has every label of the second."""
+    if first.labels is None or second.labels is None:
+        return False
+    own, needed = _comparable(first.labels, second.labels)
+    return bool(np.isin(needed, own).all())
 
 
 def positions_by_name(labels: Any, wanted: Any, name: str) -> list[int]:
@@ -144,5 +157,7 @@ def check_same_samples(arguments: dict[str, Axis]) -> None:
     labelled = [(name, axis) for name, axis in arguments.items() if axis.labels is not None]
     for at, (name, axis) in enumerate(labelled):
         for earlier_name, earlier in labelled[:at]:
-            if len(axis.labels) == len(earlier.labels) and conflict(earlier, axis):
+            if len(axis.labels) == len(earlier.labels) and conflict(
+                earlier, axis, are_samples=True
+            ):
                 raise different_coordinates(earlier_name, name, earlier.name or axis.name)

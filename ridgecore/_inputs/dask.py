@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ridgecore._inputs.alignment import find_axis
+from ridgecore._inputs.alignment import find_axis, lacks_samples, require_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import UNLABELLED, Axes, Axis, check_same_samples, dimensions
 from ridgecore._inputs.frames import as_frame
@@ -123,6 +123,12 @@ class Table:
             )
         return blocks
 
+    def whole(self) -> Block:
+        if not self.is_lazy:
+            return Block(self.data)
+        (part,) = self.data.rechunk(-1).to_delayed().ravel()
+        return Block(part, self.given._replace(data=None))
+
     def _rechunked(self, chunks: tuple[float, ...] | None, axis: int) -> list[Block]:
         cuts = dict.fromkeys(range(len(self.shape)), -1) | {axis: chunks}
         parts = self.data.rechunk(cuts).to_delayed(optimize_graph=False).ravel()
@@ -152,7 +158,14 @@ class Blocks:
         x, y = tables[:2]
         if kind != "polynomial" and len(x.shape) != 2:
             raise ValueError(f"X must have shape (samples, columns), not {len(x.shape)} axes.")
-        axis = find_axis(axis, len(y.shape), y.axes, sample_dimensions(kind, x.axes))
+        along = sample_dimensions(kind, x.axes)
+        is_guess = axis is None and not along
+        axis = find_axis(axis, len(y.shape), y.axes, along)
+        constant = None
+        if weight is not None and lacks_samples(tables[2].axes, y.axes, axis):
+            constant = tables.pop()
+            if is_guess:
+                require_samples(constant.axes, constant.name, y.axes, axis)
         if axis and y.is_lazy and not y.is_array:
             raise ValueError("axis must be 0 for a Dask data frame, which is cut into rows.")
         shape = tuple(y.shape[:axis] + y.shape[axis + 1 :])
@@ -166,8 +179,10 @@ class Blocks:
         self.width = 1 if kind == "polynomial" else x.shape[1 - places[x]]
         if math.isnan(self.width + sum(shape)):
             raise ValueError("Only the axis of samples may have unknown chunk sizes.")
-        first = next(table for table in tables if table.is_lazy)
-        self.chunks = first.chunks(places[first])
+        cuts = (table.chunks(at) for table, at in places.items() if table.is_lazy)
+        self.chunks: tuple[float, ...] = next(cuts, (y.shape[axis],))
         self.arguments = [table.blocks(self.chunks, at) for table, at in places.items()]
-        if weight is None:
-            self.arguments.append([Block(None)] * len(self.chunks))
+        if len(tables) == 2:
+            self.arguments.append(
+                [constant.whole() if constant else Block(None)] * len(self.chunks)
+            )

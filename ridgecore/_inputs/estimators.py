@@ -12,11 +12,13 @@ from sklearn.model_selection import KFold, check_cv
 from sklearn.utils import _safe_indexing, assert_all_finite, check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ridgecore._inputs.alignment import find_axis
+from ridgecore._inputs.alignment import by_name, find_axis, with_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import UNLABELLED, dimensions
 from ridgecore._inputs.frames import as_frame
+from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.libraries import is_frame, library_of
+from ridgecore._inputs.measures import Measures
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import Variables, axis_of_rows, open_table, read_variables
 
@@ -71,13 +73,9 @@ def _read(value: Any, name: str, ndims: tuple[int, ...]) -> Values:
 
 
 def _read_features(X: Any) -> Any:
-    """A frame of named columns stays as it is, so that those are read in place."""
-    frame = as_frame(X, "X") if is_frame(X) and library_of(X) != "dask" else None
-    if frame is None:
-        return _read(X, "X", (2,))
-    if 0 not in X.shape and all(isinstance(name, str) for name in frame.columns.labels):
-        return X
-    return _read(X, "X", (2,))._replace(axes=None)
+    """A frame stays as it is, so that its columns are read in place."""
+    is_table = is_frame(X) and library_of(X) != "dask" and hasattr(type(X), "shape")
+    return X if is_table and 0 not in X.shape else _read(X, "X", (2,))
 
 
 def check_features(estimator: Any, X: Any, known: Variables) -> Any:
@@ -122,8 +120,14 @@ def _rows_of(value: Any, rows: NDArray[np.int64]) -> Any:
 
 
 def check_samples(
-    estimator: Any, X: Any, y: Any, weight: Any, reset: bool = True, one_target: bool = False
+    estimator: Any,
+    X: Any,
+    y: Any,
+    weight: Any,
+    known: Variables | None = None,
+    one_target: bool = False,
 ) -> Samples:
+    """With `known`, the columns are compared with those fitted instead of being recorded."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
@@ -132,8 +136,8 @@ def check_samples(
     if isinstance(features, Values) and dimensions(features.axes):
         along = dimensions(features.axes)
         targets = targets.samples_first(find_axis(None, targets.array.ndim, targets.axes, along))
-        features = features.samples_first(axis_of_rows(features.axes, targets.axis(0).name, None))
-    _validate(estimator, X, features, reset)
+        features = features.samples_first(axis_of_rows(features.axes, targets.axis(0).name, known))
+    _validate(estimator, X, features, reset=known is None)
     if one_target and targets.array.ndim > 1:
         column_or_1d(_plain(targets), warn=True)
         targets = targets.reshaped((-1,), (targets.axis(0),))
@@ -149,6 +153,15 @@ def check_samples(
     if rows != count or (weight is not None and len(weight.array) != count):
         check_consistent_length(*map(_plain, (features, targets, weight)))
     return _without_masked_rows(Samples(features, targets, weight))
+
+
+def observed(samples: Samples, layout: Layout, measures: Measures) -> NDArray[Any]:
+    """y, with its columns in the order of those that were fitted."""
+    y = samples.y
+    measures.common(Measures(y.measure))
+    if y.array.shape[1:] not in ((), (1,)):
+        y = by_name(y, "y", with_samples(layout.series_axes, 0), "the fit")
+    return np.asarray(_plain(y))
 
 
 def refuse_bad_values(X: Any, y: Any = None, weight: Any = None) -> None:

@@ -1,5 +1,7 @@
 """Labels as users hold them, and their places among the labels of a fit."""
 
+import re
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from ridgecore._bindings.grouping import encode
 from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.arrays import index_of, refuse_containers
 from ridgecore._inputs.axes import UNLABELLED, Axis
-from ridgecore._inputs.libraries import library_of
+from ridgecore._inputs.libraries import is_frame, library_of
 from ridgecore._inputs.objects import is_missing
 from ridgecore._inputs.series import is_too_wide
 from ridgecore._inputs.times import from_time_object, is_time
@@ -102,6 +104,11 @@ def read_labels(groups: Any, name: str) -> RowLabels:
     given = unwrap(groups, name)
     data = given.data
     refuse_containers(data, name)
+    if is_frame(data):
+        raise ValueError(
+            f"{name} is a frame of shape {data.shape}. Pass one column, or a tuple for each row "
+            "as pandas.MultiIndex.from_frame gives."
+        )
     library = library_of(data)
     is_column = hasattr(type(data), "dtype")
     if library == "pandas" and is_column and not _is_plain(data.dtype):
@@ -111,6 +118,17 @@ def read_labels(groups: Any, name: str) -> RowLabels:
     if library == "pyarrow" and hasattr(data, "null_count") and data.null_count:
         return _around_nulls(data.drop_null(), data.is_null(), name)
     return _read_array(given)
+
+
+def meaning_of(labels: Any, name: str) -> str:
+    """Their unit, or the names of their parts, without which equal labels could differ."""
+    given = unwrap(labels, name)
+    data, library = given.data, library_of(given.data)
+    if library == "pandas" and getattr(type(data), "levels", None) and None not in data.names:
+        return f"the parts {tuple(data.names)}"
+    if library == "polars" and hasattr(getattr(data, "dtype", None), "fields"):
+        return f"the parts {tuple(data.struct.fields)}"
+    return f"the unit {given.measure.unit!r}" if given.measure.unit else ""
 
 
 def axis_of(labels: Any, name: str) -> Axis:
@@ -139,9 +157,18 @@ def one_label(label: Any) -> Labels:
     return np.fromiter([label], object) if isinstance(label, tuple) else np.array([label])
 
 
-def _wall_clock(time: Any) -> Any:
-    """A date given as text is read in the zone of the labels, as pandas reads it."""
-    return from_time_object(time.replace(tzinfo=None) if getattr(time, "tzinfo", None) else time)
+def _wall_clock(item: Any) -> np.datetime64 | np.timedelta64:
+    return from_time_object(item.replace(tzinfo=None) if getattr(item, "tzinfo", None) else item)
+
+
+def _dates_from_text(texts: list[str], known: Labels) -> tuple[Labels, Labels]:
+    """Both as NumPy's dates. Text without an offset is read in the zone of the known labels."""
+    if re.search(r"[T ].*[Z+-]", texts[0]):
+        dates = np.array([from_time_object(datetime.fromisoformat(text)) for text in texts])
+        convert = from_time_object
+    else:
+        dates, convert = np.array(texts, "M8"), _wall_clock
+    return dates, known if known.dtype.kind == "M" else np.array(list(map(convert, known)))
 
 
 def positions_of(labels: Labels, known: Labels) -> Integers:
@@ -152,8 +179,7 @@ def positions_of(labels: Labels, known: Labels) -> Integers:
         if known.dtype.kind in "Mm" and labels.dtype.kind == "O":
             labels = np.array(list(map(from_time_object, labels)))
         elif labels.dtype.kind in "UTO" and isinstance(labels[0], str) and is_time(known[0]):
-            labels = labels.astype(str).astype("M8")
-            known = known if known.dtype.kind == "M" else np.array(list(map(_wall_clock, known)))
+            labels, known = _dates_from_text(labels.tolist(), known)
         elif "T" in kinds or (kinds <= set("iuO") and labels.dtype != known.dtype):
             # NumPy searches no mix of texts, and would compare mixed integers as floats.
             known, labels = known.astype(object), labels.astype(object)

@@ -7,7 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgecore._bindings.protocols import Integers
-from ridgecore._inputs.axes import UNLABELLED, Axes, Axis
+from ridgecore._inputs.alignment import by_name
+from ridgecore._inputs.arrays import read
+from ridgecore._inputs.axes import UNLABELLED, Axes, Axis, dimensions
+from ridgecore._inputs.libraries import library_of
+from ridgecore._inputs.values import Values
 
 
 class Layout(NamedTuple):
@@ -15,6 +19,7 @@ class Layout(NamedTuple):
     axis: int = 0  # Of the samples in y.
     groups: NDArray[Any] | None = None
     series_axes: Axes | None = None  # Those after the groups, if y said anything about them.
+    group_meaning: str = ""  # The unit of the groups' labels, or the names of their parts.
 
     @property
     def axes(self) -> Axes | None:
@@ -23,14 +28,36 @@ class Layout(NamedTuple):
             return self.series_axes
         return (Axis(labels=self.groups), *(self.series_axes or [UNLABELLED] * len(self.shape[1:])))
 
-    def with_groups(self, labels: NDArray[Any]) -> "Layout":
-        return Layout((len(labels), *self.shape), self.axis, labels, self.series_axes)
+    def with_groups(self, labels: NDArray[Any], meaning: str) -> "Layout":
+        return Layout((len(labels), *self.shape), self.axis, labels, self.series_axes, meaning)
 
     def shaped(self, values: NDArray[Any]) -> Any:
         """A copy of per-fit results in the batch's shape; a Python number for a single scalar."""
         if not self.shape and values.ndim == 1:
             return values[0].item()
         return values.reshape(self.shape + values.shape[1:]).copy()
+
+    def positional(self, key: Any) -> Any:
+        """An index into the batch, with each labelled mask in it put in the batch's order."""
+        axes, parts = self.axes, list(key) if isinstance(key, tuple) else [key]
+        for at, part in enumerate(parts):
+            if axes is None or part is None or part is Ellipsis:
+                break
+            if library_of(part) not in ("pandas", "xarray") or np.asarray(part).dtype != bool:
+                continue
+            mask = read(part, "The mask")
+            if len(parts) == 1 and dimensions(mask.axes) and dimensions(axes):
+                return self._along_dimensions(mask, axes)
+            parts[at] = by_name(mask, "The mask", axes[at:][: mask.array.ndim], "the fits").array
+        return tuple(parts)
+
+    def _along_dimensions(self, mask: Values, axes: Axes) -> Any:
+        placed = by_name(mask, "The mask", axes, "the fits")
+        if mask.array.ndim > 1:
+            return np.broadcast_to(placed.array, self.shape)
+        return tuple(
+            placed.array.ravel() if axis.name else slice(None) for axis in placed.axes or ()
+        )
 
     def take(self, fits: Integers) -> "Layout":
         """The layout of an array of flat numbers of fits."""
@@ -41,7 +68,7 @@ class Layout(NamedTuple):
             axis = max(0, self.axis - max(0, len(self.shape) - fits.ndim))
         numbers = range(groups is not None, fits.ndim if self.series_axes and fits.size else 0)
         axes = tuple(self._axis_along(fits, number) for number in numbers)
-        return Layout(fits.shape, axis, groups, axes or None)
+        return Layout(fits.shape, axis, groups, axes or None, self.group_meaning)
 
     def _groups_of(self, fits: Integers) -> NDArray[Any] | None:
         """The labels along the first axis, if that still runs through groups in their order."""

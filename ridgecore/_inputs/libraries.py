@@ -18,7 +18,8 @@ def library_of(value: object) -> str:
 @functools.lru_cache(maxsize=64)
 def _library_of(own: type) -> str:
     for kind in own.__mro__:
-        if library := _LIBRARIES.get(kind.__module__.partition(".")[0]):
+        library = _LIBRARIES.get(kind.__module__.partition(".")[0])
+        if library and (library != "xarray" or hasattr(own, "dims")):  # Its indexes are pandas'.
             return library
     return ""
 

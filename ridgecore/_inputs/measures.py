@@ -1,5 +1,6 @@
 """What an argument's numbers stand for, so that later arguments can be held to the same."""
 
+import re
 from typing import NamedTuple
 
 KIND_NAMES = {"f": "numbers", "M": "dates", "m": "durations"}
@@ -37,7 +38,11 @@ def common_measure(known: Measure, found: Measure, name: str) -> Measure:
         raise TypeError(f"{problem} Dates, durations and numbers do not mix.")
     if known.kind == "f" and not (known.unit and found.unit):
         raise TypeError(f"{problem} Give both a unit, or neither.")
-    raise TypeError(f"{problem} Convert it first.")
+    raise TypeError(f"{problem} Convert it, to that very name.")
+
+
+def _symbols(measure: Measure) -> set[str]:
+    return set(re.findall(r"\b[^\W\d]+", measure.unit or ""))
 
 
 class Measures(NamedTuple):
@@ -51,6 +56,15 @@ class Measures(NamedTuple):
             return self
         both = zip(self, other, ("y", "sample_weight"), strict=True)
         return Measures(*(common_measure(a, b, name) if a and b else a or b for a, b, name in both))
+
+    def check_inverse_variance(self) -> None:
+        """Weights of 1/σ² are made of the same units as y, whatever the powers."""
+        y, weight = self
+        if y and weight and y.binding and weight.binding and _symbols(y) != _symbols(weight):
+            raise TypeError(
+                f"Known errors must be in the unit of y, {y.unit!r}, but sample_weight held "
+                f"{weight}. Convert the errors and fit again."
+            )
 
 
 UNWEIGHTED, WEIGHTED = Measures(), Measures(weight=NUMBERS)

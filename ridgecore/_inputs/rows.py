@@ -8,7 +8,13 @@ import numpy as np
 
 from ridgecore._bindings.arrays import Data
 from ridgecore._bindings.protocols import Integers
-from ridgecore._inputs.alignment import along_series, find_axis, is_one_column, with_samples
+from ridgecore._inputs.alignment import (
+    along_series,
+    find_axis,
+    is_one_column,
+    require_samples,
+    with_samples,
+)
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axes, Axis, check_same_samples, dimensions
 from ridgecore._inputs.faults import Argument, describe_fault, variable_arguments
@@ -77,17 +83,23 @@ class Inputs:
         if not shape:
             raise ValueError(f"y must have an axis of samples, but it is the scalar {y!r}.")
         along = sample_dimensions(kind, given_x.axes) if isinstance(given_x, Values) else ()
+        is_guess = axis is None and not along
         self.axis = axis = find_axis(axis, len(shape), given_y.axes, along)
         self.count = shape[axis]
         self.shape = shape[:axis] + shape[axis + 1 :]  # Of the series.
         self.series_axes = series_axes(given_y.axes, axis)
         self.y = given_y.samples_first(axis)
         self.own_x = False
+        if kind == "polynomial" and isinstance(given_x, Values) and given_x.axes:
+            require_samples(given_x.axes, "x", given_y.axes, axis)
         self.x, rows, self.variables = self._read_x(kind, given_x, known)
         self.samples = {x_name(kind): rows, "y": self.y.axis(0)}  # What each calls its samples.
         self.weight = None
         if sample_weight is not None:
-            self.weight = self._along_y(read_weights(sample_weight), "sample_weight")
+            weight = read_weights(sample_weight)
+            if is_guess:  # The weights may know better where the samples lie.
+                require_samples(weight.axes, "sample_weight", given_y.axes, axis)
+            self.weight = self._along_y(weight, "sample_weight")
             self.samples["sample_weight"] = self.weight.axis(0)
         check_same_samples(self.samples)
 
@@ -114,7 +126,7 @@ class Inputs:
             return values
         axis, shape = self.axis, (*self.shape[: self.axis], self.count, *self.shape[self.axis :])
         wanted = with_samples(self.series_axes, axis, self.y.axis(0).name)
-        values = along_series(values, name, wanted, axis, self.shape, "y")
+        values = along_series(values, name, wanted, axis, shape, "y")
         own = values.array.shape
         if own == (self.count, 1) and is_one_column(values, wanted):
             return values.reshaped(own[:1], (values.axis(0),))

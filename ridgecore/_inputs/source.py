@@ -14,6 +14,7 @@ from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.groups import group_rows
+from ridgecore._inputs.labels import meaning_of
 from ridgecore._inputs.rows import Inputs
 
 
@@ -39,7 +40,7 @@ class Source:
             self.bounds, self.index = grouping.bounds, grouping.rows
             # A row without a label might belong to any group.
             self.spoiled = inputs.nan_policy == "propagate" and grouping.has_missing
-            self.layout = self.layout.with_groups(grouping.labels)
+            self.layout = self.layout.with_groups(grouping.labels, meaning_of(groups, "groups"))
 
     def bind(self) -> Data:
         return self.inputs.bind(self.bounds, self.index)

@@ -72,7 +72,7 @@ def wrong_shape(shape: tuple[int, ...], X: Any) -> ValueError:
         column = "numpy.asarray(X)[:, None]" if is_series(X) or type(X) is list else "X[:, None]"
     return ValueError(
         f"X must have shape (samples, columns) with at least one column, not {shape}."
-        + f" For a single column, pass {column}." * (len(shape) == 1)
+        + f" For a single column, pass {column}; for one row, transpose that." * (len(shape) == 1)
     )
 
 

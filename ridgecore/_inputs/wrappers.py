@@ -65,7 +65,8 @@ def split_mask(data: Any, fills: tuple[Any, ...]) -> tuple[NDArray[Any], NDArray
     mask = getattr(array, "mask", getattr(data, "mask", None))
     array = np.asarray(array)
     hidden = None
-    if not (mask is None or mask is np.ma.nomask or callable(mask) or array.dtype.names):
+    is_mask = mask is not np.ma.nomask and not callable(mask) and not array.dtype.names
+    if mask is not None and is_mask and np.ndim(mask) <= array.ndim:
         hidden = np.broadcast_to(np.asarray(mask, bool), array.shape)
     for fill in fills if array.dtype.kind in "fiu" else ():
         filled = array == fill  # A Python number is rounded to the array's own precision.

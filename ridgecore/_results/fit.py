@@ -208,6 +208,7 @@ class Fit:
         """The same fit for errors known to be ``sigma / sqrt(weight)``, with normal quantiles."""
         if not isinstance(sigma, numbers.Real) or not 0 < sigma < math.inf:
             raise ValueError(f"sigma must be a positive, finite number, not {sigma!r}.")
+        self._state.setup.measures.check_inverse_variance()
         return Fit(self._state._replace(known_sigma=float(sigma)), self._record)
 
     @cached_property
@@ -296,6 +297,6 @@ class Fit:
         """Some fits of a batch, by position, with any NumPy index."""
         if isinstance(key, str):
             raise TypeError(f"fit[...] goes by position. For a label, use fit.group({key!r}).")
-        fits = np.asarray(self._numbers[key])
+        fits = np.asarray(self._numbers[self._state.setup.layout.positional(key)])
         taken = fits.ravel(), self._state.setup.layout.take(fits)
         return Fit(self._state.take(*taken), self._record and self._record.take(*taken))

@@ -17,7 +17,7 @@ def _from_version_1(header: Header, arrays: Arrays) -> None:
     kinds = header["times"] or "f" * arrays["node"].shape[1]
     header["measures"] = [[kind, None if kind == "f" else "", False] for kind in kinds]
     header["weight_measure"] = ["f", None, False] if header["weighted"] else None
-    header.update(y_measure=None, dimension=None, dimensions=None)
+    header.update(y_measure=None, dimension=None, dimensions=None, group_meaning="")
     header.setdefault("axis", 0)
     header.setdefault("labels", None)
     if names := header.get("target_names"):

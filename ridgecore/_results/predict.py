@@ -10,12 +10,12 @@ from ridgecore._bindings.arrays import Data
 from ridgecore._bindings.predict import fitted_values, response_norms
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.threads import BadValue
-from ridgecore._inputs.alignment import along_series, by_name, with_samples
+from ridgecore._inputs.alignment import along_series, by_name, require_samples, with_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axes, check_same_samples
 from ridgecore._inputs.faults import describe_fault, variable_arguments
 from ridgecore._inputs.groups import group_rows
-from ridgecore._inputs.labels import Labels, axis_of, one_label, positions_of
+from ridgecore._inputs.labels import Labels, axis_of, meaning_of, one_label, positions_of
 from ridgecore._inputs.measures import Measures
 from ridgecore._inputs.penalty import non_negative
 from ridgecore._inputs.rows import read_weights
@@ -58,12 +58,15 @@ class Points:
         if groups is not None and layout.groups is not None:
             self._group(groups, layout.groups)
 
-    def _along_series(self, values: Values, name: str) -> Values:
+    def _along_series(self, values: Values, name: str, count: int) -> Values:
         axis = self.state.setup.layout.axis
-        return along_series(values, name, self.wanted, axis, self.series, "the fits")
+        shape = (*self.series[:axis], count, *self.series[axis:])
+        return along_series(values, name, self.wanted, axis, shape, "the fits")
 
     def _polynomial_x(self, x: Values) -> Values:
-        x = self._along_series(x, "x")
+        if x.axes:
+            require_samples(x.axes, "x", self.wanted, self.state.setup.layout.axis)
+            x = self._along_series(x, "x", 0)
         shape, axis = x.array.shape, self.state.setup.layout.axis
         others = shape[:axis] + shape[axis + 1 :]
         if self.series and len(shape) > len(others) and others == self.series:
@@ -80,6 +83,9 @@ class Points:
         return x if x.array.ndim == 1 else x.reshaped((-1,))
 
     def _group(self, groups: Any, known: Labels) -> None:
+        before, now = self.state.setup.layout.group_meaning, meaning_of(groups, "groups")
+        if before and now and before != now:
+            raise ValueError(f"groups has {now}, but the fit was made with {before}.")
         if np.isscalar(groups) or not hasattr(groups, "__len__"):
             groups = np.broadcast_to(one_label(groups), self.count)
         elif len(self.samples) == 1:
@@ -96,7 +102,7 @@ class Points:
         weight, measures = read_weights(sample_weight), self.state.setup.measures
         measures.common(Measures(None, weight.measure))
         given = weight.array.shape
-        weight = self._along_series(weight, "sample_weight")
+        weight = self._along_series(weight, "sample_weight", self.count)
         if self.series and weight.array.ndim == len(self.series) + 1:
             axis, last = self.state.setup.layout.axis, len(self.series)
             weight = weight.transposed((*range(axis), *range(axis + 1, last + 1), axis))

@@ -139,6 +139,7 @@ def _pack_inputs(variables: Variables, layout: Layout, measures: Measures) -> tu
         "axis": layout.axis,
         "dimensions": layout.series_axes and [axis.name for axis in layout.series_axes],
         "labels": None,
+        "group_meaning": layout.group_meaning,
     }
     arrays = {
         f"coordinates_{at}": plain_labels(axis.labels)
@@ -183,7 +184,7 @@ def _layout(header: Header, arrays: Arrays) -> Layout:
         axes = tuple(Axis(name, arrays.get(f"coordinates_{at}")) for at, name in names)
         for axis, length in zip(axes, shape[groups is not None :], strict=True):
             _expect(axis.labels is None or axis.labels.shape == (length,), "number of coordinates")
-    return Layout(shape, header["axis"], groups, axes)
+    return Layout(shape, header["axis"], groups, axes, str(header["group_meaning"]))
 
 
 def _unpack_inputs(header: Header, arrays: Arrays) -> tuple[Variables, Layout, Measures]:

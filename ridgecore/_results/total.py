@@ -47,8 +47,7 @@ class Total(NamedTuple):
 
     def plus(self, other: "Total", pool: Pool) -> "Total":
         other = _in_order_of(self, other, pool)
-        variables = common_variables(self.variables, other.variables)
-        measures = self.measures.common(other.measures)
+        variables, measures = _common_meaning(self, other)
         levels, waiting = list(self.levels), other.levels
         first = waiting[-1][0]
         if _values_in(first, self.layout.shape) > _MOST_WAITING_VALUES:
@@ -63,6 +62,16 @@ class Total(NamedTuple):
             levels[height], height = () if carry else level, height + 1
         layout = self.layout if self.layout.axes or not other.layout.axes else other.layout
         return Total(variables, layout, measures, tuple(levels))
+
+
+def _common_meaning(a: Total, b: Total) -> tuple[Variables, Measures]:
+    """A chunk of nulls alone has no type, so one without usable rows takes the other's."""
+    if a.variables.measures != b.variables.measures or a.measures != b.measures:
+        for empty, filled in ((b, a), (a, b)):
+            if not empty.counts().any():
+                typed = empty.variables._replace(measures=filled.variables.measures)
+                return common_variables(filled.variables, typed), filled.measures
+    return common_variables(a.variables, b.variables), a.measures.common(b.measures)
 
 
 def _values_in(summaries: Summaries, shape: tuple[int, ...]) -> int:

@@ -68,7 +68,7 @@ def test_every_interface_finds_the_dimension_of_x():
         ({"axis": "depth"}, "axis is 'depth'"),
         ({"x": TIME.rename(time="hour")}, "'hour'"),
         ({"x": TIME.values, "sample_weight": TIME + 1}, "sample_weight.*'time'"),
-        ({"sample_weight": LAT + 1}, "sample_weight.*'lat'"),
+        ({"sample_weight": LON + 1}, "'lon'"),
         ({"x": TIME[::-1]}, "coordinates along 'time'"),
         ({"sample_weight": (1 + SQUARE)[:, ::-1]}, "coordinates along 'time'"),
         ({"sample_weight": (1 + SQUARE)[::-1]}, "coordinates along 'lat'"),
@@ -115,6 +115,55 @@ def test_an_absent_dimension_is_broadcast():
     fit = rc.fit_polynomial(TIME, CUBE, 1, alpha, sample_weight=weight)
     x = TIME.values[:, None, None]
     assert_close(fit.coef, line(x, CUBE, WEIGHTS.values[:, :, :1], ALPHAS.values[:, :1]))
+
+
+@pytest.mark.parametrize("hold", [lambda array: array, lazy], ids=["in_memory", "lazy"])
+@pytest.mark.parametrize("area", [LAT + 1, ALPHAS.T], ids=["lat", "lon_lat"])
+def test_weights_may_be_the_same_for_all_samples(area, hold):
+    weight = area.broadcast_like(CUBE).transpose(*CUBE.dims)
+    for y in (CUBE, lazy(CUBE)):
+        fit = rc.fit_polynomial(TIME, y, 1, 3.0, sample_weight=hold(area))
+        assert_close(fit.coef, line(TIME.values[:, None, None], CUBE, weight, 3.0))
+    by_name, by_place = (
+        fit.interval(TIME, kind="prediction", sample_weight=each) for each in (area, weight.values)
+    )
+    assert_close(by_name, by_place)
+
+
+def test_a_labelled_mask_picks_fits_by_its_labels():
+    shops = pd.Series(list("uuuvvvvvvv"))
+    fits = rc.fit_polynomial(np.arange(10), np.arange(10), 1, groups=shops)
+    assert fits[shops.value_counts() > 5].groups.tolist() == ["v"]
+    fits, expected = rc.fit_polynomial(TIME, CUBE, 1), line(TIME.values[:, None, None], CUBE)
+    assert_close(fits[LON > 2].coef, expected[:, 3:])
+    assert_close(fits[:, (LON > 2)[::-1]].coef, expected[:, 3:])
+    assert_close(fits[ALPHAS.T > 5].coef, expected[ALPHAS.values > 5])
+
+
+def test_a_series_of_alphas_finds_its_axis():
+    assert_close(rc.fit_polynomial(TIME, CUBE, 1, LAT.to_series()).alpha, np.c_[[LAT] * 5].T)
+    y, groups = pd.DataFrame({"p": range(4), "q": range(4)}), list("uuvv")
+    fit = rc.fit_polynomial(range(4), y, 1, pd.Series({"v": 2.0, "u": 1.0}), groups=groups)
+    assert_close(fit.alpha, [[1, 1], [2, 2]])
+    with pytest.raises(ValueError, match="alpha has no entry labelled '2'"):
+        rc.fit_polynomial(range(4), range(4), 1, pd.Series([5.0, 6.0]), groups=[1, 1, 2, 2])
+
+
+def test_the_parts_of_group_labels_keep_their_order(tmp_path):
+    keys = pd.DataFrame({"a": [1, 1, 2, 2], "b": [2, 2, 1, 1]})
+    for join in (pd.MultiIndex.from_frame, lambda frame: pl.DataFrame(frame).to_struct()):
+        rc.fit_polynomial(range(4), [0, 0, 9, 9], 0, groups=join(keys)).save(tmp_path / "fit")
+        fit = rc.load(tmp_path / "fit")
+        assert_close(fit.predict(range(4), groups=join(keys)), [0, 0, 9, 9])
+        with pytest.raises(ValueError, match=r"\('b', 'a'\).*\('a', 'b'\)"):
+            fit.predict(range(4), groups=join(keys[["b", "a"]]))
+
+
+def test_estimators_match_any_labels_and_score_by_them():
+    X = pd.DataFrame({500: [0, 1, 2, 3.0], 600: [1, 0, 0, 2.0]})
+    model = Ridge(0).fit(X, X)
+    assert_close(model.predict(X[[600, 500]]), X)
+    assert_close(model.score(X, X[[600, 500]]), 1)
 
 
 def test_a_fit_remembers_its_dimensions_through_files_and_indexing(tmp_path):

@@ -80,6 +80,7 @@ def test_a_mask_of_any_library_leaves_its_rows_out(masked):
     assert_close(rc.PolynomialAccumulator(1).update(X4, y).solve().coef, [0, 1])
     assert_close(rc.polyfit(X4, y, 1), [1, 0])
     assert_close(Ridge(0).fit(X4[:, None], y).coef_, [1])
+    assert_close(Ridge(0).fit(X4[:, None], X4).score(X4[:, None], y), 1)
     assert_close(rc.fit_polynomial(X4, X4, 1).predict(y), [0, 1, 2, np.nan])
     with pytest.raises(TypeError, match="alpha.*masked"):
         rc.fit_polynomial(X4, np.eye(4), 1, alpha=y)
@@ -183,6 +184,27 @@ def test_quantities_and_plain_numbers_do_not_mix_but_a_noted_unit_binds_no_one()
         rc.fit_polynomial(X4, X4, 1, alpha=1 * u.m)
 
 
+def test_known_errors_scores_and_groups_keep_their_units():
+    y, error = X4**2 * u.Jy, np.full(4, 100) * u.mJy
+    with pytest.raises(TypeError, match="'Jy'.*mJy"):
+        rc.fit_polynomial(X4, y, 0, sample_weight=error**-2).with_known_sigma()
+    fit = rc.fit_polynomial(X4, y, 0, sample_weight=error.to(u.Jy) ** -2)
+    assert_close(fit.with_known_sigma().stderr, [0.05])
+    with pytest.raises(TypeError, match="'mJy'.*'Jy'"):
+        Ridge().fit(X4[:, None], y).score(X4[:, None], y.to(u.mJy))
+    with pytest.raises(ValueError, match="'km'.*'m'"):
+        rc.fit_polynomial(X4, X4, 0, groups=X4 * u.m).predict(X4, groups=X4 * u.km)
+
+
+@pytest.mark.parametrize(
+    "nulls", [pa.nulls(1), pl.Series([None]), [None]], ids=["arrow", "polars", "list"]
+)
+def test_a_chunk_of_nulls_goes_with_any_type(nulls):
+    days = np.datetime64("2020-01-01") + np.arange(4)
+    total = rc.PolynomialAccumulator(1).update(nulls, [1.0], nan_policy="omit").update(days, X4)
+    assert_close(total.update(nulls, [1.0], nan_policy="omit").solve().predict(days), X4)
+
+
 def test_the_summary_and_the_plot_name_the_units():
     x, y = X4 * u.AA, X4**2 * u.Jy
     fit = rc.fit_polynomial(x, y, 1)
@@ -273,7 +295,7 @@ def test_periods_count_from_their_start(form):
 def test_other_calendars_count_their_own_seconds(calendar, days, tmp_path):
     years = np.arange(1, 4000, 250)
     dates = [cftime.datetime(year, 1, 1, calendar=calendar) for year in years]
-    for x in (dates, xr.DataArray(years, {"time": dates}).time):
+    for x in (dates, xr.CFTimeIndex(dates), xr.DataArray(years, {"time": dates}).time):
         fit = through_file(rc.fit_polynomial(x, years, 1), tmp_path)
         np.testing.assert_allclose(fit.coef, [1970, 1 / (days * 86_400)], rtol=1e-13)
         assert_close(fit.predict(cftime.datetime(2050, 1, 1, calendar=calendar)), 2050)
@@ -336,6 +358,12 @@ def test_text_finds_the_group_of_a_date(labels):
     for absent in ("2010-01-06", "Monday"):
         with pytest.raises(KeyError, match=absent):
             fits.group(absent)
+
+
+@pytest.mark.parametrize("column", [pd.Series, pl.Series])
+def test_text_with_an_offset_finds_the_group_of_its_instant(column):
+    fits = rc.fit_polynomial(X4, X4, 0, groups=column(DAYS.tz_localize("Asia/Tokyo")))
+    assert_close(fits.group("2010-01-04T00:00+09:00").coef, [1])
 
 
 def test_arrow_labels_with_nulls_stay_apart():
