@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from ridgecore._api.fit import Alpha
 from ridgecore._api.solve import solve
+from ridgecore._bindings.bases import user_factors
 from ridgecore._bindings.pool import DEFAULT_POOL, pool_for
 from ridgecore._bindings.protocols import Floats
-from ridgecore._bindings.solving import user_factor
 from ridgecore._inputs.penalty import PenaltyLike, check_flag, check_penalty, for_terms
 from ridgecore._inputs.rows import NanPolicy
 from ridgecore._inputs.terms import check_degree, check_square
@@ -118,10 +118,7 @@ class Accumulator:
         summaries = total.merged(DEFAULT_POOL)
         check_square(summaries.model.size, "normal_equations")
         fits, of_fit = summaries.representatives()
-        factors = np.zeros((len(fits), summaries.stride, summaries.model.size))
-        for factor, fit in zip(factors, fits, strict=True):
-            rows = user_factor(summaries, fit)
-            factor[: len(rows)] = rows
+        factors = user_factors(summaries, fits)
         d = summaries.projection()
         with np.errstate(over="ignore", invalid="ignore"):
             gram = (representable(factors, "AᵀA").transpose(0, 2, 1) @ factors)[of_fit]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgecore._bindings.arrays import Data, View
+from ridgecore._bindings.bases import user_factors
 from ridgecore._bindings.batch import summarise_all
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import DEFAULT_POOL
 from ridgecore._bindings.powers import subtract_polyval
 from ridgecore._bindings.protocols import Floats, Integers
-from ridgecore._bindings.solving import user_factor
 from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.terms import model_for
 from ridgecore._inputs.values import Values
@@ -65,7 +65,8 @@ def _refined(data: Columns, coef: Floats, cutoff: float) -> Floats:
     )
     parts = (summarise_all(block, model, fits, DEFAULT_POOL) for block in blocks)
     total = functools.reduce(lambda *pair: merge_all(list(pair), DEFAULT_POOL), parts)
-    factor, d, coef = user_factor(total, 0), total.projection().T, coef[::-1]
+    factor = user_factors(total, fits[:1])[0, : total.head("height")[0]]
+    d, coef = total.projection().T, coef[::-1]
     clear = np.abs(factor.diagonal()) > 1e3 * cutoff * np.hypot.reduce(factor)[: len(factor)]
     refined = coef.copy()
     for k in reversed(range(int(np.cumprod(clear).sum()))):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgecore._bindings.paths import lower_degree
+from ridgecore._bindings.bases import lower_degree
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import solve_all
 from ridgecore._inputs.penalty import check_alpha

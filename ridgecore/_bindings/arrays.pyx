@@ -9,9 +9,10 @@ from libc.string cimport memcpy, strcmp
 
 from ridgecore._bindings.buffers cimport address, indices, require
 from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Block, Dtype
+from ridgecore._kernels.types cimport Block, Dtype, Rows
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.workspace cimport Workspace, close_workspace, open_workspace
+from ridgecore._passes.series cimport series_column, series_count
 
 cdef extern from "Python.h":
     bint PY_LITTLE_ENDIAN
@@ -83,59 +84,6 @@ cdef class View:
     def __dealloc__(self):
         PyBuffer_Release(&self.data)
         PyBuffer_Release(&self.mask)
-
-
-cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil:
-    cdef Column column = series.first
-    cdef Py_ssize_t place
-    cdef int axis
-    for axis in range(series.ndim - 1, -1, -1):
-        place = index
-        if axis:
-            place, index = index % series.shape[axis], index // series.shape[axis]
-        column.data += place * series.strides[axis]
-        if column.mask:
-            column.mask += place * series.mask_strides[axis]
-    return column
-
-
-cdef Py_ssize_t series_count(const Series* series) noexcept nogil:
-    cdef Py_ssize_t count = 1
-    cdef int axis
-    for axis in range(series.ndim):
-        count *= series.shape[axis]
-    return count
-
-
-cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept nogil:
-    """The rows of one fit, described in room for the variables and two more columns."""
-    cdef Rows rows = batch.rows
-    cdef Py_ssize_t group = 0, series = fit, end = rows.variables + rows.targets, start, step, j
-    if batch.bounds:
-        group, series = fit // batch.series, fit % batch.series
-    for j in range(rows.variables):
-        columns[j] = series_column(&batch.x, series) if batch.x.ndim else rows.columns[j]
-    if rows.targets:
-        columns[rows.variables] = series_column(&batch.y, series)
-    if rows.weight:
-        columns[end] = series_column(&batch.weight, series)
-        rows.weight = columns + end
-    rows.columns = columns
-    if batch.bounds:
-        start = batch.bounds[group]
-        rows.count = batch.bounds[group + 1] - start
-        if rows.index:
-            rows.index += start
-        step = 1
-        if batch.dealt:
-            start, step = group, batch.groups
-        for j in range(0 if rows.index else end + (rows.weight != NULL)):
-            columns[j].data += start * columns[j].stride
-            columns[j].stride *= step
-            if columns[j].mask:
-                columns[j].mask += start * columns[j].mask_stride
-                columns[j].mask_stride *= step
-    return rows
 
 
 cdef int check_shapes(list x, View y, View weight, bint own_x) except -1:

@@ -1,8 +1,11 @@
 from libc.stdint cimport int64_t
 
+from ridgecore._kernels.types cimport Matrix
+
 
 cdef int require(bint condition, str what) except -1
 cdef void* address(object array) except? NULL
+cdef Matrix first_matrix(object array) except *
 cdef double* doubles(object array, Py_ssize_t count) except? NULL
 cdef double* writable_doubles(object array, Py_ssize_t count) except? NULL
 cdef int64_t* integers(object array, Py_ssize_t count) except? NULL

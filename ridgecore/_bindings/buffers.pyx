@@ -24,6 +24,12 @@ cdef void* address(object array) except? NULL:
     return start
 
 
+cdef Matrix first_matrix(object array) except *:
+    """Of an array of shape (fits, columns, rows) that compiled code has made itself."""
+    _, columns, rows = array.shape
+    return Matrix(data=<double*>address(array), rows=rows, columns=columns, stride=rows)
+
+
 cdef void* items(
     object array, Py_ssize_t count, bytes codes, Py_ssize_t size, int access
 ) except? NULL:

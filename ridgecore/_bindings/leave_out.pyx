@@ -1,155 +1,60 @@
-"""Leave-one-out errors of ridge at many alphas, in one pass.
-
-With t a row's coordinates on the singular vectors, p those of y, and g = alpha / (s² + alpha):
-
-    error = (y - t·p + t·(g p)) / (1 - t·t + t²·g)
-"""
+"""Leave-one-out errors for the fits of a batch."""
 
 import numpy as np
 
 from libc.stdint cimport int64_t
 
-from ridgecore._bindings.arrays cimport Batch, Data, rows_of
+from ridgecore._bindings.arrays cimport Data
 from ridgecore._bindings.buffers cimport address, doubles, flags, indices, require
-from ridgecore._bindings.loop cimport Items, for_each
-from ridgecore._bindings.records cimport Records, Summaries, summary_of
-from ridgecore._kernels.types cimport Block, Column, Level, Matrix, Rows
-from ridgecore._numerics.blocks cimport pitch_for
-from ridgecore._numerics.dense cimport column, dot
-from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Mark, Workspace, take
+from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
+from ridgecore._bindings.records cimport Summaries
+from ridgecore._kernels.types cimport Column, Level, Rows
+from ridgecore._numerics.runner cimport Outcome
+from ridgecore._numerics.workspace cimport take
+from ridgecore._passes.leave_out cimport Shrinkage, left_out_cost, sum_left_out_errors
 from ridgecore._passes.origins cimport read_from_origins
-from ridgecore._passes.sweep cimport Job, Sweep, open_job, run_sweep, stopped
+from ridgecore._passes.series cimport Batch, rows_of
 from ridgecore._summary.record cimport Summary, has_rows
+from ridgecore._summary.records cimport Records
 
 
-cdef enum:
-    BLOCK_ROWS = 64  # Keeps a tile of some 60 columns in L1 while it is combined many times over.
-
-# A row whose denominator is under this has lost nine digits to cancellation, and must be refitted.
-cdef double LEAST_DENOMINATOR = 1e-7
-cdef double LEAST_FLOOR = 1e-280  # So must every row, once g underflows.
-
-
-# Of one fit. Values of y are in its level's units.
-cdef struct Plan:
-    Py_ssize_t depth
-    Py_ssize_t alphas
-    const double* vectors  # The working coefficients of each singular vector.
-    const double* p
-    const double* g  # A row per alpha.
-    const double* gp
-    const double* floor  # Per alpha: the largest g if the rows are interpolated, else 1.
-    Level level
-    bint interpolated
-
-
-cdef inline void note_row(const Sweep* sweep, double* sums, double row) noexcept nogil:
-    """Leverages sum to at most the depth, so that many places are enough."""
-    cdef const Plan* plan = <const Plan*>sweep.context
-    cdef double* count = sums + plan.alphas
-    if count[0] < plan.depth:
-        count[0] += 1
-        count[<Py_ssize_t>count[0]] = row
-
-
-cdef void fold(const Sweep* sweep, double* total, double* other, double* scratch) noexcept nogil:
-    cdef Py_ssize_t alphas = (<const Plan*>sweep.context).alphas, j
-    for j in range(alphas):
-        total[j] += other[j]
-    for j in range(<Py_ssize_t>other[alphas]):
-        note_row(sweep, total, other[alphas + 1 + j])
-
-
-cdef bint visit(const Sweep* sweep, const Block* block, double* sums, double* room) noexcept nogil:
-    """The sums are the squared errors, then a count and a list of the rows to be refitted."""
-    cdef const Plan* plan = <const Plan*>sweep.context
-    cdef const Job* job = sweep.job
-    cdef Py_ssize_t pitch = pitch_for(BLOCK_ROWS), size = job.summary.basis.terms.size, i, j
-    cdef Matrix terms = Matrix(room + 5 * pitch, block.padded, size, pitch)
-    cdef Matrix t = Matrix(column(terms, size), block.padded, plan.depth, pitch), squares = t
-    cdef double* residual = room
-    cdef double* slack = room + pitch
-    cdef double* top = room + 2 * pitch
-    cdef double* bottom = room + 3 * pitch
-    cdef double* least = room + 4 * pitch
-    cdef double* errors = room + (5 + size + 2 * plan.depth) * pitch
-    squares.data = column(t, plan.depth)
-    job.kernels.fill_terms(block, &job.summary.basis, terms)
-    job.kernels.fill_target(block, block.columns[job.rows.variables], plan.level, residual)
-    for i in range(t.rows):
-        slack[i], least[i] = 1, 1
-    for j in range(plan.depth):
-        job.kernels.combine(terms, plan.vectors + j * size, column(t, j))
-        for i in range(t.rows):
-            column(squares, j)[i] = column(t, j)[i] * column(t, j)[i]
-            slack[i] -= column(squares, j)[i]
-    job.kernels.subtract(t, plan.p, residual)
-    for i in range(t.rows if plan.interpolated else 0):
-        residual[i], slack[i] = 0, terms.data[i] == 0
-    for j in range(plan.alphas):
-        job.kernels.combine(t, plan.gp + j * plan.depth, top)
-        job.kernels.combine(squares, plan.g + j * plan.depth, bottom)
-        for i in range(t.rows):
-            errors[j * pitch + i] = (residual[i] + top[i]) / (slack[i] + bottom[i])
-            least[i] = min(least[i], (slack[i] + bottom[i]) / plan.floor[j])
-    for i in range(block.count):
-        if not least[i] > LEAST_DENOMINATOR:
-            for j in range(plan.alphas):
-                errors[j * pitch + i] = 0
-            note_row(sweep, sums, block.start + i)
-    for j in range(plan.alphas):
-        sums[j] += dot(errors + j * pitch, errors + j * pitch, block.count)
-    return True
+cdef double LEAST_FLOOR = 1e-280  # Once g underflows, every row must be refitted.
 
 
 cdef struct Request:
     const Batch* batch
     const Records* records
     const int64_t* fits
-    Plan first  # That of each further fit follows it in memory.
+    Shrinkage first  # That of each further fit follows it in memory.
     const int64_t* vectors_of
     const Level* levels
     const char* interpolated
     double* out
 
 
-cdef Outcome score_range(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef const Request* request = <const Request*>context
-    cdef Py_ssize_t depth = request.first.depth, alphas = request.first.alphas, item, j
-    cdef Py_ssize_t size = request.records.terms.size, width = alphas + 1 + depth
-    cdef Column* columns = <Column*>take(space, request.batch.rows.variables + 2, sizeof(Column))
-    cdef Plan plan
-    cdef Rows rows = request.batch.rows
-    cdef Summary summary
-    cdef Job job = open_job(&rows, &summary, runner, space)
-    cdef Mark mark = space.top
-    cdef Sweep sweep = Sweep(
-        &job, visit, fold, &plan, width, (5 + size + 2 * depth + alphas) * pitch_for(BLOCK_ROWS),
-        BLOCK_ROWS, depth * (size + 2 * alphas) + 8 * alphas, False,
-    )
-    cdef const double* sums
-    for item in range(start, stop):
-        summary = summary_of(request.records, item, 1)
-        if stopped(&job) or not has_rows(&summary):
-            continue
-        rows = rows_of(request.batch, request.fits[item], columns)
-        read_from_origins(&summary.basis, columns)
-        job.gaps = summary.head.count < rows.count or size == 1
-        plan = request.first
-        plan.vectors += request.vectors_of[item] * depth * size
-        plan.p += item * depth
-        plan.g += item * alphas * depth
-        plan.gp += item * alphas * depth
-        plan.floor += item * alphas
-        plan.level, plan.interpolated = request.levels[item], request.interpolated[item]
-        sums = run_sweep(&sweep)
-        for j in range(width if sums else 0):
-            request.out[item * width + j] = sums[j]
-        space.top = mark
-    return job.outcome
+cdef Shrinkage shrinkage_of(const Request* request, Py_ssize_t item) noexcept nogil:
+    cdef Shrinkage fit = request.first
+    fit.vectors += request.vectors_of[item] * fit.depth * request.records.terms.size
+    fit.p += item * fit.depth
+    fit.g += item * fit.alphas * fit.depth
+    fit.gp += item * fit.alphas * fit.depth
+    fit.floor += item * fit.alphas
+    fit.level = request.levels[item]
+    fit.interpolated = request.interpolated[item]
+    return fit
+
+
+cdef Outcome score_fit(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Request* request = <const Request*>turn.context
+    cdef Py_ssize_t variables = summary.basis.terms.variables
+    cdef Column* columns = <Column*>take(turn.space, variables + 2, sizeof(Column))
+    if turn.space.failed or not has_rows(summary):
+        return Outcome.DONE
+    cdef Rows rows = rows_of(request.batch, request.fits[turn.item], columns)
+    cdef Shrinkage fit = shrinkage_of(request, turn.item)
+    cdef double* out = request.out + turn.item * (fit.alphas + 1 + fit.depth)
+    read_from_origins(&summary.basis, columns)
+    return sum_left_out_errors(&rows, summary, &fit, out, turn.runner, turn.space)
 
 
 def leave_one_out(
@@ -166,7 +71,7 @@ def leave_one_out(
     gp = g * p[:, None]
     floor = np.where(interpolated[:, None], np.maximum(g.max(axis=2), LEAST_FLOOR), 1.0)
     out = np.zeros((count, alphas + 1 + depth))
-    cdef Plan first = Plan(
+    cdef Shrinkage first = Shrinkage(
         depth=depth,
         alphas=alphas,
         vectors=doubles(vectors, len(vectors) * depth * summaries.model.size),
@@ -188,7 +93,10 @@ def leave_one_out(
         out=<double*>address(out),
     )
     cdef double rows = data.batch.rows.count / <double>data.batch.groups
-    cdef double cost = 5000 + rows * (depth * (summaries.model.size + 2 * alphas) + 8 * alphas)
-    for_each(score_range, &request, Items(count, cost, 1, cost > 2e7), pool)
+    cdef double cost = 5000 + rows * left_out_cost(&first, summaries.model.size)
+    cdef Fits each = fits_of(summaries, None, 1)
+    each.items.cost = cost
+    each.items.one_by_one = cost > 2e7
+    for_each_fit(score_fit, &request, each, pool)
     listed = np.arange(depth) < out[:, alphas, None]
     return out[:, :alphas], np.where(listed, out[:, alphas + 1 :], -1).astype(np.int64)

@@ -7,13 +7,12 @@ from libc.string cimport memcpy
 
 from ridgecore._bindings.buffers cimport address, require
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
-from ridgecore._bindings.records cimport (
-    Model, Records, Summaries, new_summaries, new_targets, summary_of,
-)
+from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles
 from ridgecore._summary.merge cimport merge
 from ridgecore._summary.record cimport Summary, has_rows, is_finite, stride_for, target_width
+from ridgecore._summary.records cimport Records, summary_of
 
 
 cdef struct Sum:

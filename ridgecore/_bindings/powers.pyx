@@ -6,7 +6,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, hypot, sqrt
 
 from ridgecore._bindings.buffers cimport address, doubles, require, writable_doubles
-from ridgecore._bindings.records cimport Summaries, design_number, summary_of
+from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.solutions cimport Solutions
 from ridgecore._kernels.types cimport Kind, Matrix
 from ridgecore._numerics.dense cimport (
@@ -18,6 +18,7 @@ from ridgecore._numerics.workspace cimport (
 )
 from ridgecore._solvers.solution cimport Solution, reach_of, solution_width
 from ridgecore._summary.record cimport Summary, expand_factor, has_rows, tail
+from ridgecore._summary.records cimport design_number, summary_of
 
 cdef object empty = np.empty, NOTHING = np.empty(0)
 cdef double FAINT = 5e-11  # Rounding in polyval under this share of y needs no care.

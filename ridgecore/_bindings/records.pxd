@@ -1,10 +1,9 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.problem cimport Penalty
-from ridgecore._summary.record cimport Summary, design_width, target_width, view_summary
+from ridgecore._summary.records cimport Records
 
 
 @cython.final
@@ -20,14 +19,6 @@ cdef class Regulariser:
     cdef object factors
 
     cdef const Penalty* penalty_of(self, Model model) except NULL
-
-
-cdef struct Records:
-    const Terms* terms
-    Py_ssize_t stride
-    double* designs
-    double* targets
-    const int64_t* design_of  # NULL if each fit has the design of its own number.
 
 
 @cython.final
@@ -48,20 +39,3 @@ cdef Summaries new_summaries(Model model, Py_ssize_t stride, Py_ssize_t designs,
 cdef object dtype_of(dict fields, size_t size)
 cdef object fields_of(records, dtype)
 cdef object new_targets(Py_ssize_t count, Py_ssize_t stride)
-
-
-cdef inline Py_ssize_t design_number(const Records* records, Py_ssize_t fit) noexcept nogil:
-    return records.design_of[fit] if records.design_of else fit
-
-
-cdef inline Summary summary_of(
-    const Records* records, Py_ssize_t fit, Py_ssize_t count
-) noexcept nogil:
-    """Of `count` consecutive fits that share a design."""
-    return view_summary(
-        records.terms,
-        records.stride,
-        records.designs + design_number(records, fit) * design_width(records.terms, records.stride),
-        records.targets + fit * target_width(records.stride),
-        count,
-    )

@@ -12,7 +12,9 @@ from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.workspace cimport close_workspace, open_workspace
 from ridgecore._solvers.problem cimport Intercept
 from ridgecore._summary.basis cimport lay_out_terms
-from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head, Route, Tail, stride_for
+from ridgecore._summary.record cimport (
+    UNKNOWN_RANK, Form, Head, Route, Tail, design_width, stride_for, target_width,
+)
 
 cdef object zeros = np.zeros
 

@@ -1,7 +1,7 @@
 """Summarise, and solve, the data of a call with one target."""
 
 from ridgecore._bindings.buffers cimport require
-from ridgecore._bindings.records cimport Summaries, summary_of
+from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.solutions cimport solutions_in
 from ridgecore._bindings.threads cimport ThreadPool
 from ridgecore._kernels.types cimport Rows
@@ -11,6 +11,7 @@ from ridgecore._passes.summarise cimport fit_one, summarise
 from ridgecore._solvers.problem cimport Penalty
 from ridgecore._solvers.solution cimport solution_width
 from ridgecore._summary.record cimport Summary, stride_for
+from ridgecore._summary.records cimport summary_of
 
 
 def fit_single(
@@ -45,7 +46,7 @@ cdef tuple fit_into(Data data, Model model, Regulariser regulariser, double alph
         if solving:
             outcome = fit_one(rows, &summary, &penalty, solution, runner, &space)
         else:
-            outcome = summarise(rows, &summary, runner, &space)
+            outcome = summarise(rows, &summary, False, runner, &space)
         close_workspace(&space)
     threads.conclude(outcome)
     return out, solutions_in(out.packed[:, -width:], solution, 1, model.size)

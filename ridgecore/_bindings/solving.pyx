@@ -1,168 +1,209 @@
-"""Ask one question of every summary in a batch."""
+"""The fourth step for each fit of a batch: solutions, paths, responses and spectra.
+
+Each call is a struct for its arguments, a step for one summary, and a function for Python.
+"""
 
 import numpy as np
 
+from libc.float cimport DBL_MIN
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from ridgecore._bindings.buffers cimport address, doubles, indices, require
-from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
-from ridgecore._bindings.records cimport Records, Regulariser, Summaries, design_number, summary_of
+from ridgecore._bindings.buffers cimport address, doubles, first_matrix
+from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
+from ridgecore._bindings.records cimport Regulariser, Summaries
 from ridgecore._bindings.solutions cimport Solutions, new_solutions
-from ridgecore._kernels.types cimport Basis, Matrix
-from ridgecore._numerics.double_double cimport DoubleDouble, dd, to_double
-from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace, take
-from ridgecore._solvers.problem cimport Penalty
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport nth_matrix
+from ridgecore._numerics.double_double cimport times, to_double
+from ridgecore._numerics.runner cimport Outcome
+from ridgecore._solvers.penalty cimport pose_unit
+from ridgecore._solvers.problem cimport Penalty, Problem, Tier
 from ridgecore._solvers.solution cimport solution_width
-from ridgecore._solvers.solve cimport find_response, solve
-from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
-from ridgecore._summary.record cimport Summary, expand_factor, has_rows
+from ridgecore._solvers.solve cimport find_response, solve, solve_path
+from ridgecore._solvers.spectrum cimport find_spectrum
+from ridgecore._summary.record cimport Summary, has_rows
 
 
 cdef enum:
     RUN = 256  # Fits that are solved at once when they share a design and an alpha.
 
 
-cdef struct Question:
-    const Records* records
+cdef struct Strengths:
     Penalty penalty
     const double* alphas
-    Py_ssize_t alpha_step  # 0 for one alpha.
-    const int64_t* fits
-    double* out
-    double* second_out
-    double* third_out
+    Py_ssize_t step  # From one fit's alphas to the next's; 0 if all have the same.
 
 
-cdef Question pose(Summaries summaries, Regulariser regulariser, alphas):
-    cdef bint own_alphas = alphas.size != 1
-    return Question(
-        &summaries.records, regulariser.penalty_of(summaries.model)[0],
-        doubles(alphas, len(summaries) if own_alphas else 1), own_alphas,
-        NULL, NULL, NULL, NULL,
-    )
+cdef Strengths strengths_of(Summaries summaries, Regulariser regulariser, alphas) except *:
+    """`alphas` is an array of one value, or of one per fit."""
+    cdef bint own = alphas.size != 1
+    cdef const double* values = doubles(alphas, len(summaries) if own else 1)
+    return Strengths(regulariser.penalty_of(summaries.model)[0], values, own)
 
 
-cdef Items items_for(Summaries summaries, Py_ssize_t count, bint shared):
-    cdef double size = summaries.model.size, height = summaries.stride
-    return Items(
-        count, 2000 + size * height * (20 if shared else 100 + height), RUN if shared else 1,
-        size > QUIET_TERMS,
-    )
+cdef inline Penalty penalty_at(const Strengths* strengths, Py_ssize_t fit) noexcept nogil:
+    cdef Penalty penalty = strengths.penalty
+    penalty.alpha = strengths.alphas[fit * strengths.step]
+    return penalty
 
 
-cdef Outcome solve_range(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef const Question* ask = <const Question*>context
-    cdef Penalty penalty = ask.penalty
-    cdef Summary summary
-    cdef Py_ssize_t end
-    while start < stop and not space.failed:
-        penalty.alpha, end = ask.alphas[start * ask.alpha_step], start + 1
-        while (
-            end < min(stop, start + RUN)
-            and design_number(ask.records, end) == design_number(ask.records, start)
-            and ask.alphas[end * ask.alpha_step] == penalty.alpha
-        ):
-            end += 1
-        summary = summary_of(ask.records, start, end - start)
-        out = ask.out + start * solution_width(ask.records.terms)
-        solve(&summary, &penalty, out, runner, space)
-        start = end
+cdef struct Solving:
+    Strengths strengths
+    double* records
+
+
+cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Solving* task = <const Solving*>turn.context
+    cdef Penalty penalty = penalty_at(&task.strengths, turn.item)
+    cdef double* records = task.records + turn.item * solution_width(summary.basis.terms)
+    solve(summary, &penalty, records, turn.runner, turn.space)
     return Outcome.DONE
 
 
 def solve_all(Summaries summaries not None, Regulariser regulariser not None, alphas, pool):
-    """A solution record per fit. `alphas` is an array of one value, or of one per fit."""
-    cdef Question ask = pose(summaries, regulariser, alphas)
-    cdef bint shared = 2 * len(summaries.designs) < len(summaries) and alphas.size == 1
     cdef Solutions solutions = new_solutions((len(summaries),), summaries.model.size)
-    ask.out = solutions.first
-    for_each(solve_range, &ask, items_for(summaries, len(summaries), shared), pool)
+    cdef Solving task = Solving(strengths_of(summaries, regulariser, alphas), solutions.first)
+    cdef Fits fits = fits_of(summaries, None, 1)
+    if alphas.size == 1 and 2 * len(summaries.designs) < len(summaries):
+        fits.items.grain = RUN
+        fits.items.cost = 2000 + 20.0 * summaries.model.size * summaries.stride
+    for_each_fit(solve_step, &task, fits, pool)
     return solutions
 
 
-cdef Outcome respond_range(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef const Question* ask = <const Question*>context
-    cdef Py_ssize_t size = ask.records.terms.size, height = ask.records.stride, i
-    cdef Penalty penalty = ask.penalty
-    cdef Summary summary
-    cdef Matrix z, c
-    for i in range(start, stop):
-        summary = summary_of(ask.records, ask.fits[i], 1)
-        penalty.alpha = ask.alphas[ask.fits[i] * ask.alpha_step]
-        z = Matrix(ask.out + i * size * height, size, height, size)
-        c = Matrix(ask.second_out + i * size * height, size, height, size)
-        ask.third_out[i] = NAN
-        if has_rows(&summary) and not space.failed:
-            ask.third_out[i] = find_response(&summary, &penalty, z, c, space)
+cdef struct Paths:
+    const Penalty* penalty
+    const double* alphas
+    Py_ssize_t count  # Of each fit's alphas.
+    double* records
+    double* ceilings
+
+
+cdef Outcome path_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Paths* task = <const Paths*>turn.context
+    cdef Py_ssize_t first = turn.item * task.count
+    cdef double* records = task.records + first * solution_width(summary.basis.terms)
+    task.ceilings[turn.item] = solve_path(
+        summary, task.penalty, task.alphas + first, task.count, records, turn.space
+    )
     return Outcome.DONE
 
 
-def respond(Summaries summaries not None, Regulariser regulariser not None, alphas, fits, pool):
+def solve_paths(Summaries summaries not None, Regulariser regulariser not None, alphas, pool):
+    """Solutions for a row of ascending alphas per fit, and each lasso's ceiling."""
+    alphas = np.ascontiguousarray(alphas, float)
+    ceilings = np.empty(len(summaries))
+    cdef Py_ssize_t count = alphas.shape[1]
+    cdef Solutions solutions = new_solutions(alphas.shape, summaries.model.size)
+    cdef Paths task = Paths(
+        penalty=regulariser.penalty_of(summaries.model),
+        alphas=doubles(alphas, len(summaries) * count),
+        count=count,
+        records=solutions.first,
+        ceilings=<double*>address(ceilings),
+    )
+    for_each_fit(path_step, &task, fits_of(summaries, None, 1 + count), pool)
+    return solutions, ceilings
+
+
+cdef struct Responses:
+    Strengths strengths
+    const int64_t* fits
+    Matrix z  # Those of the first fit; the others follow.
+    Matrix c
+    double* dof
+
+
+cdef Outcome response_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Responses* task = <const Responses*>turn.context
+    cdef Penalty penalty = penalty_at(&task.strengths, task.fits[turn.item])
+    cdef Matrix z = nth_matrix(task.z, turn.item), c = nth_matrix(task.c, turn.item)
+    task.dof[turn.item] = NAN
+    if has_rows(summary):
+        task.dof[turn.item] = find_response(summary, &penalty, z, c, turn.space)
+    return Outcome.DONE
+
+
+def respond(
+    Summaries summaries not None, Regulariser regulariser not None, alphas, listed not None, pool
+):
     """For each listed fit: how z and c respond to each entry of Qᵀy, and the dof."""
-    cdef Question ask = pose(summaries, regulariser, alphas)
-    shape = len(fits), summaries.stride, summaries.model.size
-    z, c, dof = np.zeros(shape), np.zeros(shape), np.empty(len(fits))
-    ask.fits, ask.out = indices(fits, len(fits), len(summaries)), <double*>address(z)
-    ask.second_out, ask.third_out = <double*>address(c), <double*>address(dof)
-    for_each(respond_range, &ask, items_for(summaries, len(fits), False), pool)
+    cdef Fits fits = fits_of(summaries, listed, 1)
+    z = np.zeros((len(listed), summaries.stride, summaries.model.size))
+    c = np.zeros(z.shape)
+    dof = np.empty(len(listed))
+    cdef Responses task = Responses(
+        strengths=strengths_of(summaries, regulariser, alphas),
+        fits=fits.listed,
+        z=first_matrix(z),
+        c=first_matrix(c),
+        dof=<double*>address(dof),
+    )
+    for_each_fit(response_step, &task, fits, pool)
     return z, c, dof
 
 
-cdef Outcome expand_range(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef const Question* ask = <const Question*>context
-    cdef Summary summary = summary_of(ask.records, ask.fits[0], 1)
-    cdef Matrix r = summary.factor
-    expand_factor(&summary, Matrix(ask.out, r.rows, r.columns, r.rows), space)
+cdef struct Spectra:
+    const Penalty* penalty
+    Matrix u
+    double* s
+
+
+cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Spectra* task = <const Spectra*>turn.context
+    if not has_rows(summary):
+        return Outcome.DONE
+    cdef Problem problem = pose_unit(summary, task.penalty, turn.space)
+    cdef Matrix u = nth_matrix(task.u, turn.item)
+    if not turn.space.failed:
+        find_spectrum(&problem, u, task.s + turn.item * u.rows, turn.space)
     return Outcome.DONE
 
 
-def user_factor(Summaries summaries not None, int64_t fit):
-    """R in the user's own terms: a matrix B of few rows with BᵀB = AᵀWA."""
-    require(0 <= fit < len(summaries), "one of the fits")
-    cdef Summary summary = summary_of(&summaries.records, fit, 1)
-    cdef Question ask
-    factor = np.zeros((summary.factor.columns, summary.factor.rows))
-    ask.records, ask.fits, ask.out = &summaries.records, &fit, <double*>address(factor)
-    if has_rows(&summary):
-        for_each(expand_range, &ask, Items(1, 1, 1, True), None)
-    return factor.T
+def spectra(Summaries summaries not None, Regulariser regulariser not None, listed, pool):
+    """For each listed fit: the singular vectors, one to a row, and the singular values."""
+    u = np.zeros((len(listed), summaries.stride, summaries.stride))
+    s = np.zeros((len(listed), summaries.stride))
+    cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
+    cdef Spectra task = Spectra(penalty, first_matrix(u), <double*>address(s))
+    for_each_fit(spectrum_step, &task, fits_of(summaries, listed, 10), pool)
+    if np.isnan(s).any():
+        raise np.linalg.LinAlgError(
+            "The candidates cannot be scored accurately. Try fewer terms, or x without extreme "
+            "outliers."
+        )
+    u[s == 0] = 0
+    return u, s
 
 
-cdef Outcome rebase_range(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef const Question* ask = <const Question*>context
-    cdef Summary summary = summary_of(ask.records, 0, 1)
-    cdef double origin = 0
-    cdef Basis powers = Basis(ask.records.terms, &origin, ask.second_out, ask.third_out, False)
-    cdef Change change = change_of_basis(&summary.basis, &powers, space)
-    cdef DoubleDouble* values = <DoubleDouble*>take(space, 2 * change.size, sizeof(DoubleDouble))
+cdef struct Standardising:
+    const Penalty* penalty
+    double* factors
+
+
+cdef Outcome standardise_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Standardising* task = <const Standardising*>turn.context
+    cdef Problem problem = pose_unit(summary, task.penalty, turn.space)
     cdef Py_ssize_t k
-    if not space.failed:
-        for k in range(change.size):
-            values[k] = dd(ask.out[k])
-        apply_change(&change, values, values + change.size)
-        for k in range(change.size):
-            ask.out[k] = to_double(values[change.size + k])
+    cdef double square
+    if turn.space.failed:
+        return Outcome.NO_MEMORY
+    for k in range(1, summary.factor.columns):
+        if problem.tier[k] == Tier.PENALISED:
+            square = to_double(times(problem.weight[k], problem.weight[k]))
+            task.factors[k - 1] = square if square >= DBL_MIN else NAN
     return Outcome.DONE
 
 
-def rebase(Summaries summaries not None, z, double centre, double scale):
-    """A single polynomial, given by its working coefficients, in powers of (x - centre) * scale."""
-    cdef Question ask
-    require(len(summaries) == summaries.model.variables == 1, "a single polynomial")
-    doubles(z, summaries.model.size)
-    z = z.ravel()
-    out, nodes, scales = np.array(z), np.full(len(z), centre), np.full(len(z), scale)
-    ask.records, ask.out = &summaries.records, <double*>address(out)
-    ask.second_out, ask.third_out = <double*>address(nodes), <double*>address(scales)
-    for_each(rebase_range, &ask, Items(1, 1, 1, True), None)
+def standardised_factors(Summaries summaries not None, Regulariser regulariser not None, fit, pool):
+    """The factors that give one fit's ridge penalty without `standardize`.
+
+    They are not finite where float64 cannot hold them.
+    """
+    listed = np.array([fit], np.int64)
+    out = np.zeros(summaries.model.size - 1)
+    cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
+    cdef Standardising task = Standardising(penalty, <double*>address(out))
+    for_each_fit(standardise_step, &task, fits_of(summaries, listed, 1), pool)
     return out

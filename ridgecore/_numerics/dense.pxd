@@ -33,6 +33,11 @@ cdef inline Matrix part(
     return Matrix(a.data + row + first * a.stride, rows, columns, a.stride)
 
 
+cdef inline Matrix nth_matrix(Matrix first, Py_ssize_t n) noexcept nogil:
+    """Of matrices of one shape that follow each other in memory."""
+    return part(first, 0, first.rows, n * first.columns, first.columns)
+
+
 cdef inline Matrix vector(double* values, Py_ssize_t count) noexcept nogil:
     return Matrix(values, count, 1, max(count, 1))
 

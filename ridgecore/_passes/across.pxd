@@ -1,5 +1,5 @@
 from ridgecore._kernels.types cimport PADDING, Column, Matrix
-from ridgecore._passes.sweep cimport Job
+from ridgecore._passes.steps cimport Job, Plan
 
 
 cdef enum:
@@ -7,4 +7,4 @@ cdef enum:
 
 
 cdef bint lie_across(const Column* targets, Py_ssize_t count) noexcept nogil
-cdef Matrix sum_across(Job* job, Py_ssize_t size, Py_ssize_t counted) noexcept nogil
+cdef Matrix sum_across(Job* job, const Plan* plan, Py_ssize_t counted) noexcept nogil

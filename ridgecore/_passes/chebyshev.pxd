@@ -1,5 +1,5 @@
-from ridgecore._kernels.types cimport Extent, Matrix
-from ridgecore._passes.sweep cimport Job
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._passes.steps cimport Job, Plan, Sums
 
 
 cdef extern from *:
@@ -8,5 +8,5 @@ cdef extern from *:
 
 
 cdef void gram_from_moments(const double* moments, Matrix gram) noexcept nogil
-cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil
-cdef Matrix sum_residual_moments(Job* job, const double* z) noexcept nogil
+cdef Sums sum_moments(Job* job, const Plan* plan) noexcept nogil
+cdef Matrix sum_residual_moments(Job* job, const Plan* plan, const double* z) noexcept nogil

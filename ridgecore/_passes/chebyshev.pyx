@@ -1,14 +1,12 @@
-"""The usual route for a polynomial: all of AᵀA from 2m + 1 sums of Chebyshev terms.
-
-Sums are returned in the layout of `tiles`.
-"""
+"""The usual route for a polynomial: all of AᵀA from 2m + 1 sums of Chebyshev terms."""
 
 from libc.math cimport INFINITY
 
-from ridgecore._kernels.types cimport Block
+from ridgecore._kernels.types cimport Block, Extent
 from ridgecore._numerics.dense cimport column, part
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
-from ridgecore._passes.sweep cimport Sweep, fold_stripes, run_stripes, run_sweep, stopped
+from ridgecore._passes.steps cimport Plan, Sums, stopped
+from ridgecore._passes.sweep cimport Sweep, Visit, fold_stripes, open_sweep, run_stripes, run_sweep
 
 
 cdef enum:
@@ -30,12 +28,12 @@ cdef void fold_moments(
 cdef bint visit_moments(
     const Sweep* sweep, const Block* block, double* sums, double* scratch
 ) noexcept nogil:
-    cdef const Job* job = sweep.job
+    cdef const Plan* plan = sweep.plan
     cdef double* ends = sums + sweep.width - 2
     cdef Extent extent = Extent(INFINITY, -INFINITY, 0)
     if sums[1] > 0:
         extent.low, extent.high = ends[0], ends[1]
-    cdef bint added = job.kernels.moments(block, &job.summary.basis, job.levels[0], sums, &extent)
+    cdef bint added = sweep.job.kernels.moments(block, &plan.basis, plan.levels[0], sums, &extent)
     ends[0], ends[1] = extent.low, extent.high
     return added
 
@@ -43,9 +41,8 @@ cdef bint visit_moments(
 cdef bint visit_residual(
     const Sweep* sweep, const Block* block, double* sums, double* scratch
 ) noexcept nogil:
-    cdef const Job* job = sweep.job
-    job.kernels.residual_moments(
-        block, &job.summary.basis, job.levels[0], <const double*>sweep.context, sums
+    sweep.job.kernels.residual_moments(
+        block, &sweep.plan.basis, sweep.plan.levels[0], <const double*>sweep.context, sums
     )
     return True
 
@@ -65,38 +62,45 @@ cdef void gram_from_moments(const double* moments, Matrix gram) noexcept nogil:
             column(gram, k)[j] = 0.5 * (moments[k + j] + moments[k - j])
 
 
-cdef Matrix sum_moments(Job* job, Extent* extent) noexcept nogil:
+cdef Sweep open_moments(Job* job, const Plan* plan, Visit visit) noexcept nogil:
+    cdef Sweep sweep = open_sweep(job, plan, visit)
+    sweep.width = 3 * plan.size
+    sweep.block_rows = BLOCK_ROWS
+    sweep.row_cost = 4 * plan.size + 4
+    return sweep
+
+
+cdef Sums sum_moments(Job* job, const Plan* plan) noexcept nogil:
     """The kernel's squares and neighbouring products give the sums up to twice the degree."""
-    cdef Py_ssize_t size = job.summary.basis.terms.size, k
-    cdef Sweep sweep = Sweep(
-        job, visit_moments, fold_moments, NULL, 3 * size + 2, 0, BLOCK_ROWS, 4 * size + 4, False
-    )
+    cdef Py_ssize_t size = plan.size, k
+    cdef Sweep sweep = open_moments(job, plan, visit_moments)
+    sweep.fold = fold_moments
+    sweep.width += 2
     cdef Matrix stripes = run_stripes(&sweep)
     cdef const double* sums = fold_stripes(&sweep, stripes)
-    cdef Matrix out = take_matrix(job.space, size + 1, size + 1)
     cdef double* moments = take_doubles(job.space, 2 * size)
+    cdef Sums out = Sums(take_matrix(job.space, size + 1, size + 1), plan.extent, stripes)
     if stopped(job):
         return out
-    extent.low, extent.high = sums[3 * size], sums[3 * size + 1]
-    job.ends = part(stripes, 3 * size, 2, 0, stripes.columns)
+    out.extent = Extent(sums[3 * size], sums[3 * size + 1], 0)
+    out.ends = part(stripes, 3 * size, 2, 0, stripes.columns)
     moments[0] = sums[1]
     for k in range(1, size):
         moments[2 * k - 1] = 2 * sums[3 * k] - sums[3]
         moments[2 * k] = 2 * sums[3 * k + 1] - sums[1]
-    gram_from_moments(moments, part(out, 0, size, 0, size))
-    copy_target(sums, size, column(out, size))
-    out.rows = size
+    gram_from_moments(moments, part(out.values, 0, size, 0, size))
+    copy_target(sums, size, column(out.values, size))
+    out.values.rows = size
     return out
 
 
-cdef Matrix sum_residual_moments(Job* job, const double* z) noexcept nogil:
-    cdef Py_ssize_t size = job.summary.basis.terms.size
-    cdef Sweep sweep = Sweep(
-        job, visit_residual, NULL, z, 3 * size, 0, BLOCK_ROWS, 4 * size + 4, False
-    )
+cdef Matrix sum_residual_moments(Job* job, const Plan* plan, const double* z) noexcept nogil:
+    """Aᵀ(y - Az), with the sum of squares under it."""
+    cdef Sweep sweep = open_moments(job, plan, visit_residual)
+    sweep.context = z
     cdef const double* sums = run_sweep(&sweep)
-    cdef Matrix out = take_matrix(job.space, size + 1, 1)
+    cdef Matrix out = take_matrix(job.space, plan.size + 1, 1)
     if not stopped(job):
-        copy_target(sums, size, out.data)
-    out.rows = size
+        copy_target(sums, plan.size, out.data)
+    out.rows = plan.size
     return out

@@ -1,6 +1,6 @@
 from ridgecore._kernels.types cimport Basis, Column, Dtype, Extent, Rows
+from ridgecore._passes.steps cimport Job
 from ridgecore._passes.survey cimport Survey
-from ridgecore._passes.sweep cimport Job
 
 
 cdef bint move_origins(Job* job, Survey survey) noexcept nogil

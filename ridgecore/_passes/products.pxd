@@ -1,5 +1,5 @@
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._passes.sweep cimport Job
+from ridgecore._passes.steps cimport Job, Plan
 
 
-cdef Matrix sum_distinct_products(Job* job) noexcept nogil
+cdef Matrix sum_distinct_products(Job* job, const Plan* plan) noexcept nogil

@@ -9,11 +9,13 @@ three that is a third of all pairs.
 from libc.string cimport memcpy
 
 from ridgecore._kernels.types cimport Block, Terms
-from ridgecore._numerics.blocks cimport pitch_for, tile_rows
+from ridgecore._numerics.blocks cimport tile_rows
 from ridgecore._numerics.dense cimport column
 from ridgecore._numerics.workspace cimport take, take_matrix
-from ridgecore._passes.sweep cimport Sweep, run_sweep, stopped
-from ridgecore._passes.tiles cimport fill_beside
+from ridgecore._passes.steps cimport stopped
+from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
+from ridgecore._passes.tiles cimport fill_beside, tile_pitch, view_tile
+from ridgecore._summary.basis cimport raised
 
 
 cdef enum:
@@ -29,21 +31,20 @@ cdef struct Split:
     int* first_tail  # and the first tail that starts with it.
 
 
-cdef inline int raised(const Terms* terms, int term, int variable) noexcept nogil:
-    return terms.first_child[term] + variable - terms.variable[term]
-
-
 cdef void lay_out(Split* split) noexcept nogil:
     cdef const Terms* terms = split.terms
     cdef int filled = 0, variable, k
     for variable in range(terms.variables):
         for k in range(terms.size):
             if terms.variable[k] == variable:
-                split.heads[filled], split.place[k], filled = k, filled, filled + 1
+                split.heads[filled] = k
+                split.place[k] = filled
+                filled += 1
         k = 0
         for _ in range(terms.degree):
             k = raised(terms, k, variable)
-        split.head_count[variable], split.first_tail[variable] = filled, k
+        split.head_count[variable] = filled
+        split.first_tail[variable] = k
     split.first_tail[terms.variables] = terms.size + 2
 
 
@@ -52,19 +53,21 @@ cdef bint visit_split(
 ) noexcept nogil:
     cdef const Split* split = <const Split*>sweep.context
     cdef Py_ssize_t size = split.terms.size, last = split.terms.variables - 1, v, first
-    cdef Matrix tile = Matrix(scratch, block.padded, size + 2, pitch_for(sweep.block_rows))
+    cdef Matrix tile = view_tile(sweep, block, scratch, size + 2), sums
     cdef Block quiet = block[0]
     cdef double squares = 0
-    if not fill_beside(sweep.job, block, tile, size, &squares):
+    if not fill_beside(sweep, block, tile, &squares):
         return False
     memcpy(column(tile, size + 1), tile.data, 8 * tile.rows)
     room[sweep.width - 1] += squares
     for v in range(last + 1):
-        first, quiet.streams = split.first_tail[v], block.streams if v == last else 0
-        sweep.job.kernels.cross_listed(&quiet, tile, split.heads, first, Matrix(
-            room + (first - split.first_tail[0]) * size, split.head_count[v],
-            split.first_tail[v + 1] - first, size,
-        ))
+        first = split.first_tail[v]
+        quiet.streams = block.streams if v == last else 0
+        sums = Matrix(
+            data=room + (first - split.first_tail[0]) * size, rows=split.head_count[v],
+            columns=split.first_tail[v + 1] - first, stride=size,
+        )
+        sweep.job.kernels.cross_listed(&quiet, tile, split.heads, first, sums)
     return True
 
 
@@ -75,7 +78,9 @@ cdef double product_of(const Split* split, const double* sums, int a, int b) noe
     while a or b:
         if a == 0 or (b and terms.variable[b] > terms.variable[a]):
             a, b = b, a
-        factors[count], count, a = terms.variable[a], count + 1, terms.parent[a]
+        factors[count] = terms.variable[a]
+        count += 1
+        a = terms.parent[a]
     for k in range(count - 1, -1, -1):
         if k >= terms.degree or count <= terms.degree:
             head = raised(terms, head, factors[k])
@@ -85,28 +90,33 @@ cdef double product_of(const Split* split, const double* sums, int a, int b) noe
     return sums[split.place[head] + (tail - split.first_tail[0]) * terms.size]
 
 
-cdef Matrix sum_distinct_products(Job* job) noexcept nogil:
-    """[AᵀA, AᵀB] in the layout of `tiles`. Each variable's terms must be plain powers."""
-    cdef const Terms* terms = job.summary.basis.terms
-    cdef Py_ssize_t size = terms.size, step = tile_rows(size), j, k
+cdef Matrix sum_distinct_products(Job* job, const Plan* plan) noexcept nogil:
+    """[AᵀA, Aᵀy]. Each variable's terms must be plain powers."""
+    cdef const Terms* terms = plan.basis.terms
+    cdef Py_ssize_t size = terms.size, j, k
     cdef int* room = <int*>take(job.space, 2 * (size + terms.variables) + 1, sizeof(int))
     cdef Matrix out = take_matrix(job.space, size + 1, size + 1)
     if stopped(job):
         return out
     cdef Split split = Split(
-        terms, room, room + size, room + 2 * size, room + 2 * size + terms.variables
+        terms=terms, heads=room, place=room + size, head_count=room + 2 * size,
+        first_tail=room + 2 * size + terms.variables,
     )
     lay_out(&split)
     cdef Py_ssize_t tails = size - split.first_tail[0]
-    cdef Sweep sweep = Sweep(
-        job, visit_split, NULL, &split, size * (tails + 2) + 1, (size + 2) * pitch_for(step), step,
-        size * (size + 48) // 6, False,
-    )
+    cdef Sweep sweep = open_sweep(job, plan, visit_split)
+    sweep.context = &split
+    sweep.width = size * (tails + 2) + 1
+    sweep.block_rows = tile_rows(size)
+    sweep.scratch = (size + 2) * tile_pitch(&sweep)
+    sweep.row_cost = size * (size + 48) // 6
     cdef const double* sums = run_sweep(&sweep)
-    for k in range(size if sums else 0):
+    if sums == NULL:
+        return out
+    for k in range(size):
         for j in range(k + 1):
             column(out, k)[j] = product_of(&split, sums, j, k)
         column(out, size)[k] = sums[split.place[k] + tails * size]
-        column(out, size)[size] = sums[sweep.width - 1]
+    column(out, size)[size] = sums[sweep.width - 1]
     out.rows = size
     return out

@@ -6,10 +6,7 @@ from ridgecore._summary.record cimport Summary
 
 
 cdef Outcome summarise(
-    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
-) noexcept nogil
-cdef Outcome project(
-    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
+    const Rows* rows, Summary* summary, bint refine, Runner* runner, Workspace* space
 ) noexcept nogil
 cdef Outcome fit_one(
     const Rows* rows, Summary* summary, const Penalty* penalty, double* solution, Runner* runner,

@@ -1,7 +1,7 @@
 from libc.math cimport isfinite
 
-from ridgecore._kernels.types cimport Extent
-from ridgecore._passes.sweep cimport Job
+from ridgecore._kernels.types cimport Basis, Extent
+from ridgecore._passes.steps cimport Job, Plan
 from ridgecore._summary.basis cimport Candidates
 
 
@@ -9,16 +9,12 @@ from ridgecore._summary.basis cimport Candidates
 cdef struct Survey:
     double weight
     Extent* extents  # The variables, then the targets.
-    bint complete
 
 
-cdef Survey survey_sample(Job* job) noexcept nogil
-cdef Survey survey_all(Job* job) noexcept nogil
+cdef Survey survey_sample(Job* job, Plan* plan) noexcept nogil
+cdef Survey survey_all(Job* job, Plan* plan) noexcept nogil
 cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spare) noexcept nogil
-cdef void centre_variables(Job* job, Survey survey) noexcept nogil
-cdef bint level_served(
-    const Job* job, Py_ssize_t target, double squares, const double* rotated
-) noexcept nogil
+cdef void centre_variables(Job* job, Basis* basis, Survey survey) noexcept nogil
 
 
 cdef inline double centre_of(Extent extent, double weight) noexcept nogil:
@@ -29,5 +25,5 @@ cdef inline double centre_of(Extent extent, double weight) noexcept nogil:
     return max(extent.low, min(mean, extent.high))
 
 
-cdef inline double reach_of(Extent extent, double centre) noexcept nogil:
+cdef inline double radius_of(Extent extent, double centre) noexcept nogil:
     return max(extent.high - centre, centre - extent.low, 0.0)

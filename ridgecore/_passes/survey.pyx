@@ -4,11 +4,12 @@ from libc.math cimport isfinite, sqrt
 from libc.stdint cimport int64_t
 
 from ridgecore._kernels.limits cimport REFINED_ROWS
-from ridgecore._kernels.types cimport Block, Level, Rows
+from ridgecore._kernels.types cimport Block, Kind, Level, Rows, Terms
 from ridgecore._numerics.blocks cimport take_block, tile_rows
-from ridgecore._numerics.dense cimport norm, reciprocal_power
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles
-from ridgecore._passes.sweep cimport Sweep, note_faults, run_sweep, stopped
+from ridgecore._numerics.dense cimport reciprocal_power
+from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles
+from ridgecore._passes.steps cimport stopped
+from ridgecore._passes.sweep cimport Sweep, note_faults, open_sweep, run_sweep
 from ridgecore._summary.basis cimport add_candidate, use_powers, weighted_median
 
 
@@ -20,30 +21,40 @@ cdef enum:
     TARGET_SAMPLE = 16  # The first rows of each of many series.
 
 
-cdef void read_sample(Job* job) noexcept nogil:
+
+cdef bint fits_in_sample(const Rows* rows, const Terms* terms) noexcept nogil:
+    """Whether to read the rows just once, and keep them."""
+    if rows.separate_targets or (terms.kind != Kind.POLYNOMIAL and rows.count < terms.size):
+        return False
+    if rows.count <= REFINED_ROWS:
+        return True
+    return rows.count <= RESIDENT_LIMIT and rows.count * (terms.size + 1) <= RESIDENT_VALUES
+
+
+cdef void spread_sample(const Rows* rows, Rows* sample, Workspace* space) noexcept nogil:
+    """Golden-ratio jitter keeps a period in the data from hiding values. Both ends are in."""
+    cdef int64_t* index = <int64_t*>take(space, sample.count, 8)
+    cdef double step = <double>rows.count / max(sample.count, 1), jitter = 0
+    cdef Py_ssize_t i
+    if space.failed:
+        return
+    for i in range(sample.count):
+        index[i] = <int64_t>((i + jitter) * step) if i < sample.count - 1 else rows.count - 1
+        jitter += 0.6180339887498949 - (jitter > 0.3819660112501051)
+        if rows.index:
+            index[i] = rows.index[index[i]]
+    sample.index = index
+
+
+cdef void read_sample(Job* job, const Terms* terms) noexcept nogil:
     cdef Rows sample = job.rows[0]
-    cdef Py_ssize_t count = sample.count, size = job.summary.basis.terms.size, i
-    cdef Py_ssize_t columns = size + sample.targets
-    cdef int64_t* index
-    cdef double jitter = 0, step
-    job.resident = not sample.separate_targets and (sample.variables == 1 or count >= size) and (
-        count <= REFINED_ROWS or (count <= RESIDENT_LIMIT and count * columns <= RESIDENT_VALUES)
-    )
-    job.refinable = job.resident and count <= REFINED_ROWS
+    cdef Py_ssize_t wanted = RANGE_SAMPLE if sample.variables == 1 else CENTRE_SAMPLE
+    job.resident = fits_in_sample(job.rows, terms)
     if sample.separate_targets:
-        sample.count = min(count, <Py_ssize_t>TARGET_SAMPLE)
+        sample.count = min(sample.count, <Py_ssize_t>TARGET_SAMPLE)
     elif not job.resident:
-        sample.count = RANGE_SAMPLE if sample.variables == 1 else CENTRE_SAMPLE
-        sample.count = min(sample.count, count, max(8, RESIDENT_VALUES * 4 // columns))
-        index = <int64_t*>take(job.space, sample.count, 8)
-        sample.index = index
-        step = <double>count / max(sample.count, 1)
-        for i in range(0 if job.space.failed else sample.count):
-            # Golden-ratio jitter keeps a period in the data from hiding values. Both ends are in.
-            index[i] = <int64_t>((i + jitter) * step) if i < sample.count - 1 else count - 1
-            jitter += 0.6180339887498949 - (jitter > 0.3819660112501051)
-            if job.rows.index:
-                index[i] = job.rows.index[index[i]]
+        sample.count = min(sample.count, wanted, max(8, RESIDENT_VALUES * 4 // (terms.size + 1)))
+        spread_sample(job.rows, &sample, job.space)
     job.sample = take_block(&sample, sample.count, job.space)
     if stopped(job):
         return
@@ -56,21 +67,35 @@ cdef void read_sample(Job* job) noexcept nogil:
     note_faults(job, job.sample.faults)
 
 
-cdef void level_targets(Job* job, Survey survey, Py_ssize_t used) noexcept nogil:
+cdef void level_targets(Job* job, Plan* plan, Survey survey, Py_ssize_t used) noexcept nogil:
     cdef double unweighting = reciprocal_power(sqrt(survey.weight / used)) if used else 1
-    cdef double shift, origin
+    cdef double origin, shift, scale
     cdef Extent extent
     cdef Py_ssize_t j
-    job.surveyed = survey.complete
     for j in range(job.rows.targets):
         extent = survey.extents[job.rows.variables + j]
         origin = job.rows.columns[job.rows.variables + j].origin
         # The summary keeps the sum of the two, so that must be a float64 too.
         shift = (origin + centre_of(extent, survey.weight)) - origin
-        job.levels[j] = Level(
-            shift,
-            min(reciprocal_power(reach_of(extent, shift) or shift) * unweighting, 2.0 ** 1000),
-        )
+        scale = reciprocal_power(radius_of(extent, shift) or shift) * unweighting
+        plan.levels[j] = Level(shift, min(scale, 2.0 ** 1000))
+
+
+cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spare) noexcept nogil:
+    """A variable's values in the sample's rows that count, with room for some more."""
+    cdef const Block* sample = &job.sample
+    cdef Py_ssize_t room = sample.used + spare, i
+    cdef Candidates out = Candidates(
+        take_doubles(job.space, room), take_doubles(job.space, room), 0
+    )
+    cdef double share = sqrt(<double>job.rows.count / sample.count), root
+    if job.space.failed:
+        return out
+    for i in range(sample.count):
+        root = sample.root[i] if sample.root else 1
+        if root > 0:
+            add_candidate(&out, sample.columns[variable][i], share * root)
+    return out
 
 
 cdef double sample_median(Job* job, Py_ssize_t variable) noexcept nogil:
@@ -81,42 +106,26 @@ cdef double sample_median(Job* job, Py_ssize_t variable) noexcept nogil:
     return median
 
 
-cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spare) noexcept nogil:
-    """A variable's values in the sample's rows that count, with room for some more."""
-    cdef const Block* sample = &job.sample
-    cdef Py_ssize_t room = sample.used + spare, i
-    cdef Candidates out = Candidates(
-        take_doubles(job.space, room), take_doubles(job.space, room), 0
-    )
-    cdef double share = sqrt(<double>job.rows.count / sample.count)
-    for i in range(0 if job.space.failed else sample.count):
-        if sample.root == NULL or sample.root[i] > 0:
-            add_candidate(
-                &out, sample.columns[variable][i], share * sample.root[i] if sample.root else share
-            )
-    return out
-
-
-cdef void centre_variables(Job* job, Survey survey) noexcept nogil:
+cdef void centre_variables(Job* job, Basis* basis, Survey survey) noexcept nogil:
     cdef Py_ssize_t v
     cdef double centre
     for v in range(job.rows.variables):
         centre = centre_of(survey.extents[v], survey.weight)
         # Around a mean that an outlier has moved, the powers of all other rows would be parallel.
-        if job.summary.basis.terms.degree > 1 and job.sample.used:
+        if basis.terms.degree > 1 and job.sample.used:
             centre = sample_median(job, v)
-        use_powers(&job.summary.basis, v, centre, reach_of(survey.extents[v], centre))
+        use_powers(basis, v, centre, radius_of(survey.extents[v], centre))
 
 
-cdef Survey survey_sample(Job* job) noexcept nogil:
-    """Also levels the targets."""
+cdef Survey survey_sample(Job* job, Plan* plan) noexcept nogil:
+    """Also levels the plan's targets."""
     cdef Py_ssize_t columns = job.rows.variables + job.rows.targets
-    cdef Survey survey = Survey(0, <Extent*>take(job.space, columns, sizeof(Extent)), False)
-    read_sample(job)
-    survey.complete = job.resident
+    cdef Survey survey = Survey(0, <Extent*>take(job.space, columns, sizeof(Extent)))
+    read_sample(job, plan.basis.terms)
+    plan.surveyed = job.resident
     if not stopped(job):
         survey.weight = job.kernels.survey(&job.sample, columns, survey.extents)
-        level_targets(job, survey, job.sample.used)
+        level_targets(job, plan, survey, job.sample.used)
     return survey
 
 
@@ -127,7 +136,9 @@ cdef void fold_extents(
     cdef Extent* ours = <Extent*>(total + 1)
     cdef Extent* theirs = <Extent*>(part + 1)
     cdef Py_ssize_t j
-    for j in range(sweep.width // 3 if part[0] > 0 else 0):
+    if not part[0] > 0:
+        return
+    for j in range(sweep.width // 3):
         if total[0] > 0:
             theirs[j].low = min(theirs[j].low, ours[j].low)
             theirs[j].high = max(theirs[j].high, ours[j].high)
@@ -142,36 +153,25 @@ cdef bint visit_extents(
     cdef Extent* extents = <Extent*>(scratch + 1)
     cdef Py_ssize_t j
     scratch[0] = sweep.job.kernels.survey(block, sweep.width // 3, extents)
-    for j in range(0 if block.root else sweep.width // 3):
-        if not isfinite(extents[j].total):
+    for j in range(sweep.width // 3):
+        if block.root == NULL and not isfinite(extents[j].total):
             return False
     fold_extents(sweep, sums, scratch, NULL)
     return True
 
 
-cdef Survey survey_all(Job* job) noexcept nogil:
-    """Also levels the targets."""
-    cdef Py_ssize_t columns = job.rows.variables + job.rows.targets, width = 1 + 3 * columns
-    cdef Sweep sweep = Sweep(
-        job, visit_extents, fold_extents, NULL, width, width,
-        1024 if columns <= 4 else tile_rows(columns), 6 * columns, False,
-    )
+cdef Survey survey_all(Job* job, Plan* plan) noexcept nogil:
+    """Also levels the plan's targets. Valid unless the job has stopped."""
+    cdef Py_ssize_t columns = job.rows.variables + job.rows.targets
+    cdef Sweep sweep = open_sweep(job, plan, visit_extents)
+    sweep.fold = fold_extents
+    sweep.width = sweep.scratch = 1 + 3 * columns
+    sweep.block_rows = 1024 if columns <= 4 else tile_rows(columns)
+    sweep.row_cost = 6 * columns
     cdef double* sums = run_sweep(&sweep)
+    plan.surveyed = True
     if sums == NULL:
-        return Survey(0, NULL, True)
-    cdef Survey survey = Survey(sums[0], <Extent*>(sums + 1), True)
-    level_targets(job, survey, job.used)
+        return Survey(0, NULL)
+    cdef Survey survey = Survey(sums[0], <Extent*>(sums + 1))
+    level_targets(job, plan, survey, job.used)
     return survey
-
-
-cdef bint level_served(
-    const Job* job, Py_ssize_t target, double squares, const double* rotated
-) noexcept nogil:
-    """Whether a level from a sample suited all rows, given the levelled Σwy² and Qᵀy."""
-    cdef Level level = job.levels[target]
-    cdef double shift = level.shift * level.scale * job.summary.factor.data[0]
-    cdef double mean = rotated[0] + shift, spread = squares - rotated[0] * rotated[0]
-    if squares == 0:
-        return norm(rotated, job.summary.factor.rows) == 0
-    # A shift far above the rms of y rounds digits of y away.
-    return 1e-200 < squares < 1e280 and shift * shift <= 4096 * (mean * mean + max(spread, 0.0))

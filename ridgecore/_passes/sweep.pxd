@@ -1,39 +1,21 @@
-from ridgecore._kernels.types cimport Block, Kernels, Level, Matrix, Rows
-from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace
-from ridgecore._summary.record cimport Summary
+from ridgecore._kernels.types cimport Block, Matrix
+from ridgecore._passes.steps cimport Job, Plan
 
 
 cdef enum:
     MAX_STRIPES = 64
 
-
-# The state of one summary in the making.
-cdef struct Job:
-    const Rows* rows
-    Summary* summary
-    Runner* runner
-    Workspace* space
-    const Kernels* kernels
-    Level* levels
-    Block sample  # Screened.
-    bint resident  # The sample is all the rows, so none is read twice.
-    bint refinable  # They are also few enough for extra precision.
-    bint surveyed  # The levels come from all the rows.
-    bint gaps  # Some rows do not count, so blocks are screened at once.
-    Matrix ends  # The least and greatest x of each stripe, once a pass has found them.
-    # NULL, or tried on a block that has only its range, before it is read. True is success.
-    bint (*shortcut)(const Job*, Block*, double* sums, double* scratch) noexcept nogil
-    Py_ssize_t used
-    int faults
-    Outcome outcome
+# Returns False, having added nothing, if the block must be screened first.
+ctypedef bint (*Visit)(const Sweep*, const Block*, double* sums, double* scratch) noexcept nogil
 
 
 # One pass over the rows. Sums start as zeros.
 cdef struct Sweep:
     Job* job
-    # Returns False, having added nothing, if the block must be screened first.
-    bint (*visit)(const Sweep*, const Block*, double* sums, double* scratch) noexcept nogil
+    const Plan* plan
+    Visit visit
+    # NULL, or tried on a block that has only its range, before it is read. True is success.
+    bint (*shortcut)(const Sweep*, Block*, double* sums, double* scratch) noexcept nogil
     # Adds `part`, which it may destroy, to `total`. NULL is plain addition.
     void (*fold)(const Sweep*, double* total, double* part, double* scratch) noexcept nogil
     const void* context
@@ -44,16 +26,15 @@ cdef struct Sweep:
     bint serial  # The visits call threaded BLAS, or depend on their order.
 
 
-cdef Job open_job(
-    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
-) noexcept nogil
-cdef bint note_faults(Job* job, int faults) noexcept nogil
+cdef void note_faults(Job* job, int faults) noexcept nogil
 cdef Matrix run_stripes(Sweep* sweep) noexcept nogil
 cdef double* fold_stripes(Sweep* sweep, Matrix sums) noexcept nogil
 cdef double* run_sweep(Sweep* sweep) noexcept nogil
 
 
-cdef inline bint stopped(Job* job) noexcept nogil:
-    if job.space.failed:
-        job.outcome = Outcome.NO_MEMORY
-    return job.outcome != Outcome.DONE
+cdef inline Sweep open_sweep(Job* job, const Plan* plan, Visit visit) noexcept nogil:
+    """The caller sets `width`, `block_rows`, `row_cost` and whatever else it needs."""
+    return Sweep(
+        job=job, plan=plan, visit=visit, shortcut=NULL, fold=NULL, context=NULL, width=0,
+        scratch=0, block_rows=0, row_cost=0, serial=False,
+    )

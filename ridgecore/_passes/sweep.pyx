@@ -5,11 +5,11 @@ Rows form stripes that depend on the shape alone, and their sums are folded in o
 
 from libc.string cimport memset
 
-from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Fault
+from ridgecore._kernels.types cimport Fault, Rows
 from ridgecore._numerics.blocks cimport take_block
-from ridgecore._numerics.runner cimport run_tasks, slots_for
-from ridgecore._numerics.workspace cimport take, take_doubles
+from ridgecore._numerics.runner cimport Outcome, run_tasks, slots_for
+from ridgecore._numerics.workspace cimport Workspace, take, take_doubles, take_matrix
+from ridgecore._passes.steps cimport stopped
 
 
 cdef enum:
@@ -40,28 +40,14 @@ cdef struct Stripes:
     bint refused  # Only ever set, to spare the other stripes their work.
 
 
-cdef Job open_job(
-    const Rows* rows, Summary* summary, Runner* runner, Workspace* space
-) noexcept nogil:
-    cdef Job job
-    job.rows, job.summary, job.runner, job.space = rows, summary, runner, space
-    job.kernels, job.shortcut, job.outcome = kernels(), NULL, Outcome.DONE
-    job.resident = job.refinable = job.surveyed = job.gaps = False
-    job.ends.columns = job.used = job.faults = 0
-    job.levels = <Level*>take(space, rows.targets, sizeof(Level))
-    return job
-
-
 cdef inline bint is_refused(const Rows* rows, int faults) noexcept nogil:
     return faults & Fault.FOUND_INVALID or (faults & Fault.FOUND_NAN and rows.refuse_nan)
 
 
-cdef bint note_faults(Job* job, int faults) noexcept nogil:
-    """Returns whether the job has stopped."""
+cdef void note_faults(Job* job, int faults) noexcept nogil:
     job.faults |= faults
     if is_refused(job.rows, faults):
         job.outcome = Outcome.BAD_VALUE
-    return stopped(job)
 
 
 cdef inline void fold_into(
@@ -103,7 +89,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
             memset(sums, 0, 8 * sweep.width)
         slot.block.start, slot.block.faults = start, 0
         slot.block.count = slot.block.used = min(sweep.block_rows, stop - start)
-        if wary or not (job.shortcut and job.shortcut(job, &slot.block, sums, slot.scratch)):
+        if wary or not (sweep.shortcut and sweep.shortcut(sweep, &slot.block, sums, slot.scratch)):
             job.kernels.read(job.rows, start, slot.block.count, &slot.block)
             if wary and not slot.block.root:
                 job.kernels.screen(job.rows, &slot.block)
@@ -113,7 +99,8 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
         tally.faults |= slot.block.faults
         if is_refused(job.rows, tally.faults):
             stripes.refused = True
-        start, blocks = start + slot.block.count, blocks + 1
+        start += slot.block.count
+        blocks += 1
         if blocks % poll_blocks == 0 and job.runner != NULL:
             if job.runner.interrupted(job.runner, slot_index):
                 stripes.refused = True
@@ -122,41 +109,60 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
     stripes.tallies[index] = tally
 
 
-cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
-    """Returns a column of sums per stripe, valid unless the job has stopped."""
-    cdef Job* job = sweep.job
-    cdef Workspace* space = job.space
-    cdef Py_ssize_t count = job.rows.count, stride = (sweep.width + 7) // 8 * 8, i
-    cdef Stripes stripes
-    cdef double* scratch
-    if job.resident:
-        stripes.sums = Matrix(take_doubles(space, stride), sweep.width, 1, stride)
-        scratch = take_doubles(space, sweep.scratch)
-        if not stopped(job):
-            memset(stripes.sums.data, 0, 8 * sweep.width)
-            visit_block(sweep, &job.sample, stripes.sums.data, scratch)
-        return stripes.sums
+cdef Matrix visit_sample(Sweep* sweep) noexcept nogil:
+    cdef Workspace* space = sweep.job.space
+    cdef Matrix sums = take_matrix(space, sweep.width, 1)
+    cdef double* scratch = take_doubles(space, sweep.scratch)
+    if not stopped(sweep.job):
+        memset(sums.data, 0, 8 * sweep.width)
+        visit_block(sweep, &sweep.job.sample, sums.data, scratch)
+    return sums
+
+
+cdef Py_ssize_t stripe_rows(const Sweep* sweep, Py_ssize_t stride) noexcept nogil:
+    """Whole blocks. `stride` is the room for the sums of one stripe."""
+    cdef Py_ssize_t count = sweep.job.rows.count
     cdef Py_ssize_t blocks = (count + sweep.block_rows - 1) // sweep.block_rows
     cdef Py_ssize_t parts = <Py_ssize_t>min(<double>count * sweep.row_cost / STRIPE_COST, blocks)
     if not sweep.serial:
         parts = min(parts, max(<Py_ssize_t>MIN_STRIPES, STRIPE_DOUBLES // max(stride, 1)))
     parts = max(1, min(parts, <Py_ssize_t>MAX_STRIPES))
-    # An even number, where there are few, so that pairs of cores finish together.
-    parts -= parts % 2 if parts > 2 else 0
-    stripes.rows = max(1, (blocks + parts - 1) // parts) * sweep.block_rows
-    parts = max(1, (count + stripes.rows - 1) // stripes.rows)
-    cdef int slots = 1 if sweep.serial else slots_for(job.runner, parts)
-    stripes.sweep, stripes.refused = sweep, False
-    stripes.sums = Matrix(NULL, sweep.width, 1 if sweep.serial else parts, stride)
-    stripes.sums.data = take_doubles(space, stride * stripes.sums.columns)
-    stripes.tallies = <Tally*>take(space, parts, sizeof(Tally))
-    stripes.slots = <Slot*>take(space, slots, sizeof(Slot))
-    for i in range(0 if space.failed else slots):
-        stripes.slots[i].block = take_block(job.rows, sweep.block_rows, space)
-        stripes.slots[i].scratch = take_doubles(space, sweep.scratch)
-        stripes.slots[i].recent = NULL
+    if parts > 2:
+        parts -= parts % 2  # So that pairs of cores finish together.
+    return max(1, (blocks + parts - 1) // parts) * sweep.block_rows
+
+
+cdef Slot* take_slots(const Stripes* stripes, int count, Workspace* space) noexcept nogil:
+    cdef const Sweep* sweep = stripes.sweep
+    cdef Slot* slots = <Slot*>take(space, count, sizeof(Slot))
+    cdef int i
+    if space.failed:
+        return NULL
+    for i in range(count):
+        slots[i].block = take_block(sweep.job.rows, sweep.block_rows, space)
+        slots[i].scratch = take_doubles(space, sweep.scratch)
+        slots[i].recent = NULL
         if stripes.rows > RUN * sweep.block_rows and not sweep.serial:
-            stripes.slots[i].recent = take_doubles(space, sweep.width)
+            slots[i].recent = take_doubles(space, sweep.width)
+    return slots
+
+
+cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
+    """Returns a column of sums per stripe, valid unless the job has stopped."""
+    cdef Job* job = sweep.job
+    if job.resident:
+        return visit_sample(sweep)
+    cdef Py_ssize_t stride = (sweep.width + 7) // 8 * 8, i
+    cdef Stripes stripes
+    stripes.sweep = sweep
+    stripes.refused = False
+    stripes.rows = stripe_rows(sweep, stride)
+    cdef Py_ssize_t parts = max(1, (job.rows.count + stripes.rows - 1) // stripes.rows)
+    cdef int slots = 1 if sweep.serial else slots_for(job.runner, parts)
+    stripes.sums = take_matrix(job.space, stride, 1 if sweep.serial else parts)
+    stripes.sums.rows = sweep.width
+    stripes.tallies = <Tally*>take(job.space, parts, sizeof(Tally))
+    stripes.slots = take_slots(&stripes, slots, job.space)
     if stopped(job):
         return stripes.sums
     if not run_tasks(job.runner, sweep_stripe, &stripes, parts, slots):
@@ -166,7 +172,7 @@ cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
     for i in range(parts):
         job.used += stripes.tallies[i].used
         note_faults(job, stripes.tallies[i].faults)
-    job.gaps = job.used < count
+    job.gaps = job.used < job.rows.count
     return stripes.sums
 
 

@@ -7,16 +7,19 @@ fraction of the cost of reflections.
 
 from libc.math cimport INFINITY, sqrt
 
-from ridgecore._kernels.types cimport Block, Kernels
-from ridgecore._numerics.blocks cimport pitch_for, tile_rows
+from ridgecore._kernels.types cimport Block, Kernels, Matrix
+from ridgecore._numerics.blocks cimport tile_rows
 from ridgecore._numerics.dense cimport (
     add_scaled, cancels, clear, column, copy, long_dot, part, solve_upper, triangular_rcond,
-    trusted, vector,
+    trusted,
 )
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
-from ridgecore._passes.factor cimport store_triangle, unlevel
-from ridgecore._passes.sweep cimport Sweep, run_sweep, stopped
-from ridgecore._passes.tiles cimport fill_beside
+from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles, take_matrix
+from ridgecore._passes.householder cimport store_triangle
+from ridgecore._passes.levels cimport unlevel
+from ridgecore._passes.steps cimport Job, Plan, WeakTerms, stopped
+from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
+from ridgecore._passes.tiles cimport fill_beside, tile_pitch, view_tile
+from ridgecore._summary.record cimport Summary
 
 
 # Shares of a term's sum of squares. What the terms before it leave is
@@ -26,19 +29,9 @@ cdef double DEPENDENT = 4e-28  # and rounding under this, well inside `rank_thre
 cdef double DISCERNIBLE = 1e-17  # Only sums this small can be told from DEPENDENT.
 
 
-# Matrices have a last column for y.
-cdef struct Plan:
-    Matrix gram  # Both triangles.
-    Matrix upper
-    double* squares  # Of the original terms.
-    int* weak
-    int* reach  # Per weak term: how many leading terms it is explained by,
-    Matrix shares  # and their coefficients.
-
-
-cdef void factor_above(Plan* plan, double share) noexcept nogil:
+cdef void factor_above(WeakTerms* terms, double share) noexcept nogil:
     """Cholesky, with a row of zeros for each term whose pivot is under this share, and for y."""
-    cdef Matrix upper = plan.upper
+    cdef Matrix upper = terms.upper
     cdef Py_ssize_t i, j
     cdef double* entries
     cdef double pivot
@@ -47,162 +40,194 @@ cdef void factor_above(Plan* plan, double share) noexcept nogil:
         entries = column(upper, j)
         for i in range(j):
             if column(upper, i)[i]:
-                entries[i] = column(plan.gram, j)[i] - long_dot(column(upper, i), entries, i)
+                entries[i] = column(terms.gram, j)[i] - long_dot(column(upper, i), entries, i)
                 entries[i] /= column(upper, i)[i]
-        pivot = column(plan.gram, j)[j] - long_dot(entries, entries, j)
-        if j < upper.columns - 1 and pivot > share * plan.squares[j]:
+        pivot = column(terms.gram, j)[j] - long_dot(entries, entries, j)
+        if j < upper.columns - 1 and pivot > share * terms.squares[j]:
             entries[j] = sqrt(pivot)
 
 
-cdef Matrix kept_terms(Job* job, const Plan* plan) noexcept nogil:
+cdef Matrix kept_terms(Job* job, const WeakTerms* terms) noexcept nogil:
     """The triangle, with the identity in place of the terms that were left out."""
-    cdef Py_ssize_t size = plan.upper.columns - 1, j
+    cdef Py_ssize_t size = terms.upper.columns - 1, j
     cdef Matrix kept = take_matrix(job.space, size, size)
-    for j in range(0 if stopped(job) else size):
-        copy(part(plan.upper, 0, size, j, 1), part(kept, 0, size, j, 1))
+    if stopped(job):
+        return kept
+    for j in range(size):
+        copy(part(terms.upper, 0, size, j, 1), part(kept, 0, size, j, 1))
         if column(kept, j)[j] == 0:
             clear(part(kept, 0, size, j, 1))
             column(kept, j)[j] = 1
     return kept
 
 
-cdef bint factor_soundly(Job* job, Plan* plan, double share, double left_out) noexcept nogil:
+cdef bint factor_soundly(Job* job, WeakTerms* terms, double share, double left_out) noexcept nogil:
     """Returns whether the terms kept can be trusted, and the others had at most `left_out`."""
     cdef Mark mark = job.space.top
     cdef Py_ssize_t j
-    factor_above(plan, share)
-    for j in range(plan.upper.columns - 1):
-        if not (column(plan.upper, j)[j] or column(plan.gram, j)[j] <= left_out * plan.squares[j]):
+    cdef bint is_kept
+    factor_above(terms, share)
+    for j in range(terms.upper.columns - 1):
+        is_kept = column(terms.upper, j)[j] != 0
+        if not (is_kept or column(terms.gram, j)[j] <= left_out * terms.squares[j]):
             return False
-    cdef Matrix kept = kept_terms(job, plan)
+    cdef Matrix kept = kept_terms(job, terms)
     cdef bint sound = not stopped(job) and trusted(triangular_rcond(kept, job.space))
     job.space.top = mark
     return sound
 
 
-cdef void find_weak(Job* job, Plan* plan) noexcept nogil:
+cdef void find_weak(Job* job, WeakTerms* terms) noexcept nogil:
     cdef Mark mark = job.space.top
-    cdef Py_ssize_t size = plan.upper.columns - 1, count = 0, reach = 0, j
-    factor_above(plan, WEAK)
-    cdef Matrix kept = kept_terms(job, plan)
-    for j in range(0 if stopped(job) else size + 1):
-        if column(plan.upper, j)[j]:
+    cdef Py_ssize_t size = terms.upper.columns - 1, count = 0, reach = 0, j
+    factor_above(terms, WEAK)
+    cdef Matrix kept = kept_terms(job, terms)
+    if stopped(job):
+        return
+    for j in range(size + 1):
+        if column(terms.upper, j)[j]:
             reach = j + 1
         else:
-            copy(part(plan.upper, 0, size, j, 1), part(plan.shares, 0, size, count, 1))
-            plan.weak[count], plan.reach[count], count = j, reach, count + 1
-    plan.shares.columns = count
-    solve_upper(kept, False, plan.shares)
+            copy(part(terms.upper, 0, size, j, 1), part(terms.shares, 0, size, count, 1))
+            terms.weak[count] = j
+            terms.reach[count] = reach
+            count += 1
+    terms.shares.columns = count
+    solve_upper(kept, False, terms.shares)
     job.space.top = mark
 
 
-cdef void shift_weak(const Plan* plan, Matrix a, double sign) noexcept nogil:
+cdef void shift_weak(const WeakTerms* terms, Matrix a, double sign) noexcept nogil:
     """Add or subtract the strong columns' shares in each weak one."""
     cdef Py_ssize_t i, k
-    for k in range(plan.shares.columns):
-        for i in range(plan.reach[k]):
-            if column(plan.shares, k)[i]:
-                add_scaled(
-                    column(a, plan.weak[k]), sign * column(plan.shares, k)[i], column(a, i), a.rows
-                )
+    for k in range(terms.shares.columns):
+        for i in range(terms.reach[k]):
+            if column(terms.shares, k)[i]:
+                share = sign * column(terms.shares, k)[i]
+                add_scaled(column(a, terms.weak[k]), share, column(a, i), a.rows)
 
 
-cdef void foresee_gram(Plan* plan) noexcept nogil:
+cdef void foresee_gram(WeakTerms* terms) noexcept nogil:
     """What the second pass would sum, as far as the first can tell."""
-    cdef Matrix gram = plan.gram
+    cdef Matrix gram = terms.gram
     cdef Py_ssize_t i, j
-    shift_weak(plan, gram, -1)
+    shift_weak(terms, gram, -1)
     for j in range(gram.columns):
         for i in range(j):
             column(gram, j)[i], column(gram, i)[j] = column(gram, i)[j], column(gram, j)[i]
-    shift_weak(plan, gram, -1)
+    shift_weak(terms, gram, -1)
 
 
-cdef inline bint are_few(const Plan* plan) noexcept nogil:
+cdef inline bint are_few(const WeakTerms* terms) noexcept nogil:
     """Whether the weak rows of the matrix are less work than its triangle."""
-    return 2 * plan.shares.columns < plan.gram.columns
+    return 2 * terms.shares.columns < terms.gram.columns
+
+
+cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
+    """From the sums of the first pass. Returns False if a second would not be enough."""
+    cdef Workspace* space = job.space
+    cdef Py_ssize_t width = plan.size + 1, i, j
+    cdef WeakTerms* terms = <WeakTerms*>take(space, 1, sizeof(WeakTerms))
+    if stopped(job):
+        return False
+    plan.weak = terms
+    terms[0] = WeakTerms(
+        gram=take_matrix(space, width, width),
+        upper=take_matrix(space, width, width),
+        squares=take_doubles(space, width),
+        weak=<int*>take(space, width, sizeof(int)),
+        reach=<int*>take(space, width, sizeof(int)),
+        shares=take_matrix(space, plan.size, width),
+    )
+    if stopped(job):
+        return False
+    for j in range(width):
+        terms.squares[j] = column(sums, j)[j]
+        if not (1e-100 < terms.squares[j] < 1e100 or terms.squares[j] == 0 == column(sums, j)[0]):
+            return False
+        for i in range(j + 1):
+            column(terms.gram, j)[i] = column(terms.gram, i)[j] = column(sums, j)[i]
+    find_weak(job, terms)
+    if stopped(job):
+        return False
+    foresee_gram(terms)
+    return factor_soundly(job, terms, UNSEEN, 10 * UNSEEN)
+
+
+cdef inline Matrix view_weak_sums(const WeakTerms* terms, double* room) noexcept nogil:
+    cdef Py_ssize_t width = terms.gram.columns
+    cdef Py_ssize_t rows = terms.shares.columns if are_few(terms) else width
+    return Matrix(data=room, rows=rows, columns=width, stride=rows)
 
 
 cdef bint visit_weak(
     const Sweep* sweep, const Block* block, double* room, double* scratch
 ) noexcept nogil:
-    cdef const Plan* plan = <const Plan*>sweep.context
-    cdef Py_ssize_t size = plan.shares.rows, count = plan.shares.columns, k
-    cdef Matrix tile = Matrix(scratch, block.padded, size + 1, pitch_for(sweep.block_rows))
-    cdef const Kernels* kernels = sweep.job.kernels
+    cdef const WeakTerms* terms = sweep.plan.weak
+    cdef Matrix tile = view_tile(sweep, block, scratch, terms.gram.columns), strong
+    cdef const Kernels* loops = sweep.job.kernels
     cdef double squares = 0
-    if not fill_beside(sweep.job, block, tile, size, &squares):
+    cdef Py_ssize_t k
+    if not fill_beside(sweep, block, tile, &squares):
         return False
-    for k in range(count):
-        kernels.subtract(
-            part(tile, 0, tile.rows, 0, plan.reach[k]), column(plan.shares, k),
-            column(tile, plan.weak[k]),
-        )
-    if are_few(plan):
-        kernels.cross_listed(block, tile, plan.weak, 0, Matrix(room, count, size + 1, count))
+    for k in range(terms.shares.columns):
+        strong = part(tile, 0, tile.rows, 0, terms.reach[k])
+        loops.subtract(strong, column(terms.shares, k), column(tile, terms.weak[k]))
+    if are_few(terms):
+        loops.cross_listed(block, tile, terms.weak, 0, view_weak_sums(terms, room))
     else:
-        kernels.cross(block, tile, 0, Matrix(room, size + 1, size + 1, size + 1))
+        loops.cross(block, tile, 0, view_weak_sums(terms, room))
     return True
 
 
-cdef void sum_gram(Job* job, Plan* plan) noexcept nogil:
-    cdef Py_ssize_t width = plan.gram.columns, step = tile_rows(width), j, k
-    cdef Py_ssize_t rows = plan.shares.columns if are_few(plan) else width
-    cdef Sweep sweep = Sweep(
-        job, visit_weak, NULL, plan, rows * width, width * pitch_for(step), step,
-        width * (rows + 8), False,
-    )
-    cdef double* sums = run_sweep(&sweep)
-    if sums != NULL and rows == width:
-        copy(Matrix(sums, width, width, width), plan.gram)
-    for k in range(rows if sums != NULL and rows < width else 0):
-        for j in range(width):
-            column(plan.gram, j)[plan.weak[k]] = sums[k + j * rows]
-            column(plan.gram, plan.weak[k])[j] = sums[k + j * rows]
-
-
-cdef double find_rss(Job* job, const Plan* plan) noexcept nogil:
-    """Infinite if it has cancelled."""
-    cdef Py_ssize_t size = plan.shares.rows, k
-    cdef const double* d = column(plan.upper, size)
-    cdef double parts = column(plan.gram, size)[size], rss = parts - long_dot(d, d, size)
-    cdef Matrix kept = kept_terms(job, plan), z = take_matrix(job.space, size, 1)
+cdef Matrix sum_weak_terms(Job* job, const Plan* plan) noexcept nogil:
+    """The sums of the first pass, with those of the weak terms replaced."""
+    cdef const WeakTerms* terms = plan.weak
+    cdef Matrix sums = view_weak_sums(terms, NULL)
+    cdef Py_ssize_t width = sums.columns, j, k
+    cdef Sweep sweep = open_sweep(job, plan, visit_weak)
+    sweep.width = sums.rows * width
+    sweep.block_rows = tile_rows(width)
+    sweep.scratch = width * tile_pitch(&sweep)
+    sweep.row_cost = width * (sums.rows + 8)
+    sums.data = run_sweep(&sweep)
     if stopped(job):
-        return INFINITY
-    copy(vector(<double*>d, size), z)
+        return terms.gram
+    if not are_few(terms):
+        copy(sums, terms.gram)
+        return terms.gram
+    for k in range(sums.rows):
+        for j in range(width):
+            column(terms.gram, j)[terms.weak[k]] = column(sums, j)[k]
+            column(terms.gram, terms.weak[k])[j] = column(sums, j)[k]
+    return terms.gram
+
+
+cdef bint keeps_digits(Job* job, const WeakTerms* terms, double rss) noexcept nogil:
+    """Whether an rss that was found as a difference has not cancelled, or is mere rounding."""
+    cdef Py_ssize_t size = terms.shares.rows, k
+    cdef double parts = column(terms.gram, size)[size]
+    cdef Matrix kept = kept_terms(job, terms), z = take_matrix(job.space, size, 1)
+    if stopped(job) or not rss < INFINITY:
+        return False
+    copy(part(terms.upper, 0, size, size, 1), z)
     solve_upper(kept, False, z)
     for k in range(size):
-        parts += z.data[k] * z.data[k] * column(plan.gram, k)[k]
-    return INFINITY if cancels(rss, parts) and parts > DISCERNIBLE * plan.squares[size] else rss
+        parts += z.data[k] * z.data[k] * column(terms.gram, k)[k]
+    return not (cancels(rss, parts) and parts > DISCERNIBLE * terms.squares[size])
 
 
-cdef bint factor_weak_terms(Job* job, Matrix sums) noexcept nogil:
-    """`sums` are those of the first pass. Returns False if reflections are needed after all."""
-    cdef Py_ssize_t size = sums.rows, i, j
-    cdef Plan plan = Plan(
-        take_matrix(job.space, size + 1, size + 1), take_matrix(job.space, size + 1, size + 1),
-        take_doubles(job.space, size + 1), <int*>take(job.space, size + 1, sizeof(int)),
-        <int*>take(job.space, size + 1, sizeof(int)), take_matrix(job.space, size, size + 1),
-    )
-    if stopped(job):
+cdef bint factor_weak_terms(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
+    """Returns False if reflections are needed after all."""
+    cdef WeakTerms* terms = plan.weak
+    cdef Py_ssize_t size = plan.size
+    if not factor_soundly(job, terms, DEPENDENT, DISCERNIBLE):
         return False
-    for j in range(size + 1):
-        plan.squares[j] = column(sums, j)[j]
-        if not (1e-100 < plan.squares[j] < 1e100 or plan.squares[j] == 0 == column(sums, j)[0]):
-            return False
-        for i in range(j + 1):
-            column(plan.gram, j)[i] = column(plan.gram, i)[j] = column(sums, j)[i]
-    find_weak(job, &plan)
-    foresee_gram(&plan)
-    if not factor_soundly(job, &plan, UNSEEN, 10 * UNSEEN):
+    cdef const double* d = column(terms.upper, size)
+    cdef double rss = column(terms.gram, size)[size] - long_dot(d, d, size)
+    if not keeps_digits(job, terms, rss):
         return False
-    sum_gram(job, &plan)
-    if stopped(job) or not factor_soundly(job, &plan, DEPENDENT, DISCERNIBLE):
-        return False
-    cdef double rss = find_rss(job, &plan)
-    if not rss < INFINITY:
-        return False
-    shift_weak(&plan, plan.upper, 1)
-    store_triangle(job, part(plan.upper, 0, size, 0, size + 1))
-    unlevel(job, 0, rss, plan.squares[size])
+    shift_weak(terms, terms.upper, 1)
+    store_triangle(part(terms.upper, 0, size, 0, size + 1), summary, job.space)
+    unlevel(job, plan, summary, 0, rss, terms.squares[size])
     return True

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ridgecore._bindings.bases import rebase
 from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._bindings.protocols import Floats, Integers
-from ridgecore._bindings.solving import rebase
 from ridgecore._inputs.dask import is_lazy
 from ridgecore._inputs.labels import one_label, positions_of
 from ridgecore._inputs.terms import term_names

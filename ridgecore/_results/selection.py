@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ridgecore._bindings.paths import lower_degree, solve_paths
+from ridgecore._bindings.bases import lower_degree
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solving import solve_paths
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.terms import model_for
 from ridgecore._results.state import Setup, check_finished

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgecore._bindings.bases import with_variables_in
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.quick import summarise_quickly
@@ -16,7 +17,7 @@ from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import UNWEIGHTED, WEIGHTED, Measures
 from ridgecore._inputs.rows import Inputs, check_nan_policy
 from ridgecore._inputs.source import Source, fit_one
-from ridgecore._inputs.terms import check_square, checked_model, term_factors
+from ridgecore._inputs.terms import check_square, checked_model
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import Kind, Variables, common_variables
 from ridgecore._kernels.limits import MAX_SQUARE
@@ -126,17 +127,6 @@ def _order_of_fits(layout: Layout, known: Layout) -> list[int]:
     return order
 
 
-def _with_variables_in(order: list[int], summaries: Summaries, pool: Pool) -> Summaries:
-    model = summaries.model
-    copy = summaries.take(np.arange(len(summaries)))
-    copy.origins()[:] = copy.origins()[:, order]
-    copy.basis()[:] = copy.basis()[:, :, order]
-    terms = {factors: k for k, factors in enumerate(term_factors(model.variables, model.degree))}
-    columns = [terms[tuple(sorted(order[v] for v in factors))] for factors in terms]
-    copy.factors()[:] = copy.factors()[:, :, columns]
-    return merge_all([copy], pool)  # Which makes R triangular again.
-
-
 def _in_order_of(total: Total, other: Total, pool: Pool) -> Total:
     if order := _order_of_fits(other.layout, total.layout):
         other = other._replace(levels=((other.merged(pool).take(np.array(order)),),))
@@ -146,7 +136,7 @@ def _in_order_of(total: Total, other: Total, pool: Pool) -> Total:
         measures = variables.measures and tuple(variables.measures[v] for v in order)
         other = other._replace(
             variables=variables._replace(names=names, measures=measures),
-            levels=((_with_variables_in(order, other.merged(pool), pool),),),
+            levels=((with_variables_in(other.merged(pool), np.array(order), pool),),),
         )
     return other
 

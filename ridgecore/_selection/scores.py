@@ -9,13 +9,13 @@ from itertools import accumulate
 
 import numpy as np
 
+from ridgecore._bindings.bases import factors_in_basis_of
 from ridgecore._bindings.leave_out import leave_one_out
 from ridgecore._bindings.merging import merge_all
-from ridgecore._bindings.paths import factors_in_basis_of, solve_paths, standardised_factors
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
-from ridgecore._bindings.solving import respond
+from ridgecore._bindings.solving import respond, solve_paths, standardised_factors
 from ridgecore._inputs.penalty import PLAIN_RIDGE, Penalty
 from ridgecore._inputs.source import Source
 from ridgecore._results.state import Setup, check_finished

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgecore._bindings.bases import lower_degree
 from ridgecore._bindings.merging import merge_all
-from ridgecore._bindings.paths import lower_degree, solve_paths
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solving import solve_paths
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.penalty import Penalty, check_alpha, non_negative
 from ridgecore._inputs.source import Source

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ridgecore._bindings.paths import spectra
 from ridgecore._bindings.protocols import Floats
 from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solving import spectra
 from ridgecore._results.state import Setup
 
 _UNPENALISED = 1e147  # Singular values above this belong to terms without a penalty.

@@ -1,3 +1,5 @@
+from libc.string cimport memcpy
+
 from ridgecore._kernels.types cimport Basis, Terms
 from ridgecore._numerics.double_double cimport DoubleDouble
 from ridgecore._numerics.workspace cimport Workspace
@@ -43,6 +45,21 @@ cdef void apply_transposed(
 cdef inline Py_ssize_t triangle_start(Py_ssize_t k) noexcept nogil:
     """Of column k in a triangle that is packed by columns."""
     return k * (k + 1) // 2
+
+
+cdef inline int raised(const Terms* terms, int term, int variable) noexcept nogil:
+    """A term times a variable that comes no earlier than its last."""
+    return terms.first_child[term] + variable - terms.variable[term]
+
+
+cdef inline void copy_basis(const Basis* source, Basis* target) noexcept nogil:
+    """Both have the same terms, and may have the same memory."""
+    cdef Py_ssize_t variables = source.terms.variables, count = source.terms.degree + 1
+    target.chebyshev = source.chebyshev
+    if target.node != source.node:
+        memcpy(target.origin, source.origin, 8 * variables)
+        memcpy(target.node, source.node, 8 * variables * count)
+        memcpy(target.scale, source.scale, 8 * variables * count)
 
 
 cdef inline void add_candidate(Candidates* candidates, double x, double strength) noexcept nogil:

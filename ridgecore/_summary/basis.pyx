@@ -182,7 +182,7 @@ cdef Change change_of_basis(
             row = change.row[entry]
             for f in range(terms.power[k] + 1):
                 if f:
-                    row = terms.first_child[row] + terms.variable[k] - terms.variable[row]
+                    row = raised(terms, row, terms.variable[k])
                 change.row[at] = row
                 change.value[at] = times(change.value[entry], shares[f]) if entry else shares[f]
                 at += 1

@@ -2,17 +2,20 @@
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
+from libc.string cimport memcpy
 
+from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.dense cimport clear, column, copy, norm, part, solve_upper, vector
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport gesv
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._summary.basis cimport (
-    Candidates, Change, change_of_basis, evaluate_terms, use_newton, use_powers,
+    Candidates, Change, change_of_basis, evaluate_terms, raised, use_newton, use_powers,
 )
 from ridgecore._summary.record cimport (
-    Form, Route, Tail, clear_head, has_rows, rank_threshold, set_height, store_rows, tail,
+    Form, Route, Tail, clear_head, design_width, has_rows, rank_threshold, set_height, store_rows,
+    tail, view_summary,
 )
 
 
@@ -383,3 +386,42 @@ cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexc
         copy(summary.rotated, target)
         store_rows(out, terms, target, space)
     space.top = mark
+
+
+cdef Py_ssize_t source_term(
+    const Terms* terms, Py_ssize_t term, const int64_t* order
+) noexcept nogil:
+    """The term that has variable order[v] wherever this one has v."""
+    cdef int64_t factors[MAX_DEGREE]  # Ascending, as a term multiplies them.
+    cdef Py_ssize_t count = 0, source = 0, i
+    while term:
+        i = count
+        while i and factors[i - 1] > order[terms.variable[term]]:
+            factors[i] = factors[i - 1]
+            i -= 1
+        factors[i] = order[terms.variable[term]]
+        count += 1
+        term = terms.parent[term]
+    for i in range(count):
+        source = raised(terms, source, factors[i])
+    return source
+
+
+cdef void reorder_variables(
+    Summary* summary, const int64_t* order, Workspace* space
+) noexcept nogil:
+    """Variable v becomes what order[v] was. R is then no longer triangular, so merge it next."""
+    cdef const Terms* terms = summary.basis.terms
+    cdef Py_ssize_t stride = summary.factor.stride, powers = terms.degree + 1, v, k
+    cdef double* design = take_doubles(space, design_width(terms, stride))
+    if space.failed:
+        return
+    memcpy(design, summary.head, 8 * design_width(terms, stride))
+    cdef Summary old = view_summary(terms, stride, design, NULL, 0)
+    for v in range(terms.variables):
+        summary.basis.origin[v] = old.basis.origin[order[v]]
+        memcpy(summary.basis.node + v * powers, old.basis.node + order[v] * powers, 8 * powers)
+        memcpy(summary.basis.scale + v * powers, old.basis.scale + order[v] * powers, 8 * powers)
+    for k in range(terms.size):
+        source = column(old.factor, source_term(terms, k, order))
+        memcpy(column(summary.factor, k), source, 8 * stride)

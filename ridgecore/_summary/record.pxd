@@ -110,6 +110,13 @@ cdef inline Tail* tail(const Summary* summary, Py_ssize_t target) noexcept nogil
     return <Tail*>(summary.rotated.data + (target + 1) * summary.rotated.stride) - 1
 
 
+cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
+    """The leading square of R."""
+    cdef Matrix square = summary.factor
+    square.columns = square.rows
+    return square
+
+
 cdef inline void clear_head(Head* head) noexcept nogil:
     memset(head, 0, sizeof(Head))
 

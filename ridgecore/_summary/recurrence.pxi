@@ -27,7 +27,7 @@ cdef inline void expand_terms(
     cdef Py_ssize_t first = variable * count, e, f
     cdef Real* old
     cdef Real* new
-    cdef Real gap, raised
+    cdef Real gap, higher
     out[0] = real(1)
     for e in range(count - 1):
         old = out + triangle_start(e)
@@ -35,11 +35,11 @@ cdef inline void expand_terms(
         new[0] = real(0)
         for f in range(e + 1):
             gap = node_gap(source, target, variable, first + e, first + f)
-            raised = div(old[f], real(target.scale[first + f])) if target else old[f]
+            higher = div(old[f], real(target.scale[first + f])) if target else old[f]
             new[f] = add(new[f], mul(gap, old[f]))
-            new[f + 1] = raised
+            new[f + 1] = higher
             if f and target != NULL and target.chebyshev:
-                new[f - 1] = add(new[f - 1], raised)
+                new[f - 1] = add(new[f - 1], higher)
         if source == NULL:
             continue
         for f in range(e + 2):

@@ -4,23 +4,29 @@ import numpy as np
 import pytest
 
 from ridgecore._bindings.arrays import Data, View
+from ridgecore._bindings.bases import (
+    factors_in_basis_of,
+    lower_degree,
+    rebase,
+    user_factors,
+    with_variables_in,
+)
 from ridgecore._bindings.batch import summarise_all
 from ridgecore._bindings.grouping import CountingSort, encode
 from ridgecore._bindings.leave_out import leave_one_out
 from ridgecore._bindings.merging import merge_all
-from ridgecore._bindings.paths import (
-    factors_in_basis_of,
-    lower_degree,
-    solve_paths,
-    spectra,
-    standardised_factors,
-)
 from ridgecore._bindings.powers import review, subtract_polyval
 from ridgecore._bindings.predict import fitted_values, response_norms
 from ridgecore._bindings.records import HEAD, Model, Regulariser, Summaries
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
-from ridgecore._bindings.solving import rebase, respond, solve_all, user_factor
+from ridgecore._bindings.solving import (
+    respond,
+    solve_all,
+    solve_paths,
+    spectra,
+    standardised_factors,
+)
 
 ROWS, FITS, SIZE = 20, 4, 3
 x, Y = np.arange(float(ROWS)), np.random.default_rng(0).normal(size=(ROWS, FITS))
@@ -168,7 +174,8 @@ MISTAKES = {
     "spectra": lambda: spectra(MANY, RULE, EACH + 1, None),
     "responses": lambda: respond(MANY, RULE, np.ones(1), EACH + 1, None),
     "factors": lambda: standardised_factors(MANY, RULE, FITS, None),
-    "user_factor": lambda: user_factor(MANY, FITS),
+    "user_factors": lambda: user_factors(MANY, EACH + 1),
+    "variable_twice": lambda: with_variables_in(PLANES, np.array([1, 1]), None),
     "float32": lambda: solve_all(MANY, RULE, np.ones(FITS, "f4"), None),
     "strided": lambda: solve_all(MANY, RULE, np.ones(2 * FITS)[::2], None),
     "records": lambda: Solutions(np.ones((5, 2))),

@@ -1,0 +1,128 @@
+"""The summaries of a batch in other terms: the user's, fewer, reordered, or another fit's."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+
+from ridgecore._bindings.buffers cimport address, first_matrix, indices, require, writable_doubles
+from ridgecore._bindings.loop cimport Turn, fits_of, for_each_fit
+from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
+from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._numerics.dense cimport nth_matrix
+from ridgecore._numerics.double_double cimport DoubleDouble, dd, to_double
+from ridgecore._numerics.runner cimport Outcome
+from ridgecore._numerics.workspace cimport take
+from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
+from ridgecore._summary.merge cimport reorder_variables, restate, truncate
+from ridgecore._summary.record cimport Summary, expand_factor, has_rows, stride_for
+from ridgecore._summary.records cimport Records, summary_of
+
+from ridgecore._bindings.merging import merge_all
+
+
+cdef Outcome expand_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef Matrix out = nth_matrix((<Matrix*>turn.context)[0], turn.item)
+    out.rows = summary.factor.rows
+    if has_rows(summary):
+        expand_factor(summary, out, turn.space)
+    return Outcome.DONE
+
+
+def user_factors(Summaries summaries not None, listed):
+    """R of each listed fit in the user's own terms: a matrix B with BᵀB = AᵀWA."""
+    out = np.zeros((len(listed), summaries.model.size, summaries.stride))
+    cdef Matrix first = first_matrix(out)
+    for_each_fit(expand_step, &first, fits_of(summaries, listed, 1), None)
+    return out.transpose(0, 2, 1)
+
+
+cdef struct Rebasing:
+    Basis target
+    double* z
+
+
+cdef Outcome rebase_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Rebasing* task = <const Rebasing*>turn.context
+    cdef Change change = change_of_basis(&summary.basis, &task.target, turn.space)
+    cdef Py_ssize_t size = change.size, k
+    cdef DoubleDouble* values = <DoubleDouble*>take(turn.space, 2 * size, sizeof(DoubleDouble))
+    if turn.space.failed:
+        return Outcome.NO_MEMORY
+    for k in range(size):
+        values[k] = dd(task.z[k])
+    apply_change(&change, values, values + size)
+    for k in range(size):
+        task.z[k] = to_double(values[size + k])
+    return Outcome.DONE
+
+
+def rebase(Summaries summaries not None, z, double centre, double scale):
+    """A single polynomial, given by its working coefficients, in powers of (x - centre) * scale."""
+    require(len(summaries) == summaries.model.variables == 1, "a single polynomial")
+    cdef Py_ssize_t size = summaries.model.size
+    cdef double origin = 0
+    out = np.array(z)
+    nodes = np.full(size, centre)
+    scales = np.full(size, scale)
+    cdef Basis powers = Basis(
+        terms=summaries.records.terms, origin=&origin, node=<double*>address(nodes),
+        scale=<double*>address(scales), chebyshev=False,
+    )
+    cdef Rebasing task = Rebasing(powers, writable_doubles(out, size))
+    for_each_fit(rebase_step, &task, fits_of(summaries, None, 1), None)
+    return out
+
+
+cdef Outcome truncate_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef Summary out = summary_of(<const Records*>turn.context, turn.item, 1)
+    truncate(summary, &out, turn.space)
+    return Outcome.DONE
+
+
+def lower_degree(Summaries summaries not None, Model model not None, pool):
+    require(model.variables == summaries.model.variables, "the same variables")
+    require(model.degree <= summaries.model.degree, "a degree that was summarised")
+    if model.degree == summaries.model.degree:
+        return summaries
+    cdef Py_ssize_t stride = stride_for(&model.terms, summaries.stride), count = len(summaries)
+    cdef Summaries out = new_summaries(model, stride, count, new_targets(count, stride), None)
+    for_each_fit(truncate_step, &out.records, fits_of(summaries, None, 1), pool)
+    return out
+
+
+cdef Outcome reorder_step(const Turn* turn, Summary* summary) noexcept nogil:
+    reorder_variables(summary, <const int64_t*>turn.context, turn.space)
+    return Outcome.DONE
+
+
+def with_variables_in(Summaries summaries not None, order, pool):
+    """Variable v of the result is variable order[v] of these."""
+    cdef Py_ssize_t variables = summaries.model.variables
+    require(len(set(order.tolist())) == variables, "each variable once")
+    cdef Summaries moved = summaries.take(np.arange(len(summaries)))
+    designs = moved.representatives()[0]
+    cdef int64_t* sources = indices(order, variables, variables)
+    for_each_fit(reorder_step, sources, fits_of(moved, designs, 1), pool)
+    return merge_all([moved], pool)  # Which makes R triangular again.
+
+
+cdef struct Restating:
+    const Records* others
+    Matrix out
+
+
+cdef Outcome restate_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Restating* task = <const Restating*>turn.context
+    cdef Summary other = summary_of(task.others, turn.item, 1)
+    if has_rows(summary) and has_rows(&other):
+        restate(summary, &other.basis, nth_matrix(task.out, turn.item), turn.space)
+    return Outcome.DONE
+
+
+def factors_in_basis_of(Summaries summaries not None, Summaries others, pool):
+    """Each fit's R in the working terms of its counterpart, of shape (fits, stride, size)."""
+    summaries.check_like(others)
+    out = np.zeros((len(summaries), summaries.model.size, summaries.stride))
+    cdef Restating task = Restating(&others.records, first_matrix(out))
+    for_each_fit(restate_step, &task, fits_of(summaries, None, 1), pool)
+    return out.transpose(0, 2, 1)

@@ -1,0 +1,90 @@
+"""R, Qᵀy and the residual from normal equations, reading the rows again where they cancel."""
+
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport (
+    add_scaled, cancels, clear, column, copy, dot, part, solve_positive, solve_upper, trusted,
+)
+from ridgecore._numerics.workspace cimport take_doubles, take_matrix
+from ridgecore._passes.chebyshev cimport sum_residual_moments
+from ridgecore._passes.levels cimport unlevel
+from ridgecore._passes.steps cimport stopped
+from ridgecore._passes.tiles cimport sum_residuals
+from ridgecore._summary.record cimport Form, set_height, triangle
+
+
+cdef bint find_rss(const Summary* summary, Matrix z, double* rss, double* diagonal) noexcept nogil:
+    """Write Qᵀy = Rz, and each rss as a difference. Returns whether any of those has cancelled."""
+    cdef Py_ssize_t size = z.rows, j, k
+    cdef double* d
+    cdef double parts, squares
+    cdef bint cancelled = False
+    for k in range(size):
+        diagonal[k] = dot(column(summary.factor, k), column(summary.factor, k), k + 1)
+    clear(summary.rotated)
+    for j in range(z.columns):
+        d = column(summary.rotated, j)
+        squares = column(z, j)[size]
+        parts = 0
+        for k in range(size):
+            add_scaled(d, column(z, j)[k], column(summary.factor, k), k + 1)
+            parts += column(z, j)[k] * column(z, j)[k] * diagonal[k]
+        rss[j] = squares - dot(d, d, size)
+        cancelled |= cancels(rss[j], max(squares, parts))
+    return cancelled
+
+
+cdef void correct_from_residuals(
+    Job* job, const Plan* plan, Summary* summary, Matrix z, double* rss
+) noexcept nogil:
+    cdef Py_ssize_t size = z.rows, j
+    cdef Matrix rest
+    cdef double* d
+    if plan.basis.chebyshev and not job.rows.separate_targets:
+        rest = sum_residual_moments(job, plan, z.data)
+    else:
+        rest = sum_residuals(job, plan, &z)
+    if stopped(job):
+        return
+    solve_upper(triangle(summary), True, rest)
+    for j in range(z.columns):
+        d = column(rest, j)
+        add_scaled(column(summary.rotated, j), 1, d, size)
+        rss[j] = d[size] - dot(d, d, size)
+
+
+cdef void settle_targets(Job* job, const Plan* plan, Matrix z, Summary* summary) noexcept nogil:
+    """From the least-squares solutions, with each target's sum of squares under its column."""
+    cdef double* rss = take_doubles(job.space, z.columns + z.rows)
+    cdef Py_ssize_t j
+    if stopped(job):
+        return
+    if find_rss(summary, z, rss, rss + z.columns) and not job.refine:
+        correct_from_residuals(job, plan, summary, z, rss)
+    for j in range(z.columns):
+        unlevel(job, plan, summary, j, rss[j], column(z, j)[z.rows])
+
+
+cdef bint factor_by_cholesky(
+    Job* job, const Plan* plan, Matrix sums, double floor, Summary* summary
+) noexcept nogil:
+    """Of one target. Returns False if the equations cannot be trusted. The sums stay as they are.
+
+    `floor` is the share of the weight under which a diagonal entry is mostly rounding.
+    """
+    cdef Py_ssize_t size = plan.size
+    cdef Matrix upper = part(summary.factor, 0, size, 0, size)
+    cdef Matrix z = take_matrix(job.space, size + 1, 1)
+    if stopped(job):
+        return False
+    copy(part(sums, 0, size, 0, size), upper)
+    copy(part(sums, 0, size + 1, size, 1), z)
+    z.rows = size
+    summary.head.weight = sums.data[0]
+    summary.head.rcond = solve_positive(upper, z.data, floor * sums.data[0], job.space)
+    if not trusted(summary.head.rcond):
+        return False
+    summary.head.rank = size
+    set_height(summary, size, Form.CHOLESKY)
+    clear(part(summary.factor, 0, size, size, summary.factor.columns - size))
+    settle_targets(job, plan, z, summary)
+    return True

@@ -1,0 +1,22 @@
+from libc.stdint cimport int64_t
+
+from ridgecore._numerics.runner cimport Outcome, Runner
+from ridgecore._numerics.workspace cimport Workspace
+from ridgecore._passes.series cimport Batch
+from ridgecore._summary.records cimport Records
+
+
+cdef struct Evaluation:
+    const Batch* batch
+    const Records* records
+    Py_ssize_t pieces  # Per fit.
+    const double* z  # `depth` vectors for each fit, or for each number in `z_of`.
+    const int64_t* z_of
+    Py_ssize_t z_step
+    Py_ssize_t depth  # 0 asks for the values of one vector; more, for the norm of their values.
+    double* out  # A row per series.
+
+
+cdef Outcome evaluate_range(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil

@@ -1,0 +1,185 @@
+"""The first step: choose a route and a basis from a sample, and choose again if that fails.
+
+One variable:  CHEBYSHEV, then NEWTON, then NEWTON_QR.
+Several:       CENTRED, then WEAK_TERMS, then CENTRED_QR.
+Few rows:      KEPT_COLUMNS, then KEPT_ROWS.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from ridgecore._kernels.types cimport Extent, Kind, Matrix, Rows
+from ridgecore._numerics.dense cimport column, vector
+from ridgecore._numerics.runner cimport Outcome
+from ridgecore._passes.kept cimport last_variable
+from ridgecore._passes.newton cimport choose_nodes, improve_nodes
+from ridgecore._passes.origins cimport move_origins, needs_origin, record_origins
+from ridgecore._passes.steps cimport finished, open_plan, stopped
+from ridgecore._passes.survey cimport Survey, centre_variables, survey_all, survey_sample
+from ridgecore._passes.weak cimport plan_weak_terms
+from ridgecore._summary.basis cimport use_chebyshev
+from ridgecore._summary.record cimport Route
+
+
+cdef enum:
+    WEAK_LIMIT = 1500  # Terms, beyond which a copy of the sums per stripe costs too much memory.
+    WEAK_ROWS = 8  # Per term, from which a second pass for weak terms repays its planning.
+
+# A sample's range falls about this share short of a uniform x's, at each end.
+cdef double RANGE_MARGIN = 0.002
+# Past this many times the sample's range, x has tails that no Chebyshev basis suits.
+cdef double RETRY_WIDTH = 1.3
+# A range narrower than this share of its offset has too few floats to place anchors on.
+cdef double NARROWEST_RANGE = 1e-11
+
+
+cdef inline double width_of(Extent extent) noexcept nogil:
+    return extent.high - extent.low
+
+
+cdef bint suits_chebyshev(const Job* job, const Plan* plan) noexcept nogil:
+    cdef double narrowest = max(NARROWEST_RANGE * fabs(plan.extent.low), 1e-300)
+    if plan.size == 1:
+        return True
+    return job.used >= plan.size and narrowest < width_of(plan.extent) < INFINITY
+
+
+cdef void plan_chebyshev(Plan* plan, double margin) noexcept nogil:
+    cdef double spare = margin * width_of(plan.extent)
+    plan.route = Route.CHEBYSHEV
+    use_chebyshev(&plan.basis, plan.extent.low - spare, plan.extent.high + spare)
+
+
+cdef void plan_newton(Job* job, Plan* plan, Matrix ends) noexcept nogil:
+    plan.route = Route.NEWTON
+    choose_nodes(job, plan, ends)
+    if plan.size < plan.basis.terms.size:  # The rank must be certain before the rows are summed.
+        improve_nodes(job, plan)
+
+
+cdef void plan_polynomial(Job* job, Plan* plan, Survey survey) noexcept nogil:
+    cdef Matrix no_ends = vector(NULL, 0)
+    plan.extent = survey.extents[0]
+    if suits_chebyshev(job, plan):
+        plan_chebyshev(plan, 0 if plan.surveyed else RANGE_MARGIN)
+    elif plan.surveyed:
+        plan_newton(job, plan, no_ends)
+    else:
+        plan_from_survey(job, plan, survey_all(job, plan))
+
+
+cdef void plan_from_survey(Job* job, Plan* plan, Survey survey) noexcept nogil:
+    if finished(job):
+        return
+    plan.size = plan.basis.terms.size
+    if plan.basis.terms.kind == Kind.POLYNOMIAL:
+        plan_polynomial(job, plan, survey)
+        return
+    centre_variables(job, &plan.basis, survey)
+    plan.route = Route.KEPT_ROWS if job.rows.count < plan.size else Route.CENTRED
+    plan.end = job.space.top
+
+
+cdef Survey survey_enough(Job* job, Plan* plan) noexcept nogil:
+    """The sample or, if that cannot stand for them, all rows."""
+    cdef Survey survey = survey_sample(job, plan)
+    # No rcond would reveal that the sample missed the heavy rows.
+    cdef bint unchecked = job.rows.count < plan.basis.terms.size and job.rows.weight != NULL
+    if not plan.surveyed and (unchecked or finished(job)) and not stopped(job):
+        return survey_all(job, plan)
+    return survey
+
+
+cdef void plan_from_sample(Job* job, Plan* plan) noexcept nogil:
+    cdef Survey survey = survey_enough(job, plan)
+    if not finished(job) and move_origins(job, survey):
+        record_origins(job.rows, &plan.basis)
+        survey = survey_enough(job, plan)
+    plan_from_survey(job, plan, survey)
+
+
+cdef bint plan_columns(Job* job, Plan* plan) noexcept nogil:
+    """Only y is sampled, since each column will be seen whole. Returns False if y needs care."""
+    cdef const Rows* rows = job.rows
+    cdef Rows last = last_variable(rows)
+    job.rows = &last
+    cdef Survey survey = survey_sample(job, plan)
+    job.rows = rows
+    plan.route = Route.KEPT_COLUMNS
+    return not (finished(job) or needs_origin(last.columns + 1, survey.extents[1]))
+
+
+cdef Plan make_plan(Job* job, Basis basis) noexcept nogil:
+    """The quickest route that the sample allows. Valid unless the job is finished."""
+    cdef Plan plan = open_plan(job, basis)
+    cdef bint is_wide = basis.terms.kind == Kind.LINEAR and 0 < job.rows.count < plan.size
+    record_origins(job.rows, &plan.basis)
+    if not (is_wide and plan_columns(job, &plan)):
+        plan_from_sample(job, &plan)
+    return plan
+
+
+cdef void after_chebyshev(Job* job, Plan* plan, const Sums* sums) noexcept nogil:
+    """A range that was only a little too narrow gets another try."""
+    cdef double growth = width_of(sums.extent) / width_of(plan.extent)
+    plan.extent = sums.extent
+    if 1 + 4 * RANGE_MARGIN < growth < RETRY_WIDTH:
+        plan_chebyshev(plan, 0)
+    else:
+        plan_newton(job, plan, sums.ends)
+
+
+cdef bint is_centred(Matrix gram, Py_ssize_t variables) noexcept nogil:
+    """Whether each variable's mean is within three deviations of its node, and of a sane size."""
+    cdef Py_ssize_t k
+    cdef double mean, square
+    for k in range(1, min(variables + 1, gram.rows)):
+        mean = column(gram, k)[0] / gram.data[0]
+        square = column(gram, k)[k] / gram.data[0]
+        if not (square == mean == 0 or (1e-20 < square < 1e20 and mean * mean < 0.9 * square)):
+            return False
+    return True
+
+
+cdef bint repays_second_pass(const Job* job, Matrix sums) noexcept nogil:
+    """A shared design has a constant target. It needs QR, which other targets can repeat."""
+    cdef Py_ssize_t size = sums.rows
+    if job.resident or not column(sums, size)[size] > 0:
+        return False
+    return size <= WEAK_LIMIT and size <= job.used // WEAK_ROWS
+
+
+cdef void plan_centred_qr(Job* job, Plan* plan) noexcept nogil:
+    job.space.top = plan.end
+    plan.route = Route.CENTRED_QR
+
+
+cdef void after_centred(Job* job, Plan* plan, Matrix sums) noexcept nogil:
+    cdef Survey survey
+    if not (plan.surveyed or is_centred(sums, job.rows.variables)):
+        plan_centred_qr(job, plan)
+        survey = survey_all(job, plan)
+        if not stopped(job):
+            centre_variables(job, &plan.basis, survey)
+    elif repays_second_pass(job, sums) and plan_weak_terms(job, plan, sums):
+        plan.route = Route.WEAK_TERMS
+    else:
+        plan_centred_qr(job, plan)
+
+
+cdef void plan_again(Job* job, Plan* plan, const Sums* sums, Trust trust) noexcept nogil:
+    """After `factor` has refused these sums. Stops the job if no plan is left."""
+    if plan.route == Route.KEPT_COLUMNS:
+        plan_from_sample(job, plan)
+    elif trust == Trust.OUT_OF_SCALE and plan.surveyed:
+        job.outcome = Outcome.OUT_OF_RANGE
+    elif trust == Trust.OUT_OF_SCALE:
+        plan_from_survey(job, plan, survey_all(job, plan))
+    elif plan.route == Route.CHEBYSHEV:
+        after_chebyshev(job, plan, sums)
+    elif plan.route == Route.NEWTON:
+        if not improve_nodes(job, plan):
+            plan.route = Route.NEWTON_QR
+    elif plan.route == Route.CENTRED:
+        after_centred(job, plan, sums.values)
+    else:  # WEAK_TERMS, since QR and the rows themselves serve at any condition.
+        plan_centred_qr(job, plan)

@@ -1,0 +1,49 @@
+"""An ordinary input for each route, which must take it and give the exact fit."""
+
+import checks
+import exact
+import numpy as np
+import pytest
+import samples
+
+import ridgecore as rc
+from ridgecore._bindings.records import ROUTES
+
+RNG = np.random.default_rng(0)
+TALL, WIDE = RNG.normal(size=(3000, 4)), RNG.normal(size=(6, 9))
+ONE_HOT = np.c_[TALL, np.eye(3)[RNG.integers(3, size=3000)]]
+CLUSTERS = RNG.choice([0, 1, 2], 3000) + 1e-6 * TALL[:, 0]
+
+# The variables and the degree.
+CASES = {
+    "chebyshev": (samples.curve("uniform", 3000)[0], 9),
+    "newton": (samples.curve("outlier", 3000)[0], 9),
+    "newton_qr": (np.exp(6 * TALL[:, 0]), 20),
+    "centred": (TALL, 2),
+    "weak_terms": (ONE_HOT, 1),
+    "centred_qr": (ONE_HOT[:40], 1),
+    "kept_columns": (WIDE, 1),
+    "kept_rows": (WIDE[:, :3], 2),
+}
+
+
+def route_of(fit):
+    return ROUTES[fit._state.summaries.head("route").item()]
+
+
+@pytest.mark.parametrize("route", CASES)
+def test_each_route_is_taken_where_the_manual_says(route):
+    x, degree = CASES[route]
+    y = np.random.default_rng(1).normal(size=len(x))
+    fit, _ = (checks.polynomial if x.ndim == 1 else checks.surface)(x, y, degree, 1e-3)
+    assert route_of(fit) == route
+
+
+def test_the_other_records_say_that_they_were_merged_or_loaded(tmp_path):
+    x, y = samples.curve()
+    fit = rc.PolynomialAccumulator(2).update(x[:9], y[:9]).update(x[9:], y[9:]).solve()
+    checks.assert_matches(fit, exact.polynomial(x, y, 2))
+    fit.save(tmp_path / "fit")
+    others = [route_of(fit), route_of(rc.load(tmp_path / "fit"))]
+    assert others == ["merged", "unrecorded"]
+    assert {*CASES, *others} == set(ROUTES.values())
