@@ -13,7 +13,8 @@ cdef int fit_polynomial(
     double alpha, double* coef, double* rss,
 ) noexcept nogil:
     cdef Call call = Call(
-        doubles(x, 1), 1, 0, doubles(y, 1), doubles(weight, 1), rows, degree, alpha
+        x=doubles(x, 1), variables=1, variable_stride=0, y=doubles(y, 1), weight=doubles(weight, 1),
+        count=rows, degree=degree, alpha=alpha,
     )
     return fit_call(&call, coef, rss)
 
@@ -24,7 +25,7 @@ cdef int fit_linear(
     double* rss,
 ) noexcept nogil:
     cdef Call call = Call(
-        doubles(X, row_step), columns, 8 * column_step, doubles(y, 1), doubles(weight, 1), rows, 1,
-        alpha,
+        x=doubles(X, row_step), variables=columns, variable_stride=8 * column_step, y=doubles(y, 1),
+        weight=doubles(weight, 1), count=rows, degree=1, alpha=alpha,
     )
     return fit_call(&call, coef, rss)

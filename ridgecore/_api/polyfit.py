@@ -181,9 +181,10 @@ def polyfit(
         shape = ys.array.shape[1:]
     # For an rcond outside (0, 1), this is LAPACK's own reading.
     cutoff = _EPS if rcond is None else rcond if 0 < rcond < 1 else _EPS / 2
-    coef, rank, s, unscaled, tolerated = review(summaries, solutions, cutoff, full, bool(cov))
-    if rank < 0:
+    reviewed = review(summaries, solutions, cutoff, full, bool(cov))
+    if reviewed is None:
         raise LinAlgError(_NOT_FINITE)
+    coef, rank, s, unscaled, tolerated = reviewed
     if tolerated is not None:
         _round_for_polyval(data or _read(x, y, w), summaries, coef, tolerated, rcond, cutoff)
     if spoiled is not None:

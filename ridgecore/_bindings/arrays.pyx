@@ -9,7 +9,7 @@ from libc.string cimport memcpy, strcmp
 
 from ridgecore._bindings.buffers cimport address, indices, require
 from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Block, Dtype, Rows
+from ridgecore._kernels.types cimport Block, Dtype, Rows, bare_rows
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.workspace cimport Workspace, close_workspace, open_workspace
 from ridgecore._passes.series cimport series_column, series_count
@@ -169,9 +169,7 @@ cdef class Data:
 
     cdef object first_variable(self):
         """A float64 copy, from its origin."""
-        cdef Rows rows = Rows(
-            self.columns, 1, 0, NULL, self.batch.rows.count, NULL, False, False, False, False
-        )
+        cdef Rows rows = bare_rows(self.columns, 1, 0, self.batch.rows.count)
         cdef Workspace space = open_workspace()
         values = np.empty(rows.count)
         cdef void* out = address(values)

@@ -1,4 +1,4 @@
-"""The summaries of a batch in other terms: the user's, fewer, reordered, or another fit's."""
+"""The summaries of a batch in other terms: the user's, fewer, or in another order."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ridgecore._numerics.double_double cimport DoubleDouble, dd, to_double
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport take
 from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
-from ridgecore._summary.merge cimport reorder_variables, restate, truncate
+from ridgecore._summary.merge cimport reorder_variables, truncate
 from ridgecore._summary.record cimport Summary, expand_factor, has_rows, stride_for
 from ridgecore._summary.records cimport Records, summary_of
 
@@ -104,25 +104,3 @@ def with_variables_in(Summaries summaries not None, order, pool):
     cdef int64_t* sources = indices(order, variables, variables)
     for_each_fit(reorder_step, sources, fits_of(moved, designs, 1), pool)
     return merge_all([moved], pool)  # Which makes R triangular again.
-
-
-cdef struct Restating:
-    const Records* others
-    Matrix out
-
-
-cdef Outcome restate_step(const Turn* turn, Summary* summary) noexcept nogil:
-    cdef const Restating* task = <const Restating*>turn.context
-    cdef Summary other = summary_of(task.others, turn.item, 1)
-    if has_rows(summary) and has_rows(&other):
-        restate(summary, &other.basis, nth_matrix(task.out, turn.item), turn.space)
-    return Outcome.DONE
-
-
-def factors_in_basis_of(Summaries summaries not None, Summaries others, pool):
-    """Each fit's R in the working terms of its counterpart, of shape (fits, stride, size)."""
-    summaries.check_like(others)
-    out = np.zeros((len(summaries), summaries.model.size, summaries.stride))
-    cdef Restating task = Restating(&others.records, first_matrix(out))
-    for_each_fit(restate_step, &task, fits_of(summaries, None, 1), pool)
-    return out.transpose(0, 2, 1)

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, isnan
 from libc.string cimport memcpy, memset
 
 from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_SQUARE, MAX_TERMS
-from ridgecore._kernels.types cimport Dtype, Rows, Terms
+from ridgecore._kernels.types cimport Dtype, Rows, Terms, bare_rows
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport (
     Workspace, close_workspace, open_workspace, take, take_doubles,
@@ -43,13 +43,15 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
         columns[j].data += j * call.variable_stride
     columns[call.variables] = call.y
     clear_head(<Head*>design)
-    cdef Rows rows = Rows(
-        columns, call.variables, 1, NULL, call.count, NULL, False, False, True, False
-    )
+    cdef Rows rows = bare_rows(columns, call.variables, 1, call.count)
+    rows.spread_nan = True
     if call.weight.data:
         rows.weight = &call.weight
     cdef Summary summary = view_summary(&terms, stride, design, target, 1)
-    cdef Penalty penalty = Penalty(call.alpha, 0, NULL, Intercept.FREE_INTERCEPT, False)
+    cdef Penalty penalty = Penalty(
+        alpha=call.alpha, l1_ratio=0, factors=NULL, intercept=Intercept.FREE_INTERCEPT,
+        standardize=False,
+    )
     cdef Outcome outcome = fit_one(&rows, &summary, &penalty, solution, NULL, space)
     cdef const Solution* found = <Solution*>solution
     if outcome == Outcome.BAD_VALUE:
@@ -67,23 +69,28 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
     return found.status
 
 
+cdef bint has_valid_rows(const Call* call, Py_ssize_t size) noexcept nogil:
+    if call.count <= 0:
+        return call.count == 0
+    return call.x.data != NULL and call.y.data != NULL and min(size, call.count) <= MAX_SQUARE
+
+
 cdef int fit_call(const Call* call, double* coef, double* rss) noexcept nogil:
     """A polynomial or a linear fit. On failure rss is NaN, as is coef if its size is valid."""
     cdef Py_ssize_t size = call.variables * call.degree + 1, j
-    cdef double total = NAN
+    cdef double unwanted
     cdef Workspace space = open_workspace()
-    cdef int status = Status.INVALID
-    if 0 <= call.degree <= MAX_DEGREE and 1 <= call.variables < MAX_TERMS and coef != NULL:
-        for j in range(size):
-            coef[j] = NAN
-        if (
-            0 <= call.alpha < INFINITY and call.count >= 0 and min(size, call.count) <= MAX_SQUARE
-            and (call.count == 0 or (call.x.data != NULL and call.y.data != NULL))
-        ):
-            status = fit_in(call, coef, &total, &space)
-            close_workspace(&space)
-    if rss:
-        rss[0] = total
+    if rss == NULL:
+        rss = &unwanted
+    rss[0] = NAN
+    if not (0 <= call.degree <= MAX_DEGREE and 1 <= call.variables < MAX_TERMS) or coef == NULL:
+        return Status.INVALID
+    for j in range(size):
+        coef[j] = NAN
+    if not (0 <= call.alpha < INFINITY and has_valid_rows(call, size)):
+        return Status.INVALID
+    cdef int status = fit_in(call, coef, rss, &space)
+    close_workspace(&space)
     return status
 
 

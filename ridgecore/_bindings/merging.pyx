@@ -30,7 +30,9 @@ cdef Summary gather(
     cdef Summary summary = summary_of(records, fits[0], count)
     cdef Py_ssize_t width = summary.rotated.stride, j
     summary.rotated.data = take_doubles(space, count * width)
-    for j in range(0 if space.failed else count):
+    if space.failed:
+        return summary
+    for j in range(count):
         memcpy(summary.rotated.data + j * width, records.targets + fits[j] * width, 8 * width)
     return summary
 
@@ -45,11 +47,13 @@ cdef Outcome merge_range(
     cdef const int64_t* fits
     cdef Mark mark = space.top
     cdef Summary out
+    if space.failed:
+        return Outcome.NO_MEMORY
     for design in range(start, stop):
         fits = task.fits + task.bounds[design] if task.bounds else &design
         count = task.bounds[design + 1] - task.bounds[design] if task.bounds else 1
         out = gather(task.out, fits, count, space)
-        for p in range(0 if space.failed else task.count):
+        for p in range(task.count):
             parts[p] = gather(task.parts + p, fits, count, space)
         if space.failed:
             break
@@ -69,7 +73,9 @@ def merge_all(list parts not None, pool):
     cdef Model model = first.model
     cdef Py_ssize_t count = len(first), designs = count, rows = 0, p
     room = bytearray(len(parts) * sizeof(Records))
-    cdef Sum task = Sum(<Records*>address(room), len(parts), NULL, NULL, NULL)
+    cdef Sum task = Sum(
+        parts=<Records*>address(room), count=len(parts), out=NULL, fits=NULL, bounds=NULL
+    )
     cdef bint shared = count > 1
     design_of = None
     for p, part in enumerate(parts):
@@ -93,7 +99,7 @@ def merge_all(list parts not None, pool):
     targets = new_targets(count, stride)
     cdef Summaries out = new_summaries(model, stride, designs, targets, design_of)
     task.out = &out.records
-    for_each(merge_range, &task, Items(
-        designs, 2e4 + 4.0 * rows * model.size * stride, 1, model.size > QUIET_TERMS
-    ), pool)
+    cdef double cost = 2e4 + 4.0 * rows * model.size * stride
+    cdef Items items = Items(count=designs, cost=cost, grain=1, one_by_one=model.size > QUIET_TERMS)
+    for_each(merge_range, &task, items, pool)
     return out

@@ -20,8 +20,8 @@ cdef enum:
 
 cdef object ndarray = np.ndarray
 cdef dict models = {}
-cdef Regulariser ridge = Regulariser(0, None, False, False, True)
-cdef Regulariser ridge_through_zero = Regulariser(0, None, False, False, False)
+cdef Regulariser ridge = Regulariser()
+cdef Regulariser ridge_through_zero = Regulariser(constant=False)
 
 
 cdef tuple attempt(x, y, weight, bint polynomial, degree, Regulariser regulariser, alpha):

@@ -9,12 +9,16 @@ cimport cython
 from ridgecore._bindings.buffers cimport address, doubles, indices, require
 from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_TERMS
 from ridgecore._kernels.types cimport Kind
+from ridgecore._numerics.dense cimport reciprocal_power
 from ridgecore._numerics.workspace cimport close_workspace, open_workspace
 from ridgecore._solvers.problem cimport Intercept
+from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._summary.basis cimport lay_out_terms
 from ridgecore._summary.record cimport (
-    UNKNOWN_RANK, Form, Head, Route, Tail, design_width, stride_for, target_width,
+    UNKNOWN_RANK, Form, Head, Route, Summary, Tail, design_width, has_rows, stride_for,
+    target_width,
 )
+from ridgecore._summary.records cimport summary_of
 
 cdef object zeros = np.zeros
 
@@ -75,7 +79,10 @@ cdef class Model:
 cdef class Regulariser:
     """A penalty without its strength."""
 
-    def __cinit__(self, double l1_ratio, factors, bint intercept, bint standardize, bint constant):
+    def __cinit__(
+        self, double l1_ratio=0, factors=None, bint intercept=False, bint standardize=False,
+        bint constant=True,
+    ):
         cdef Intercept kind = Intercept.FREE_INTERCEPT
         if intercept:
             kind = Intercept.PENALISED_INTERCEPT
@@ -165,7 +172,9 @@ cdef class Summaries:
         self.model, self.stride = model, stride
         self.packed = zeros((1, design + target + more))
         cdef double* start = <double*>address(self.packed)
-        self.records = Records(&model.terms, stride, start, start + design, NULL)
+        self.records = Records(
+            terms=&model.terms, stride=stride, designs=start, targets=start + design, design_of=NULL
+        )
         return start + design + target
 
     @property
@@ -235,12 +244,20 @@ cdef class Summaries:
     def projection(self):
         """Each fit's Qᵀy with its shift."""
         d = self.rotated()
-        d[:, 0] += self.offsets()
+        d[:, 0] += self.tail("shift") * self.factors()[:, 0, 0][self.design_numbers()]
         return d
 
-    def offsets(self):
-        """What each fit's shift adds to the first entry of Qᵀy."""
-        return self.tail("shift") * self.factors()[:, 0, 0][self.design_numbers()]
+    def units(self):
+        """For each fit, a power of two near the weighted root mean square of its y."""
+        out = np.ones(len(self))
+        cdef double* units = <double*>address(out)
+        cdef Summary summary
+        cdef Py_ssize_t fit
+        for fit in range(len(out)):
+            summary = summary_of(&self.records, fit, 1)
+            if has_rows(&summary):
+                units[fit] = 1 / reciprocal_power(sizes_of(&summary, 0).rms)
+        return out
 
     def representatives(self):
         """A fit for each design that is in use, and which of those stands for each fit."""

@@ -11,9 +11,6 @@ def solve_paths(
 def respond(
     summaries: Summaries, regulariser: Regulariser, alphas: Floats, listed: Integers, pool: Threads
 ) -> tuple[Floats, Floats, Floats]: ...
-def spectra(
-    summaries: Summaries, regulariser: Regulariser, listed: Integers, pool: Threads
-) -> tuple[Floats, Floats]: ...
 def standardised_factors(
     summaries: Summaries, regulariser: Regulariser, fit: int, pool: Threads
 ) -> Floats: ...

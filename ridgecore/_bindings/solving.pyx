@@ -1,4 +1,4 @@
-"""The fourth step for each fit of a batch: solutions, paths, responses and spectra.
+"""The fourth step for each fit of a batch: solutions, paths and responses.
 
 Each call is a struct for its arguments, a step for one summary, and a function for Python.
 """
@@ -21,7 +21,6 @@ from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Penalty, Problem, Tier
 from ridgecore._solvers.solution cimport solution_width
 from ridgecore._solvers.solve cimport find_response, solve, solve_path
-from ridgecore._solvers.spectrum cimport find_spectrum
 from ridgecore._summary.record cimport Summary, has_rows
 
 
@@ -142,39 +141,6 @@ def respond(
     )
     for_each_fit(response_step, &task, fits, pool)
     return z, c, dof
-
-
-cdef struct Spectra:
-    const Penalty* penalty
-    Matrix u
-    double* s
-
-
-cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
-    cdef const Spectra* task = <const Spectra*>turn.context
-    if not has_rows(summary):
-        return Outcome.DONE
-    cdef Problem problem = pose_unit(summary, task.penalty, turn.space)
-    cdef Matrix u = nth_matrix(task.u, turn.item)
-    if not turn.space.failed:
-        find_spectrum(&problem, u, task.s + turn.item * u.rows, turn.space)
-    return Outcome.DONE
-
-
-def spectra(Summaries summaries not None, Regulariser regulariser not None, listed, pool):
-    """For each listed fit: the singular vectors, one to a row, and the singular values."""
-    u = np.zeros((len(listed), summaries.stride, summaries.stride))
-    s = np.zeros((len(listed), summaries.stride))
-    cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
-    cdef Spectra task = Spectra(penalty, first_matrix(u), <double*>address(s))
-    for_each_fit(spectrum_step, &task, fits_of(summaries, listed, 10), pool)
-    if np.isnan(s).any():
-        raise np.linalg.LinAlgError(
-            "The candidates cannot be scored accurately. Try fewer terms, or x without extreme "
-            "outliers."
-        )
-    u[s == 0] = 0
-    return u, s
 
 
 cdef struct Standardising:

@@ -123,7 +123,9 @@ cdef class ThreadPool:
         if work < THREADED_WORK or pool is None:
             return NULL
         self.pool, self.polled = pool, clock()
-        self.runner = Runner(run_in_pool, is_interrupted, pool.size(), <void*>self)
+        self.runner = Runner(
+            run=run_in_pool, interrupted=is_interrupted, workers=pool.size(), state=<void*>self
+        )
         return &self.runner
 
     cdef int conclude(self, Outcome outcome) except -1:

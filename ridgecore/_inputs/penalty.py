@@ -121,7 +121,7 @@ class Penalty:
 PenaltyLike = Penalty | Literal["ridge", "lasso"]
 RIDGE = Penalty()
 _NAMED = {"ridge": RIDGE, "lasso": Penalty(l1_ratio=1)}
-PLAIN_RIDGE = Regulariser(0, None, False, False, True)
+PLAIN_RIDGE = Regulariser()
 
 
 def check_penalty(penalty: Any) -> Penalty:

@@ -98,7 +98,10 @@ cdef bint cross_directly(
     """
     cdef Py_ssize_t count = rows.variables, half = block.count // 2, j, run
     cdef Entry* entries = <Entry*>scratch
-    cdef Matrix tile = Matrix(block.buffer, block.count, count + 1, block.pitch), out = tile
+    cdef Matrix tile = Matrix(
+        data=block.buffer, rows=block.count, columns=count + 1, stride=block.pitch
+    )
+    cdef Matrix out = tile
     cdef vec check = spread(0), squares = check
     cdef Level own
     if block.count % BAND_ROWS:
@@ -128,5 +131,8 @@ cdef bint cross_directly(
     for j in range(count + 1):
         sums.data[(j + 1) * sums.stride] += sum_of(entries[j].total)
     sums.data[(count + 1) * (sums.stride + 1)] += sum_of(squares)
-    cross(block, tile, 0, Matrix(sums.data + 1 + sums.stride, count, count + 1, sums.stride))
+    cdef Matrix products = Matrix(
+        data=sums.data + 1 + sums.stride, rows=count, columns=count + 1, stride=sums.stride
+    )
+    cross(block, tile, 0, products)
     return True

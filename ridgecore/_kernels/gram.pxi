@@ -54,8 +54,9 @@ cdef inline void add_patch(
     for j in range(columns):
         if rows == 4:
             add_sums4(out + j * sums.stride, patch[j])
-        for i in range(0 if rows == 4 else rows):
-            out[i + j * sums.stride] += sum_of(patch[j][i])
+        else:
+            for i in range(rows):
+                out[i + j * sums.stride] += sum_of(patch[j][i])
 
 
 cdef inline void add_patches(

@@ -22,8 +22,22 @@ include "reflect.pxi"
 include "precise.pxi"
 
 cdef Kernels table = Kernels(
-    read, screen, survey, moments, residual_moments, fill_terms, fill_target, subtract, combine,
-    cross, cross_listed, cross_directly, cross_across, side_by_side, reflect, peak,
-    precise_residual,
+    read=read,
+    screen=screen,
+    survey=survey,
+    moments=moments,
+    residual_moments=residual_moments,
+    fill_terms=fill_terms,
+    fill_target=fill_target,
+    subtract=subtract,
+    combine=combine,
+    cross=cross,
+    cross_listed=cross_listed,
+    cross_directly=cross_directly,
+    cross_across=cross_across,
+    side_by_side=side_by_side,
+    reflect=reflect,
+    peak=peak,
+    precise_residual=precise_residual,
 )
 address = <size_t>&table

@@ -215,16 +215,18 @@ cdef inline void transpose(const Column* first, bint single, Span span, Matrix o
     # Hardware prefetch follows rows that touch, but not rows far apart.
     cdef bint scattered = span.index != NULL or stride > width + 64
     cdef Py_ssize_t regular = 0 if scattered else span.count - span.count % 8
-    for j in range(0, out.columns if width <= NARROW_ROW else 0, 4):
-        line = min(j, out.columns - 4)
+    if width <= NARROW_ROW:
+        for j in range(0, out.columns, 4):
+            line = min(j, out.columns - 4)
+            for i in range(0, regular, 8):
+                for k in range(8):
+                    rows[k] = data + (span.start + i + k) * stride
+                transpose_four(rows, single, line, out.data + i, out.stride)
+    else:
         for i in range(0, regular, 8):
             for k in range(8):
                 rows[k] = data + (span.start + i + k) * stride
-            transpose_four(rows, single, line, out.data + i, out.stride)
-    for i in range(0, 0 if width <= NARROW_ROW else regular, 8):
-        for k in range(8):
-            rows[k] = data + (span.start + i + k) * stride
-        transpose_rows(rows, single, i, out)
+            transpose_rows(rows, single, i, out)
     for i in range(regular, span.count, 8):
         for k in range(8):
             rows[k] = data + position(span, min(i + k, span.count - 1)) * stride
@@ -264,7 +266,9 @@ cdef inline void blank_masked(
                 hidden[i] = column.mask[position(span, start + i) * stride]
         for i in range(count):
             out[start + i] = blank if hidden[i] else out[start + i]
-        for i in range(count if root else 0):
+        if root == NULL:
+            continue
+        for i in range(count):
             root[start + i] = 0 if hidden[i] else root[start + i]
 
 
@@ -319,7 +323,7 @@ cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* bloc
     block.faults = block.streams = 0
     while j < total:
         run = side_by_side(rows.columns + j, total - j)
-        out = Matrix(buffer_of(block, j), count, run, block.pitch)
+        out = Matrix(data=buffer_of(block, j), rows=count, columns=run, stride=block.pitch)
         if run >= 4 and rows.columns[j].dtype == Dtype.FLOAT32:
             transpose(rows.columns + j, True, span, out)
         elif run >= 4:

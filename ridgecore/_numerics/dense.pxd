@@ -30,7 +30,7 @@ cdef inline double* column(Matrix a, Py_ssize_t j) noexcept nogil:
 cdef inline Matrix part(
     Matrix a, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t columns
 ) noexcept nogil:
-    return Matrix(a.data + row + first * a.stride, rows, columns, a.stride)
+    return Matrix(data=a.data + row + first * a.stride, rows=rows, columns=columns, stride=a.stride)
 
 
 cdef inline Matrix nth_matrix(Matrix first, Py_ssize_t n) noexcept nogil:
@@ -39,7 +39,7 @@ cdef inline Matrix nth_matrix(Matrix first, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline Matrix vector(double* values, Py_ssize_t count) noexcept nogil:
-    return Matrix(values, count, 1, max(count, 1))
+    return Matrix(data=values, rows=count, columns=1, stride=max(count, 1))
 
 
 cdef inline void clear(Matrix a) noexcept nogil:

@@ -135,9 +135,10 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
             "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
             work, &length, integers, &info,
         )
-        for j in range(count if rows < columns else 0):
-            for i in range(count):
-                a.data[i + j * a.stride] = square[i + j * a.rows]
+        if rows < columns:
+            for j in range(count):
+                for i in range(count):
+                    a.data[i + j * a.stride] = square[i + j * a.rows]
     if info:
         s[0] = NAN
 

@@ -48,4 +48,6 @@ cdef inline double* take_doubles(Workspace* space, Py_ssize_t count) noexcept no
 cdef inline Matrix take_matrix(
     Workspace* space, Py_ssize_t rows, Py_ssize_t columns
 ) noexcept nogil:
-    return Matrix(take_doubles(space, max(rows, 1) * columns), rows, columns, max(rows, 1))
+    cdef Py_ssize_t stride = max(rows, 1)
+    cdef double* data = take_doubles(space, stride * columns)
+    return Matrix(data=data, rows=rows, columns=columns, stride=stride)

@@ -9,9 +9,11 @@ from libc.string cimport memcpy
 
 from ridgecore._kernels.types cimport Block, Kernels, Matrix
 from ridgecore._numerics.dense cimport clear, column, dot, part
+from ridgecore._numerics.workspace cimport take_doubles
 from ridgecore._passes.steps cimport Job, Plan, open_job, open_plan
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport tile_pitch, view_tile
+from ridgecore._solvers.scores cimport UNREACHED, least_singular_value, over_stiffness
 
 
 cdef enum:
@@ -20,6 +22,7 @@ cdef enum:
 
 # A row whose denominator is under this has lost nine digits to cancellation, and must be refitted.
 cdef double LEAST_DENOMINATOR = 1e-7
+cdef double LEAST_FLOOR = 1e-280  # So must every row, once g underflows.
 
 
 # A value for each row of a block, in each column.
@@ -33,6 +36,41 @@ cdef struct Scratch:
     Matrix t
     Matrix squares  # Of t.
     Matrix errors  # By alpha.
+
+
+cdef double alpha_for_zero(const Components* y) noexcept nogil:
+    """Interpolated rows have no error at an alpha of 0, only a limit.
+
+    If no float64 is small enough to stand for that, this is 0, and they are refitted.
+    """
+    cdef double least = least_singular_value(y)
+    cdef double alpha = 1e-20 * (least * least if least < UNREACHED else 1)
+    return alpha if y.least_dof == 0 and alpha > 1e-290 else 0
+
+
+cdef Shrinkage shrinkage_of(
+    const Components* y, const double* vectors, const double* alphas, Py_ssize_t count,
+    Workspace* space,
+) noexcept nogil:
+    """Valid unless the workspace has failed."""
+    cdef Py_ssize_t depth = y.u.columns, j, k
+    cdef Shrinkage fit = Shrinkage(
+        depth=depth, alphas=count, vectors=vectors, p=y.p, g=take_doubles(space, count * depth),
+        gp=take_doubles(space, count * depth), floor=take_doubles(space, count),
+        level=Level(y.shift, 1 / y.unit), interpolated=y.least_dof == 0,
+    )
+    cdef double alpha, g
+    if space.failed:
+        return fit
+    for j in range(count):
+        alpha = alphas[j] or alpha_for_zero(y)
+        fit.floor[j] = LEAST_FLOOR if fit.interpolated else 1
+        for k in range(depth):
+            g = over_stiffness(alpha, y.s[k], alpha)
+            fit.g[j * depth + k] = g
+            fit.gp[j * depth + k] = g * y.p[k]
+            fit.floor[j] = max(fit.floor[j], g)
+    return fit
 
 
 cdef Scratch view_scratch(const Sweep* sweep, const Block* block, double* room) noexcept nogil:
@@ -132,7 +170,7 @@ cdef Outcome sum_left_out_errors(
     sweep.width = fit.alphas + 1 + fit.depth
     sweep.block_rows = BLOCK_ROWS
     sweep.scratch = (VECTORS + plan.size + 2 * fit.depth + fit.alphas) * tile_pitch(&sweep)
-    sweep.row_cost = left_out_cost(fit, plan.size)
+    sweep.row_cost = left_out_cost(fit.depth, fit.alphas, plan.size)
     cdef const double* sums = run_sweep(&sweep)
     if sums:
         memcpy(out, sums, 8 * sweep.width)

@@ -1,7 +1,6 @@
 """The rows of each fit of a batch."""
 
 
-
 cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil:
     cdef Column found = series.first
     cdef Py_ssize_t place

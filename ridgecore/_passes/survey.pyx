@@ -21,7 +21,6 @@ cdef enum:
     TARGET_SAMPLE = 16  # The first rows of each of many series.
 
 
-
 cdef bint fits_in_sample(const Rows* rows, const Terms* terms) noexcept nogil:
     """Whether to read the rows just once, and keep them."""
     if rows.separate_targets or (terms.kind != Kind.POLYNOMIAL and rows.count < terms.size):

@@ -34,12 +34,12 @@ class Setup(NamedTuple):
             return PLAIN_RIDGE
         factors = penalty.factors and penalty.factors[: size - 1]
         return Regulariser(
-            penalty.l1_ratio, factors, penalty.intercept, penalty.standardize, self.fit_intercept
+            l1_ratio=penalty.l1_ratio,
+            factors=factors,
+            intercept=penalty.intercept,
+            standardize=penalty.standardize,
+            constant=self.fit_intercept,
         )
-
-    @property
-    def free_intercept(self) -> bool:
-        return self.fit_intercept and not self.penalty.intercept
 
     @property
     def first_term(self) -> int:

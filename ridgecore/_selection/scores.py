@@ -9,17 +9,17 @@ from itertools import accumulate
 
 import numpy as np
 
-from ridgecore._bindings.bases import factors_in_basis_of
+from ridgecore._bindings.folds import HeldOut
 from ridgecore._bindings.leave_out import leave_one_out
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import respond, solve_paths, standardised_factors
+from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import PLAIN_RIDGE, Penalty
 from ridgecore._inputs.source import Source
 from ridgecore._results.state import Setup, check_finished
-from ridgecore._selection.spectrum import Spectrum
 
 Scorer = Callable[[Floats], Floats]
 
@@ -28,29 +28,8 @@ Scorer = Callable[[Floats], Floats]
 _MOST_EXTRAPOLATION = 1e5
 
 
-def generalised(spectrum: Spectrum) -> Scorer:
-    """GCV: the mean squared residual over (dof / n)²."""
-    count, weight = (spectrum.summaries.head(field)[:, None] for field in ("count", "weight"))
-
-    def score(alphas: Floats) -> Floats:
-        g = spectrum.relative_unexplained(alphas)
-        dof = spectrum.least_dof[:, None] + g.sum(axis=2)
-        shares = g / dof[:, :, None] * spectrum.p[:, None]
-        scores = (spectrum.least_rss[:, None] / dof**2 + (shares**2).sum(axis=2)) * (
-            count**2 / weight
-        )
-        return np.where(dof > 0, scores, np.inf)[:, :, None]
-
-    return score
-
-
-def nested(total: Summaries, sizes: list[int], unit: Floats) -> Floats:
-    """GCV without a penalty, for the leading terms of one fit of full rank. Needs no spectrum."""
-    count, weight = total.head("count"), total.head("weight")
-    parts = total.targets[0, : total.model.size + 1].copy()
-    parts[-1] = total.tail("residual")[0]
-    rss, dof = ((parts[::-1] / unit) ** 2).cumsum()[::-1][sizes], count - sizes
-    return np.where(dof > 0, rss * (count / dof) ** 2 / weight, np.inf).reshape(1, -1, 1, 1)
+def generalised(spectrum: Spectrum, pool: Pool) -> Scorer:
+    return lambda alphas: spectrum.gcv_scores(alphas, pool)[:, :, None]
 
 
 def complements(parts: list[Summaries], wanted: Iterable[int], pool: Pool) -> list[Summaries]:
@@ -68,39 +47,23 @@ def complements(parts: list[Summaries], wanted: Iterable[int], pool: Pool) -> li
 
 def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -> Scorer:
     """A fold's weighted sum of squared errors, of shape (fits, alphas), after training."""
-    size, regulariser = fold.model.size, setup.regulariser(fold.model.size)
-    terms = factors_in_basis_of(fold, training, setup.pool)
-    y = fold.projection()
-    least = (fold.tail("residual") / unit)[:, None] ** 2
+    size = fold.model.size
+    regulariser, pair = setup.regulariser(size), HeldOut(fold, training, unit, setup.pool)
+    is_lasso = setup.penalty.l1_ratio > 0
+    ranks = training.head("rank")[training.head("height") > 0]
+    may_use_spectrum = not is_lasso and len(ranks) > 0 and (ranks == size).all()
+    if may_use_spectrum and pair.use_spectrum(regulariser) < _MOST_EXTRAPOLATION:
+        return pair.errors_at
     share = training.head("weight") / (training.head("weight") + fold.head("weight"))
 
     def by_solving(alphas: Floats) -> Floats:
-        if setup.penalty.l1_ratio > 0:
+        if is_lasso:
             alphas = alphas * np.nan_to_num(share)[:, None]
         solutions = solve_paths(training, regulariser, alphas, setup.pool)[0]
         check_finished(solutions.worst_status)
-        fitted = solutions.z @ terms.transpose(0, 2, 1)
-        errors = least + (((fitted - y[:, None]) / unit[:, None, None]) ** 2).sum(axis=2)
-        return np.where(np.isnan(errors), np.inf, errors)
+        return pair.errors_of(solutions)
 
-    solvable = training.head("height") > 0
-    if setup.penalty.l1_ratio > 0 or (training.head("rank")[solvable] != size).any():
-        return by_solving
-    if not solvable.any() or training.stride < size:
-        return by_solving
-    spectrum = Spectrum(training, setup, unit)
-    upper = training.factors()[training.design_numbers()]
-    upper[~solvable] = np.eye(size)
-    reach = terms @ np.linalg.solve(upper, spectrum.u[spectrum.of_fit].transpose(0, 2, 1))
-    if not np.abs(reach).max() < _MOST_EXTRAPOLATION:
-        return by_solving
-    rest = (y - terms[:, :, 0] * spectrum.shift[:, None]) / unit[:, None]
-
-    def by_spectrum(alphas: Floats) -> Floats:
-        kept = (1 - spectrum.unexplained(alphas)) * spectrum.p[:, None]
-        return np.asarray(least + ((kept @ reach.transpose(0, 2, 1) - rest[:, None]) ** 2).sum(2))
-
-    return by_spectrum
+    return by_solving
 
 
 def k_fold(folds: list[Summaries], training: list[Summaries], setup: Setup, unit: Floats) -> Scorer:
@@ -137,18 +100,9 @@ def leaving_one_out(
     summaries, pool = spectrum.summaries, setup.pool
     response = respond(summaries, PLAIN_RIDGE, np.zeros(1), spectrum.designs, pool)[0]
     vectors = spectrum.u @ response
-    levels = np.column_stack([spectrum.shift, 1 / unit])
-    # Interpolated rows have no error at an alpha of 0, only a limit. If no float64 is small
-    # enough to stand for that, they are refitted.
-    interpolated, floor = spectrum.least_dof == 0, 1e-20 * spectrum.ends()[0] ** 2
-    floor = np.where(interpolated & (floor > 1e-290), floor, 0)[:, None]
 
     def score(alphas: Floats) -> Floats:
-        g = spectrum.unexplained(np.where(alphas > 0, alphas, floor))
-        errors, refits = leave_one_out(
-            source.bind(), fits, summaries, vectors, spectrum.of_fit, spectrum.p, g, levels,
-            interpolated, pool,
-        )  # fmt: skip
+        errors, refits = leave_one_out(source.bind(), fits, spectrum, vectors, alphas, pool)
         for at in np.flatnonzero(refits[:, 0] >= 0):
             parts = source.summarise_around(summaries.model, fits[at], refits[at][refits[at] >= 0])
             rows, kept = range(1, len(parts), 2), _keeping_scales(summaries, int(at), setup)

@@ -1,7 +1,6 @@
 """Choose alpha and the degree: score every candidate from the summaries, and keep the best."""
 
 import operator
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from ridgecore._bindings.bases import lower_degree
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
-from ridgecore._bindings.solving import solve_paths
+from ridgecore._bindings.spectrum import Spectrum, nested_gcv_scores
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.penalty import Penalty, check_alpha, non_negative
 from ridgecore._inputs.source import Source
@@ -19,18 +18,15 @@ from ridgecore._inputs.terms import check_degree, model_for
 from ridgecore._kernels.limits import MAX_DEGREE
 from ridgecore._results.selection import CeilingGrid, ClosedGrid, Grid, Method, Record
 from ridgecore._results.state import Setup
-from ridgecore._selection.scores import (
-    Scorer,
-    complements,
-    generalised,
-    k_fold,
-    leaving_one_out,
-    nested,
+from ridgecore._selection.candidates import (
+    FIRST_CANDIDATES,
+    REFINEMENTS,
+    ceiling_of,
+    first_candidates,
+    refinements,
 )
-from ridgecore._selection.spectrum import Spectrum, log_spaced
+from ridgecore._selection.scores import Scorer, complements, generalised, k_fold, leaving_one_out
 
-_AUTO_CANDIDATES = 48
-_AUTO_REFINEMENTS = 16
 _ROUNDING = 1e-28  # Scores under this share of the mean of y² are all the same: zero.
 _CHUNK_VALUES = 1 << 21  # Fits are searched in chunks whose arrays hold about this many values.
 
@@ -91,29 +87,6 @@ def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | 
     )
 
 
-def _ceiling(total: Summaries, setup: Setup) -> Floats:
-    """The least alpha at which each lasso keeps no penalised term; 1 if there is none."""
-    regulariser = setup.regulariser(total.model.size)
-    ceiling = solve_paths(total, regulariser, np.empty((len(total), 0)), setup.pool)[1]
-    return np.where(ceiling > 0, ceiling, 1.0)
-
-
-def _first_candidates(spectrum: Callable[[], Spectrum], total: Summaries, setup: Setup) -> Floats:
-    """From where the penalty hardly touches the weakest direction to where it leaves nothing."""
-    ceiling = _ceiling(total, setup)
-    if setup.penalty.l1_ratio > 0 and total.stride < total.model.size:
-        return log_spaced(1e-3 * ceiling, ceiling, _AUTO_CANDIDATES)
-    least, greatest = spectrum().ends()
-    # Less noise calls for less penalty, down to where float64 cannot tell.
-    margin = np.clip(0.1 * spectrum().noise_share(), 1e-16, 1e-3)
-    low, high = margin * least**2, 1e3 * greatest**2
-    if setup.penalty.l1_ratio > 0:
-        sparse_low = ceiling * least / greatest * np.minimum(np.sqrt(margin), 1e-3)
-        low = sparse_low if setup.penalty.l1_ratio == 1 else np.minimum(low, sparse_low)
-        high = ceiling
-    return log_spaced(low, high, _AUTO_CANDIDATES)
-
-
 def _mean_over_folds(scores: Floats) -> Floats:
     counted = ~np.isnan(scores)
     return np.asarray(np.where(counted, scores, 0).sum(axis=-1) / counted.sum(axis=-1))
@@ -130,12 +103,7 @@ def _best(scores: Floats) -> Integers:
 def _score_automatically(scorers: list[Scorer], alphas: Floats) -> tuple[Floats, Floats]:
     """Add candidates between the neighbours of the best."""
     scores = np.stack([score(alphas) for score in scorers], axis=1)
-    best = _best(_mean_over_folds(scores)) % alphas.shape[1]
-    low, high = (
-        np.take_along_axis(alphas, np.clip(best + step, 0, alphas.shape[1] - 1)[:, None], 1)[:, 0]
-        for step in (-1, 1)
-    )
-    more = log_spaced(low, high, _AUTO_REFINEMENTS + 2)[:, 1:-1]
+    more = refinements(alphas, _best(_mean_over_folds(scores)) % alphas.shape[1])
     scores = np.concatenate([scores, np.stack([score(more) for score in scorers], axis=1)], axis=2)
     alphas = np.concatenate([alphas, more], axis=1)
     order = np.argsort(alphas, axis=1)
@@ -177,7 +145,9 @@ class Searcher:
         total, *folds = (each if whole else each.take(fits) for each in [self.total, *self.folds])
         if self._is_nested():
             sizes = [model_for(setup.variables.width, degree).size for degree in self.degrees]
-            return np.zeros((1, 1)), nested(total, sizes, unit)
+            return np.zeros((1, 1)), nested_gcv_scores(total, sizes, unit.item()).reshape(
+                1, -1, 1, 1
+            )
         training = complements(folds, range(len(folds)), setup.pool) if folds else []
 
         def lowered(summaries: Summaries, degree: int) -> Summaries:
@@ -185,11 +155,12 @@ class Searcher:
 
         @cache
         def spectrum(degree: int = self.degrees[-1]) -> Spectrum:
-            return Spectrum(lowered(total, degree), setup, unit)
+            summaries = lowered(total, degree)
+            return Spectrum(summaries, setup.regulariser(summaries.model.size), unit, setup.pool)
 
         def scorer(degree: int) -> Scorer:
             if self.search.method == "gcv":
-                return generalised(spectrum(degree))
+                return generalised(spectrum(degree), setup.pool)
             if self.search.method == "loo":
                 return leaving_one_out(self.source, fits, spectrum(degree), setup, unit)
             held, rest = ([lowered(each, degree) for each in part] for part in (folds, training))
@@ -197,42 +168,33 @@ class Searcher:
 
         scorers = [scorer(degree) for degree in self.degrees]
         if self.search.alphas is None:
-            first = _first_candidates(lambda: spectrum(self.degrees[-1]), total, setup)
+            first = first_candidates(lambda: spectrum(self.degrees[-1]), total, setup)
             return _score_automatically(scorers, first)
         alphas = np.tile(np.sort(self.search.alphas), (len(fits), 1))
         return alphas[:1], np.stack([score(alphas) for score in scorers], axis=1)
 
     def run(self) -> Record:
         if self.search.relative and self.search.alphas is not None:
-            alphas = self.search.alphas * _ceiling(self.total, self.setup)
+            alphas = self.search.alphas * ceiling_of(self.total, self.setup)
             self.search = self.search._replace(alphas=alphas, relative=False)
         search, total, size = self.search, self.total, self.total.model.size
-        count = (
-            _AUTO_CANDIDATES + _AUTO_REFINEMENTS if search.alphas is None else len(search.alphas)
-        )
+        count = FIRST_CANDIDATES + REFINEMENTS if search.alphas is None else len(search.alphas)
         step = max(1, _CHUNK_VALUES // (size * (count + total.stride) * max(len(self.folds), 1)))
         alphas = np.empty((len(total) if search.alphas is None else 1, count))
         scores = np.empty((len(total), len(self.degrees), count))
         best, by_fold = np.zeros(len(total), np.int64), None
         with np.errstate(all="ignore"):  # Empty fits and hopeless candidates score NaN or infinity.
-            root_weight = np.sqrt(total.head("weight"))
-            rms = (
-                np.hypot.reduce(
-                    [*total.rotated().T, total.tail("residual"), total.offsets()], axis=0
-                )
-                / root_weight
-            )
-            rms = np.ldexp(1.0, np.frexp(np.where(rms > 0, rms, 1.0))[1] - 1)
+            unit = total.units()
             for start in range(0, len(total), step):
                 fits = np.arange(start, min(start + step, len(total)), dtype=np.int64)
-                chunk_alphas, by_fold = self._score_chunk(fits, rms[fits])
+                chunk_alphas, by_fold = self._score_chunk(fits, unit[fits])
                 alphas[fits if search.alphas is None else 0] = chunk_alphas.squeeze()
                 scores[fits] = _mean_over_folds(by_fold)
                 best[fits] = _best(scores[fits])
-            scores = scores * rms[:, None, None] * rms[:, None, None]
+            scores = scores * unit[:, None, None] * unit[:, None, None]
             scores[total.head("height") == 0] = np.nan
             single = self.folds and by_fold is not None and not self.setup.layout.shape
-            by_fold = by_fold * rms[0] * rms[0] if single and by_fold is not None else None
+            by_fold = by_fold * unit[0] * unit[0] if single and by_fold is not None else None
         return self._in_given_order(alphas, scores, by_fold, best)
 
     def _in_given_order(

@@ -140,7 +140,8 @@ cdef void evaluate_terms(
     for k in range(PADDING):
         points[k] = x
     block.columns, block.root = &values, NULL
-    kernels().fill_terms(&block, basis, Matrix(&tile[0], PADDING, count, PADDING))
+    cdef Matrix terms = Matrix(data=&tile[0], rows=PADDING, columns=count, stride=PADDING)
+    kernels().fill_terms(&block, basis, terms)
     for k in range(count):
         out[k] = tile[k * PADDING]
 

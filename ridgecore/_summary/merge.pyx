@@ -11,7 +11,8 @@ from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport gesv
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._summary.basis cimport (
-    Candidates, Change, change_of_basis, evaluate_terms, raised, use_newton, use_powers,
+    Candidates, Change, add_candidate, change_of_basis, evaluate_terms, raised, use_newton,
+    use_powers,
 )
 from ridgecore._summary.record cimport (
     Form, Route, Tail, clear_head, design_width, has_rows, rank_threshold, set_height, store_rows,
@@ -128,9 +129,11 @@ cdef void propose_nodes(
         strength = greatest_root_weight(summary, x, scratch) if renew else anchors.strength[k]
         if not 0 < strength < INFINITY:
             strength = anchors.strength[k]
-        out.x[out.count], out.strength[out.count] = x, strength
-        out.count, weakest = out.count + 1, min(weakest, strength)
-    for k in range(rank + 2 if renew else 0):
+        add_candidate(out, x, strength)
+        weakest = min(weakest, strength)
+    if not renew:
+        return
+    for k in range(rank + 2):
         if k < rank:
             above = summary.head.high
             for i in range(rank):
@@ -140,8 +143,7 @@ cdef void propose_nodes(
             x = summary.head.low if k == rank else summary.head.high
         strength = greatest_root_weight(summary, x, scratch)
         if FAINTEST_NODE * weakest < strength < INFINITY:
-            out.x[out.count], out.strength[out.count] = x, strength
-            out.count += 1
+            add_candidate(out, x, strength)
 
 
 cdef Py_ssize_t stack_polynomials(
@@ -176,7 +178,8 @@ cdef Py_ssize_t stack_polynomials(
     if choose and may_have_twins(parts, count):
         join_twins(anchors)
         join_twins(nodes)
-    rank, row = use_newton(basis, nodes, space) if choose else stack.columns, 0
+    rank = use_newton(basis, nodes, space) if choose else stack.columns
+    row = 0
     for p in range(count):
         height = parts[p].factor.rows
         for k in range(height):
@@ -223,7 +226,10 @@ cdef void centre_variables(
     for v in range(basis.terms.variables):
         # Working from one part's node keeps a constant column exactly zero.
         first, offset, reach = centre_of(parts, basis, v), 0, 0
-        for p in range(count if step > 1 else 0):
+        if basis.terms.degree == 0:  # R has no column for the variable.
+            use_powers(basis, v, first, 0)
+            continue
+        for p in range(count):
             each = parts + p
             mean = centre_of(each, basis, v) - first + (
                 column(each.factor, v + 1)[0] / each.factor.data[0] / each.basis.scale[v * step]
@@ -325,7 +331,8 @@ cdef void merge(
         out.head.count += parts[p].head.count
         if has_rows(parts + p):
             filled[kept] = parts[p]
-            kept, rows = kept + 1, rows + parts[p].factor.rows
+            kept += 1
+            rows += parts[p].factor.rows
             out.head.weight += parts[p].head.weight
     for v in range(out.basis.terms.variables):
         out.basis.origin[v] = common_origin(filled, kept, v)

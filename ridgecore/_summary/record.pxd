@@ -97,12 +97,14 @@ cdef inline Summary view_summary(
     cdef Head* head = <Head*>design
     cdef double* origin = <double*>(head + 1)
     cdef double* node = origin + terms.variables
+    cdef double* scale = node + node_count(terms)
+    cdef double* r = scale + node_count(terms)
     return Summary(
-        head,
-        Basis(terms, origin, node, node + node_count(terms), head.chebyshev != 0),
-        Matrix(node + 2 * node_count(terms), head.height, terms.size, stride),
-        Matrix(targets, head.height, count, target_width(stride)),
-        NULL,
+        head=head,
+        basis=Basis(terms=terms, origin=origin, node=node, scale=scale, chebyshev=head.chebyshev),
+        factor=Matrix(data=r, rows=head.height, columns=terms.size, stride=stride),
+        rotated=Matrix(data=targets, rows=head.height, columns=count, stride=target_width(stride)),
+        rotated_low=NULL,
     )
 
 

@@ -94,7 +94,9 @@ cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) no
     """Add R in the user's own terms, R M⁻¹, to `out`."""
     cdef Change inverse = change_of_basis(NULL, &summary.basis, space)
     cdef Py_ssize_t k, entry
-    for k in range(0 if space.failed else inverse.size):
+    if space.failed:
+        return
+    for k in range(inverse.size):
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             add_scaled(
                 column(out, k), to_double(inverse.value[entry]),

@@ -5,13 +5,13 @@ import pytest
 
 from ridgecore._bindings.arrays import Data, View
 from ridgecore._bindings.bases import (
-    factors_in_basis_of,
     lower_degree,
     rebase,
     user_factors,
     with_variables_in,
 )
 from ridgecore._bindings.batch import summarise_all
+from ridgecore._bindings.folds import HeldOut
 from ridgecore._bindings.grouping import CountingSort, encode
 from ridgecore._bindings.leave_out import leave_one_out
 from ridgecore._bindings.merging import merge_all
@@ -24,9 +24,9 @@ from ridgecore._bindings.solving import (
     respond,
     solve_all,
     solve_paths,
-    spectra,
     standardised_factors,
 )
+from ridgecore._bindings.spectrum import Spectrum
 
 ROWS, FITS, SIZE = 20, 4, 3
 x, Y = np.arange(float(ROWS)), np.random.default_rng(0).normal(size=(ROWS, FITS))
@@ -39,6 +39,8 @@ MANY = summarise_all(BATCH, MODEL, EACH, None)
 SINGLE = fit_single(ONE, MODEL, None, 0, None)[0]
 SOLUTIONS = solve_all(MANY, RULE, np.zeros(1), None)
 PLANES = summarise_all(Data([View(Y[:, :2])], View(Y), None, "raise"), LINEAR, EACH, None)
+PATHS = solve_paths(MANY, RULE, np.ones((FITS, 2)), None)[0]
+SPECTRUM = Spectrum(MANY, RULE, np.ones(FITS), None)
 NO_POOL = [None]
 
 
@@ -69,7 +71,9 @@ CALLS = {
     "respond": (lambda a, b, c: respond(a, b, c, EACH, None), [MANY, RULE, np.ones(FITS)], []),
     "solve_paths": (solve_paths, [MANY, RULE, np.ones((FITS, 2))], NO_POOL),
     "merge_all": (lambda *parts: merge_all(list(parts), None), [MANY, MANY], []),
-    "factors_in_basis_of": (factors_in_basis_of, [MANY, MANY], NO_POOL),
+    "HeldOut": (HeldOut, [MANY, MANY, np.ones(FITS)], NO_POOL),
+    "errors_of": (HeldOut(MANY, MANY, np.ones(FITS), None).errors_of, [PATHS], []),
+    "Spectrum": (Spectrum, [MANY, RULE, np.ones(FITS)], NO_POOL),
     "rebase": (rebase, [SINGLE, np.ones(SIZE)], [0.0, 1.0]),
     "review": (review, [MANY, SOLUTIONS], [1e-16, True, True]),
     "subtract_polyval": (subtract_polyval, [np.ones((SIZE, FITS)), x, Y.copy()], []),
@@ -80,12 +84,11 @@ CALLS = {
         NO_POOL,
     ),
     "leave_one_out": (
-        leave_one_out,
-        [
-            *(BATCH, EACH, MANY, np.ones((1, 2, SIZE)), 0 * EACH, np.ones((FITS, 2))),
-            *(np.ones((FITS, 5, 2)), np.ones((FITS, 2)), EACH < 0),
-        ],
-        NO_POOL,
+        lambda data, fits, vectors: leave_one_out(
+            data, fits, SPECTRUM, vectors, Y.T.copy() ** 2, None
+        ),
+        [BATCH, EACH, np.ones((1, SIZE, SIZE))],
+        [],
     ),
     "encode": (lambda out: encode(list("abca"), {}, out), [EACH.copy()], []),
 }
@@ -109,7 +112,7 @@ def unsuitable(value):
         yield None
     elif isinstance(value, Solutions):
         yield value.take(EACH[:-1])
-        yield Solutions(value.records[:, :-2].copy())
+        yield Solutions(value.records[..., :-2].copy())
     elif isinstance(value, Model):
         yield LINEAR
         yield None
@@ -171,7 +174,8 @@ MISTAKES = {
     "other_terms": lambda: merge_all([MANY, PLANES], None),
     "higher_degree": lambda: lower_degree(MANY, Model(1, 5), None),
     "other_variables": lambda: lower_degree(PLANES, Model(1, 0), None),
-    "spectra": lambda: spectra(MANY, RULE, EACH + 1, None),
+    "alphas": lambda: SPECTRUM.gcv_scores(np.ones((FITS - 1, 2)), None),
+    "no_spectrum": lambda: HeldOut(MANY, MANY, np.ones(FITS), None).errors_at(Z[0]),
     "responses": lambda: respond(MANY, RULE, np.ones(1), EACH + 1, None),
     "factors": lambda: standardised_factors(MANY, RULE, FITS, None),
     "user_factors": lambda: user_factors(MANY, EACH + 1),

@@ -12,13 +12,12 @@ from ridgecore._bindings.records import ROUTES
 RNG = np.random.default_rng(0)
 TALL, WIDE = RNG.normal(size=(3000, 4)), RNG.normal(size=(6, 9))
 ONE_HOT = np.c_[TALL, np.eye(3)[RNG.integers(3, size=3000)]]
-CLUSTERS = RNG.choice([0, 1, 2], 3000) + 1e-6 * TALL[:, 0]
 
 # The variables and the degree.
 CASES = {
     "chebyshev": (samples.curve("uniform", 3000)[0], 9),
     "newton": (samples.curve("outlier", 3000)[0], 9),
-    "newton_qr": (np.exp(6 * TALL[:, 0]), 20),
+    "newton_qr": (np.random.default_rng(138).standard_t(3, 3000), 24),
     "centred": (TALL, 2),
     "weak_terms": (ONE_HOT, 1),
     "centred_qr": (ONE_HOT[:40], 1),

@@ -1,0 +1,161 @@
+"""The ridge fits of a batch at all alphas at once."""
+
+import numpy as np
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
+
+from ridgecore._bindings.buffers cimport address, doubles, first_matrix, require
+from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
+from ridgecore._bindings.records cimport Regulariser
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport dot, nth_matrix
+from ridgecore._numerics.runner cimport Outcome
+from ridgecore._solvers.penalty cimport pose_unit
+from ridgecore._solvers.problem cimport Intercept, Penalty, Problem
+from ridgecore._solvers.scores cimport UNREACHED, find_components, gcv_score, nested_gcv_score
+from ridgecore._solvers.spectrum cimport find_spectrum
+from ridgecore._summary.record cimport Summary, has_rows, tail
+from ridgecore._summary.records cimport summary_of
+
+
+cdef struct Spectra:
+    const Penalty* penalty
+    Matrix u
+    double* s
+
+
+cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Spectra* task = <const Spectra*>turn.context
+    if not has_rows(summary):
+        return Outcome.DONE
+    cdef Problem problem = pose_unit(summary, task.penalty, turn.space)
+    cdef Matrix u = nth_matrix(task.u, turn.item)
+    if not turn.space.failed:
+        find_spectrum(&problem, u, task.s + turn.item * u.rows, turn.space)
+    return Outcome.DONE
+
+
+cdef tuple spectra(Summaries summaries, Regulariser regulariser, listed, pool):
+    """For each listed fit: the singular vectors, one to a row, and the singular values."""
+    u = np.zeros((len(listed), summaries.stride, summaries.stride))
+    s = np.zeros((len(listed), summaries.stride))
+    cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
+    cdef Spectra task = Spectra(penalty, first_matrix(u), <double*>address(s))
+    for_each_fit(spectrum_step, &task, fits_of(summaries, listed, 10), pool)
+    if np.isnan(s).any():
+        raise np.linalg.LinAlgError(
+            "The candidates cannot be scored accurately. Try fewer terms, or x without extreme "
+            "outliers."
+        )
+    u[s == 0] = 0
+    return u, s
+
+
+cdef Outcome components_step(const Turn* turn, Summary* summary) noexcept nogil:
+    if has_rows(summary):
+        find_components(summary, <Components*>turn.context + turn.item, turn.space)
+    return Outcome.DONE
+
+
+cdef struct Scoring:
+    const Components* components
+    const double* alphas
+    Py_ssize_t count  # Of each fit's alphas.
+    double* out
+
+
+cdef Outcome gcv_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Scoring* task = <const Scoring*>turn.context
+    cdef Py_ssize_t at
+    for at in range(turn.item * task.count, (turn.item + 1) * task.count):
+        task.out[at] = NAN
+        if has_rows(summary):
+            task.out[at] = gcv_score(summary, task.components + turn.item, task.alphas[at])
+    return Outcome.DONE
+
+
+@cython.final
+cdef class Spectrum:
+    """`u` and `s` have a leading axis of designs, and `of_fit` gives each fit's place on that.
+
+    `designs` has a fit for each. Values of y are in each fit's unit.
+    """
+
+    def __cinit__(
+        self, Summaries summaries not None, Regulariser regulariser not None, unit, pool
+    ):
+        cdef Py_ssize_t count = len(summaries), stride = summaries.stride, fit
+        cdef const double* units = doubles(unit, count)
+        cdef bint shifted = regulariser.penalty.intercept == Intercept.FREE_INTERCEPT
+        self.summaries = summaries
+        self.designs, self.of_fit = summaries.representatives()
+        self.u, self.s = spectra(summaries, regulariser, self.designs, pool)
+        self.p = np.zeros((count, stride))
+        self.components = <Components*>PyMem_Malloc(max(count, 1) * sizeof(Components))
+        if not self.components:
+            raise MemoryError
+        cdef const int64_t* design = <int64_t*>address(self.of_fit)
+        cdef Matrix u = first_matrix(self.u)
+        cdef const double* s = <double*>address(self.s)
+        cdef double* p = <double*>address(self.p)
+        cdef Summary summary
+        for fit in range(count):
+            summary = summary_of(&summaries.records, fit, 1)
+            self.components[fit] = Components(
+                u=nth_matrix(u, design[fit]), s=s + design[fit] * stride, p=p + fit * stride,
+                shift=tail(&summary, 0).shift * shifted, unit=units[fit], least_rss=0, least_dof=0,
+            )
+        cdef Fits fits = fits_of(summaries, None, 1)
+        fits.items.cost = 200 + 2.0 * stride * stride
+        fits.items.one_by_one = False
+        for_each_fit(components_step, self.components, fits, pool)
+
+    def __dealloc__(self):
+        PyMem_Free(self.components)
+
+    cdef const double* alphas_of(self, alphas) except? NULL:
+        return doubles(alphas, len(self.summaries) * alphas.shape[1])
+
+    def gcv_scores(self, alphas, pool):
+        """For a row of alphas per fit."""
+        out = np.empty(alphas.shape)
+        cdef Scoring task = Scoring(
+            components=self.components, alphas=self.alphas_of(alphas), count=alphas.shape[1],
+            out=<double*>address(out),
+        )
+        cdef Fits fits = fits_of(self.summaries, None, 1)
+        fits.items.cost = 200 + 40.0 * task.count * self.summaries.stride
+        fits.items.one_by_one = False
+        for_each_fit(gcv_step, &task, fits, pool)
+        return out
+
+    def ends(self):
+        """Each fit's least and greatest singular value that a penalty acts on; 1 if it has none."""
+        s = np.where((self.s > 0) & (self.s < UNREACHED), self.s, np.nan)
+        ends = np.nan_to_num([np.fmin.reduce(s, axis=1), np.fmax.reduce(s, axis=1)], nan=1.0)
+        return ends[:, self.of_fit]
+
+    def noise_shares(self):
+        """The variance of the noise over the explained sum of squares; 1 if it is unknown."""
+        out = np.ones(len(self.summaries))
+        cdef double* shares = <double*>address(out)
+        cdef const Components* y
+        cdef Py_ssize_t fit
+        cdef double explained
+        for fit in range(len(out)):
+            y = self.components + fit
+            explained = dot(y.p, y.p, y.u.columns)
+            if y.least_dof > 0 and explained > 0:
+                shares[fit] = y.least_rss / y.least_dof / explained
+        return out
+
+
+def nested_gcv_scores(Summaries summaries not None, sizes, double unit):
+    """Of a single fit of full rank, for each number of its leading terms."""
+    require(len(summaries) == 1, "a single fit")
+    cdef Summary summary = summary_of(&summaries.records, 0, 1)
+    require(min(sizes) > 0, "some terms")
+    return np.array([nested_gcv_score(&summary, size, unit) for size in sizes])

@@ -1,0 +1,33 @@
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.workspace cimport Workspace
+from ridgecore._summary.record cimport Summary
+
+
+cdef extern from *:
+    const double UNPENALISED "1e147"  # Singular values above this are of terms without a penalty.
+    const double UNREACHED "1e130"  # No automatic alpha is large enough to act on those above this.
+
+
+# One target, less a shift and in some unit, on the singular vectors of its design.
+cdef struct Components:
+    Matrix u  # Zeros where s is 0.
+    const double* s
+    double* p
+    double shift
+    double unit
+    double least_rss  # At an alpha of 0.
+    double least_dof
+
+
+cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil
+cdef double least_singular_value(const Components* y) noexcept nogil
+cdef double gcv_score(const Summary* summary, const Components* y, double alpha) noexcept nogil
+cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil
+cdef void held_out_errors(
+    const Summary* fold, Matrix fitted, double shift, double unit, double* out, Workspace* space
+) noexcept nogil
+
+
+cdef inline double over_stiffness(double value, double s, double alpha) noexcept nogil:
+    """With alpha as the value, this is g."""
+    return value / (s * s + alpha) if 0 < s < UNPENALISED else 0
