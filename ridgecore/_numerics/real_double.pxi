@@ -78,3 +78,9 @@ cdef inline void add_combination(
     const Real* a, Py_ssize_t rows, Py_ssize_t count, Py_ssize_t stride, const Real* x, Real* out
 ) noexcept nogil:
     gemv(Matrix(<double*>a, rows, count, stride), False, x, out)
+
+
+cdef inline void divide_all(Real* values, Py_ssize_t count, Real divisor) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] /= divisor

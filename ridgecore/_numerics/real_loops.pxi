@@ -28,3 +28,11 @@ cdef inline void add_combination(
     for j in range(count):
         for i in range(rows):
             out[i] = add(out[i], mul(a[i + j * stride], x[j]))
+
+
+cdef inline void divide_all(Real* values, Py_ssize_t count, Real divisor) noexcept nogil:
+    """A division costs many products, and the reciprocal of such a `Real` cannot overflow."""
+    cdef Real reciprocal = div(real(1), divisor)
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] = mul(values[i], reciprocal)
