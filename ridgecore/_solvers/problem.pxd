@@ -56,6 +56,7 @@ cdef struct Answer:
     Py_ssize_t rank  # Starts as what the summary knows.
     double rcond
     double trace  # Of the hat matrix. Only the lasso finds it on the way.
+    bint used_long_numbers
 
 
 cdef inline DoubleDouble side_of(

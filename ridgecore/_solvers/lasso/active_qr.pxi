@@ -106,8 +106,10 @@ cdef bint append(Active* active, int term, const Real* column) noexcept nogil:
             q[active.height + slot] = ridge
         rest = orthogonalise(active, q, t) if dimension > active.height else real(0)
     t[count] = rest if sign_of(rest) else noise
-    for i in range(active.rows):
-        q[i] = div(q[i], rest) if sign_of(rest) else real(0)
+    if sign_of(rest):
+        divide_all(q, active.rows, rest)
+    else:
+        set_zero(q, active.rows)
     active.term[count] = term
     active.count += 1
     return independent or sign_of(ridge)
@@ -157,3 +159,18 @@ cdef void forward_substitute(const Active* active, Real* values) noexcept nogil:
         for i in range(j):
             values[j] = sub(values[j], mul(t[i], values[i]))
         values[j] = div(values[j], t[j])
+
+
+cdef void solve_augmented(const Active* active, Real* r, Real* pull, Real* c) noexcept nogil:
+    """Solve r + Fc = a and Fᵀr = b, where F = QT, `r` holds a on entry and `pull` holds b.
+
+    pull = T⁻ᵀb,    c = T⁻¹(Qᵀa - pull),    r = (I - QQᵀ) a + Q pull
+    """
+    cdef Py_ssize_t j
+    set_zero(c, active.count)
+    orthogonalise(active, r, c)
+    forward_substitute(active, pull)
+    add_combination(active.q, active.rows, active.count, active.stride, pull, r)
+    for j in range(active.count):
+        c[j] = sub(c[j], pull[j])
+    back_substitute(active, active.count, c)

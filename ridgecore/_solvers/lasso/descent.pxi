@@ -32,6 +32,7 @@ cdef struct Lasso:
     Real* pull
     Real* residual
     char* refused  # Seemed to violate its bound only through rounding.
+    Py_ssize_t most_steps
 
 
 cdef inline Real* f_of(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
@@ -91,15 +92,9 @@ cdef void aim(Lasso* lasso) noexcept nogil:
         refactor(lasso)
     for i in range(active.rows):
         lasso.residual[i] = lasso.d[i] if i < active.height else real(0)
-    set_zero(lasso.goal, active.count)
-    orthogonalise(active, lasso.residual, lasso.goal)
     for j in range(active.count):
         lasso.pull[j] = signed_bound(lasso, active.term[j])
-    forward_substitute(active, lasso.pull)
-    add_combination(active.q, active.rows, active.count, active.stride, lasso.pull, lasso.residual)
-    for j in range(active.count):
-        lasso.goal[j] = sub(lasso.goal[j], lasso.pull[j])
-    back_substitute(active, active.count, lasso.goal)
+    solve_augmented(active, lasso.residual, lasso.pull, lasso.goal)
 
 
 cdef Py_ssize_t move(Lasso* lasso) noexcept nogil:
@@ -237,7 +232,7 @@ cdef bint descend(Lasso* lasso) noexcept nogil:
     cdef Py_ssize_t entered = -1, left, k, stalls = 0
     for k in range(lasso.size):
         lasso.refused[k] = False
-    for _ in range(2000 + 200 * active.capacity):
+    for _ in range(lasso.most_steps):
         if entered >= 0 and active.spanned and not sign_of(lasso.ridge[entered]):
             aim_along_dependence(lasso)
         else:

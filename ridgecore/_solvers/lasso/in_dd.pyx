@@ -2,6 +2,7 @@
 
 include "../../_numerics/real_dd.pxi"
 include "lasso.pxi"
+include "check.pxi"
 include "../../_numerics/real_loops.pxi"
 
 

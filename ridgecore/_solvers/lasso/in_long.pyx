@@ -1,4 +1,4 @@
-"""The lasso in long numbers, for polynomials whose powers cancel."""
+"""The lasso in long numbers, for polynomials on which double-double fails its check."""
 
 include "../../_numerics/real_long.pxi"
 include "lasso.pxi"

@@ -1,15 +1,18 @@
 # The lasso and the elastic net by an active set, for whichever `Real` the including file defines.
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 
 from ridgecore._kernels.types cimport Basis, Matrix
 from ridgecore._summary.basis cimport Change, change_of_basis, triangle_start
 from ridgecore._numerics.dense cimport (
-    add_gram, clear, column, dot, norm, part, solve_positive, solve_upper, triangular_rcond, vector,
+    add_gram, clear, column, dot, norm, solve_positive, triangular_rcond,
 )
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.record cimport Summary, tail
-from ridgecore._numerics.double_double cimport DoubleDouble, to_double, over, times, dd, square_root
+from ridgecore._numerics.double_double cimport (
+    DoubleDouble, add_roughly, dd, over, square_root, times, to_double,
+)
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 
 include "../../_summary/recurrence.pxi"
@@ -22,11 +25,29 @@ cdef enum:
     MOST_ACTIVE = 8192  # Of an elastic net with more terms than rows; Q is then half a gigabyte.
 
 
+cdef void match_fitted_value(const Lasso* lasso, Py_ssize_t i, double* z) noexcept nogil:
+    """Make row i of Rz = Qᵀy - residual hold, by one step of back substitution.
+
+    A z[i] that meets it to rounding stays: that may be far smaller than the rounding of y, which
+    matters away from the data.
+    """
+    cdef Matrix r = lasso.problem.summary.factor
+    cdef double target = lasso.problem.summary.rotated.data[i]
+    cdef double rest = target
+    cdef Py_ssize_t k
+    if i >= lasso.skipped:
+        rest -= to_double(to_dd(lasso.residual[i - lasso.skipped]))
+    for k in range(i + 1, lasso.size):
+        rest -= column(r, k)[i] * z[k]
+    if i > 0 and fabs(rest - column(r, i)[i] * z[i]) <= 4 * DBL_EPSILON * fabs(target):
+        return
+    z[i] = rest / column(r, i)[i]
+
+
 cdef void write_answer(const Lasso* lasso, Answer* answer, Real* work) noexcept nogil:
-    """z comes from the fitted values where it can, since M⁻¹c may cancel."""
+    """z is M⁻¹c, corrected by the fitted values where that sum may cancel."""
     cdef const Summary* summary = lasso.problem.summary
-    cdef Matrix r = summary.factor
-    cdef Py_ssize_t known = r.rows if summary.head.rank == r.rows and GRADED else 1, i, k, entry
+    cdef Py_ssize_t rows = summary.factor.rows, i, k, entry
     cdef double* z = answer.z.data
     set_zero(work, lasso.size)
     for k in range(lasso.size):
@@ -36,13 +57,10 @@ cdef void write_answer(const Lasso* lasso, Answer* answer, Real* work) noexcept 
             work[i] = add(work[i], mul(lasso.shares[entry], lasso.c[k]))
     for k in range(lasso.size):
         z[k] = to_double(to_dd(work[k]))
-    for i in range(known):
-        z[i] = summary.rotated.data[i]
-        if i >= lasso.skipped:
-            z[i] -= to_double(to_dd(lasso.residual[i - lasso.skipped]))
-        for k in range(known, lasso.size):
-            z[i] -= column(r, k)[i] * z[k]
-    solve_upper(part(r, 0, known, 0, known), False, vector(z, known))
+    if GRADED and summary.head.rank == rows:
+        for i in range(rows - 1, 0, -1):
+            match_fitted_value(lasso, i, z)
+    match_fitted_value(lasso, 0, z)
     z[0] += tail(summary, 0).shift
     if lasso.skipped:
         answer.c[0] = to_dd(sub(real(z[0]), work[0]))
@@ -53,13 +71,14 @@ cdef void assess_active(const Lasso* lasso, Answer* answer, Workspace* space) no
     cdef const Active* active = &lasso.active
     cdef Matrix t = take_matrix(space, active.count, active.count)
     cdef Py_ssize_t i, j
-    cdef Real size
     cdef double share
     answer.trace = lasso.skipped
     for j in range(0 if space.failed else active.count):
-        size = length(t_of(active, j), j + 1)
         for i in range(j + 1):
-            column(t, j)[i] = to_double(to_dd(div(t_of(active, j)[i], size)))
+            active.shares[i] = t_of(active, j)[i]
+        divide_all(active.shares, j + 1, length(active.shares, j + 1))
+        for i in range(j + 1):
+            column(t, j)[i] = to_double(to_dd(active.shares[i]))
         share = to_double(to_dd(length(q_of(active, j), active.height)))
         answer.trace += share * share if lasso.l1_ratio < 1 else 1
     answer.rcond = triangular_rcond(t, space) if active.count and not space.failed else 1
@@ -150,10 +169,8 @@ cdef Active take_active(
     return active
 
 
-cdef void* begin(
-    const Problem* problem, const Penalty* penalty, double* ceiling, Workspace* space
-) noexcept nogil:
-    """The problem is ridge at an alpha of 1. From `ceiling` on, all penalised terms are 0."""
+cdef void* reserve(const Problem* problem, const Penalty* penalty, Workspace* space) noexcept nogil:
+    """Take all the memory that lasts from one alpha to the next, and leave the work to `start`."""
     cdef Py_ssize_t size = problem.monomial.size, skipped = problem.tier[0] == Tier.FREE, k
     cdef Py_ssize_t height = problem.summary.factor.rows - skipped
     cdef Active active = take_active(height, size, penalty.l1_ratio < 1, space)
@@ -169,13 +186,12 @@ cdef void* begin(
         take_reals(space, size), take_reals(space, size), active.ridge,
         take_reals(space, size), take_reals(space, size), take_reals(space, active.capacity),
         take_reals(space, active.capacity), take_reals(space, active.stride),
-        <char*>take(space, size, 1),
+        <char*>take(space, size, 1), 2000 + 200 * active.capacity,
     )
     cdef DoubleDouble factor
     if space.failed:
         return NULL
     lasso[0] = fields
-    fill_columns(lasso)
     for k in range(size):
         lasso.c[k] = lasso.unit[k] = lasso.bound[k] = lasso.ridge[k] = real(0)
         if problem.tier[k] == Tier.PENALISED:
@@ -185,15 +201,42 @@ cdef void* begin(
             lasso.role[k] = Role.IDLE
         elif problem.tier[k] == Tier.LAST_RESORT:
             lasso.role[k] = Role.UNPENALISED
-            if not enter(lasso, k):
-                remove(&lasso.active, lasso.active.count - 1)
         else:
             lasso.role[k] = Role.EXCLUDED
-    aim(lasso)
-    find_gradient(lasso)
-    ceiling[0] = 0
-    for k in range(size):
-        if lasso.role[k] == Role.IDLE:
-            factor = to_dd(div(lasso.gradient[k], lasso.unit[k]))
-            ceiling[0] = max(ceiling[0], fabs(to_double(factor)))
     return lasso
+
+
+cdef Real find_ceiling(const Lasso* lasso) noexcept nogil:
+    """The least alpha at which no idle term violates its bound."""
+    cdef Real ceiling = real(0), alpha
+    cdef Py_ssize_t k
+    for k in range(lasso.size):
+        if lasso.role[k] == Role.IDLE:
+            alpha = size_of(div(lasso.gradient[k], lasso.unit[k]))
+            if larger(alpha, ceiling):
+                ceiling = alpha
+    return ceiling
+
+
+cdef double start(void* state) noexcept nogil:
+    """Fit the unpenalised terms alone. Returns the alpha from which that is the solution."""
+    cdef Lasso* lasso = <Lasso*>state
+    cdef Py_ssize_t k
+    fill_columns(lasso)
+    for k in range(lasso.size):
+        if lasso.role[k] == Role.UNPENALISED and not enter(lasso, k):
+            remove(&lasso.active, lasso.active.count - 1)
+    aim(lasso)
+    move(lasso)
+    find_gradient(lasso)
+    return to_double(to_dd(find_ceiling(lasso)))
+
+
+cdef void* begin(
+    const Problem* problem, const Penalty* penalty, double* ceiling, Workspace* space
+) noexcept nogil:
+    """The problem is ridge at an alpha of 1. From `ceiling` on, all penalised terms are 0."""
+    cdef void* state = reserve(problem, penalty, space)
+    if state != NULL:
+        ceiling[0] = start(state)
+    return state
