@@ -18,19 +18,25 @@ cdef struct DoubleDouble:
 
 
 cdef inline DoubleDouble rescaled(double high, double low, int scale) noexcept nogil:
-    cdef double top = 340282366920938463463374607431768211456.0
+    """Bring `high` within its range by moving powers of 2**256 into the scale."""
+    cdef double top = 340282366920938463463374607431768211456.0  # 2**128
     if 1 / top <= fabs(high) < top:
         return DoubleDouble(high, low, scale)
     if high == 0:
         return DoubleDouble(0, 0, ZERO_SCALE)
     while top <= fabs(high) < INFINITY:
-        high, low, scale = high / (top * top), low / (top * top), scale + 1
+        high /= top * top
+        low /= top * top
+        scale += 1
     while fabs(high) < 1 / top:
-        high, low, scale = high * (top * top), low * (top * top), scale - 1
+        high *= top * top
+        low *= top * top
+        scale -= 1
     return DoubleDouble(high, low, scale)
 
 
 cdef inline DoubleDouble settled(double high, double low, int scale) noexcept nogil:
+    """Renormalise by Dekker's fast two-sum."""
     cdef double total = high + low
     return rescaled(total, low - (total - high), scale)
 
@@ -40,7 +46,9 @@ cdef inline DoubleDouble dd(double value) noexcept nogil:
 
 
 cdef inline double to_double(DoubleDouble a) noexcept nogil:
-    return a.high if a.scale == 0 or a.high == 0 else ldexp(a.high, 256 * max(-9, min(a.scale, 9)))
+    if a.scale == 0 or a.high == 0:
+        return a.high
+    return ldexp(a.high, 256 * max(-9, min(a.scale, 9)))  # Past ±9, any value is out of range.
 
 
 cdef inline DoubleDouble negated(DoubleDouble a) noexcept nogil:
@@ -52,7 +60,7 @@ cdef inline DoubleDouble absolute(DoubleDouble a) noexcept nogil:
 
 
 cdef inline bint exceeds(DoubleDouble a, DoubleDouble b) noexcept nogil:
-    """|a| > |b|"""
+    """|a| > |b|, to the digits of a double."""
     return a.scale > b.scale if a.scale != b.scale else fabs(a.high) > fabs(b.high)
 
 
@@ -63,8 +71,11 @@ cdef inline DoubleDouble plus(DoubleDouble a, DoubleDouble b) noexcept nogil:
         if a.scale > b.scale + 1:
             return a
         b.high, b.low = ldexp(b.high, -256), ldexp(b.low, -256)
-    cdef double high = a.high + b.high, part = high - a.high
-    return settled(high, (a.high - (high - part)) + (b.high - part) + (a.low + b.low), a.scale)
+    # Knuth's two-sum: high + error is exactly a.high + b.high.
+    cdef double high = a.high + b.high
+    cdef double part = high - a.high
+    cdef double error = (a.high - (high - part)) + (b.high - part)
+    return settled(high, error + (a.low + b.low), a.scale)
 
 
 cdef inline DoubleDouble minus(DoubleDouble a, DoubleDouble b) noexcept nogil:
@@ -101,7 +112,8 @@ cdef inline DoubleDouble add_roughly(
 cdef inline DoubleDouble square_root(DoubleDouble a) noexcept nogil:
     if a.high == 0:
         return a
-    cdef double high = sqrt(a.high), low = (fma(-high, high, a.high) + a.low) / (2 * high)
+    cdef double high = sqrt(a.high)
+    cdef double low = (fma(-high, high, a.high) + a.low) / (2 * high)
     if a.scale & 1:
         return settled(ldexp(high, 128), ldexp(low, 128), (a.scale - 1) // 2)
     return settled(high, low, a.scale // 2)
