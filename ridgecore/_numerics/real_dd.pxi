@@ -64,9 +64,5 @@ cdef inline double bits_of(Real a) noexcept nogil:
     return 256 * a.scale + binary_exponent(a.high) if a.high != 0 else -INFINITY
 
 
-cdef inline Real dependence_level() noexcept nogil:
-    return DoubleDouble(1, 0, -15)
-
-
 cdef inline Real root_of(Real a) noexcept nogil:
     return square_root(a)

@@ -59,10 +59,6 @@ cdef inline bint larger(Real a, Real b) noexcept nogil:
     return fabs(a) > fabs(b)
 
 
-cdef inline Real dependence_level() noexcept nogil:
-    return 1e-14
-
-
 cdef inline Real length(const Real* values, Py_ssize_t count) noexcept nogil:
     return norm(values, count)
 

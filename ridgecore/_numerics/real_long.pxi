@@ -12,6 +12,7 @@ cdef enum:
     OUTDOES_DD = 1
     BITS = 28  # Sums of hundreds of products of two digits fit in 64 bits.
     DIGITS = 36
+    DD_DIGITS = 5  # Cover the 106 bits of a double-double, however small the first is.
     NEWTON_STEPS = 5  # Each doubles the 50 bits that a float64 starts with.
     ZERO_EXPONENT = -100000000
 
@@ -74,7 +75,9 @@ cdef Real from_dd(DoubleDouble a) noexcept nogil:
 cdef DoubleDouble to_dd(Real a) noexcept nogil:
     cdef DoubleDouble total = dd(0)
     cdef int i, bits
-    for i in range(5 if a.digit[0] else 0):
+    if a.digit[0] == 0:
+        return total
+    for i in range(DD_DIGITS):
         bits = BITS * (a.exponent - i)
         total = plus(total, rescaled(ldexp(a.digit[i], bits & 255), 0, bits >> 8))
     return total
@@ -107,31 +110,39 @@ cdef inline Real sub(Real a, Real b) noexcept nogil:
 cdef Real mul(Real a, Real b) noexcept nogil:
     cdef int64_t sums[DIGITS + 3]
     cdef int i, j
-    if a.digit[0] == 0 or b.digit[0] == 0:
-        return b if a.digit[0] else a
+    if a.digit[0] == 0:
+        return a
+    if b.digit[0] == 0:
+        return b
     clear_sums(sums)
     for i in range(DIGITS):
-        for j in range(DIGITS - i if a.digit[i] else 0):
+        if a.digit[i] == 0:  # As most are in a number made from a float64.
+            continue
+        for j in range(DIGITS - i):
             sums[2 + i + j] += <int64_t>a.digit[i] * b.digit[j]
     return carried(sums, a.exponent + b.exponent)
 
 
 cdef Real div(Real a, Real b) noexcept nogil:
+    """By Newton's iteration for 1/b. Division by 0 gives 0."""
     if a.digit[0] == 0 or b.digit[0] == 0:
         return real(0)
-    cdef Real one = real(1), inverse = scaled(1 / leading(b), -BITS * b.exponent)
+    cdef Real one = real(1)
+    cdef Real inverse = scaled(1 / leading(b), -BITS * b.exponent)
     for _ in range(NEWTON_STEPS):
         inverse = add(inverse, mul(inverse, sub(one, mul(b, inverse))))
     return mul(a, inverse)
 
 
 cdef Real root_of(Real a) noexcept nogil:
+    """By Newton's iteration for 1/√a."""
     if a.digit[0] == 0:
         return a
-    cdef Real one = real(1), half = real(0.5)
+    cdef Real one = real(1), half = real(0.5), defect
     cdef Real inverse = scaled(1 / sqrt(leading(a)), -(BITS // 2) * a.exponent)
     for _ in range(NEWTON_STEPS):
-        inverse = add(inverse, mul(mul(half, inverse), sub(one, mul(a, mul(inverse, inverse)))))
+        defect = sub(one, mul(a, mul(inverse, inverse)))
+        inverse = add(inverse, mul(mul(half, inverse), defect))
     return mul(a, inverse)
 
 
@@ -151,6 +162,7 @@ cdef inline int sign_of(Real a) noexcept nogil:
 
 
 cdef inline bint larger(Real a, Real b) noexcept nogil:
+    """|a| > |b|"""
     if not -2 < a.exponent - b.exponent < 2:
         return a.exponent > b.exponent
     return sign_of(sub(size_of(a), size_of(b))) > 0
@@ -158,7 +170,3 @@ cdef inline bint larger(Real a, Real b) noexcept nogil:
 
 cdef inline double bits_of(Real a) noexcept nogil:
     return BITS * a.exponent + binary_exponent(a.digit[0]) if a.digit[0] else -INFINITY
-
-
-cdef inline Real dependence_level() noexcept nogil:
-    return real(1e-270)

@@ -8,8 +8,12 @@
 # Bounds are entry by entry. Far from 0 the rows of F differ by many orders of magnitude, and a
 # bound in norm would reject answers that are right.
 
-cdef double ACCURATE = 1e-15  # The relative error that passes: about that of the summary itself.
-cdef double CEILING_MARGIN = 1e-13  # The relative error that passes in the ceiling.
+from ridgecore._numerics.double_double cimport add_roughly
+
+# The relative errors that pass.
+cdef double RESIDUAL_TOLERANCE = 1e-15  # Of |d|: about the rounding of the summary itself.
+cdef double COEFFICIENT_TOLERANCE = 1e-12  # Of each. Far under 1, so that first order is enough.
+cdef double CEILING_TOLERANCE = 1e-13
 
 
 cdef enum:
@@ -24,6 +28,7 @@ cdef struct Check:
     Real* row_defect
     Real* term_defect  # By place in the active set.
     Real* c_error  # By place in the active set.
+    # The augmented system that `propagated_error` solves.
     Real* p
     Real* q
     Real* b
@@ -35,7 +40,7 @@ cdef Change magnitude_of_inverse(const Basis* basis, Workspace* space) noexcept 
     cdef Basis* positive = <Basis*>take(space, 1, sizeof(Basis))
     cdef double* numbers = take_doubles(space, 1 + 2 * size)
     if space.failed:
-        return change_of_basis(NULL, basis, space)
+        return change_of_basis(NULL, basis, space)  # Never read.
     positive[0] = basis[0]
     positive.origin = numbers
     positive.node = numbers + 1
@@ -139,7 +144,7 @@ cdef void bound_term_defects(const Check* check) noexcept nogil:
 
 cdef Real propagated_error(const Check* check) noexcept nogil:
     """The error of aᵀr + bᵀc, where `check.p` holds a on entry."""
-    cdef const Active* active = &check.lasso.active
+    cdef const ActiveSet* active = &check.lasso.active
     solve_augmented(active, check.p, check.b, check.q)
     cdef Real error = add_sizes(real(0), check.p, check.row_defect, active.height)
     return add_sizes(error, check.q, check.term_defect, active.count)
@@ -154,19 +159,21 @@ cdef bint coefficients_are_accurate(const Check* check) noexcept nogil:
     """Then their signs are right too. Fills `c_error`."""
     cdef const Lasso* lasso = check.lasso
     cdef Py_ssize_t j
+    cdef Real limit
     for j in range(lasso.active.count):
         clear_right_side(check)
         check.b[j] = real(1)
         check.c_error[j] = propagated_error(check)
-        if not is_within(check.c_error[j], mul(lasso.c[lasso.active.term[j]], real(ACCURATE))):
+        limit = mul(lasso.c[lasso.active.term[j]], real(COEFFICIENT_TOLERANCE))
+        if not is_within(check.c_error[j], limit):
             return False
     return True
 
 
 cdef bint residual_is_accurate(const Check* check) noexcept nogil:
     """Its error is (I - QQᵀ) row_defect + QT⁻ᵀ term_defect, and so is that of the fitted values."""
-    cdef const Active* active = &check.lasso.active
-    cdef Real limit = mul(length(check.lasso.d, active.height), real(ACCURATE))
+    cdef const ActiveSet* active = &check.lasso.active
+    cdef Real limit = mul(length(check.lasso.d, active.height), real(RESIDUAL_TOLERANCE))
     cdef Real negligible = div(limit, real(2 * active.rows + 1))
     cdef Real error = real(0), share
     cdef Py_ssize_t i, j
@@ -182,7 +189,7 @@ cdef bint residual_is_accurate(const Check* check) noexcept nogil:
         if larger(check.row_defect[i], negligible):
             clear_right_side(check)
             check.p[i] = real(1)
-            share = orthogonalise(active, check.p, check.b)
+            share = gram_schmidt(active, check.p, check.b)
         error = add_size(error, share, check.row_defect[i])
     return is_within(error, limit)
 
@@ -190,11 +197,10 @@ cdef bint residual_is_accurate(const Check* check) noexcept nogil:
 cdef bint stays_within_bound(const Check* check, Py_ssize_t k) noexcept nogil:
     """Whether the exact gradient of a term that is not active is at most its λ."""
     cdef const Lasso* lasso = check.lasso
-    cdef Py_ssize_t height = lasso.active.height, i
+    cdef Py_ssize_t height = lasso.active.height
     cdef Real gradient = size_of(inner_product(f_of(lasso, k), lasso.residual, height))
     clear_right_side(check)
-    for i in range(height):
-        check.p[i] = f_of(lasso, k)[i]
+    copy_reals(f_of(lasso, k), check.p, height)
     cdef Real error = add(gradient_rounding(check, k), propagated_error(check))
     return is_within(add(gradient, error), lasso.bound[k])
 
@@ -212,7 +218,7 @@ cdef bint unseen_terms_are_accurate(const Check* check) noexcept nogil:
                 entry = triangle_start(k) + i
                 z = add(z, mul(lasso.inverse.value[entry], lasso.c[k]))
                 error = add_size(error, check.magnitude.value[entry], check.c_error[j])
-        if not is_within(error, mul(z, real(ACCURATE))):
+        if not is_within(error, mul(z, real(COEFFICIENT_TOLERANCE))):
             return False
     return True
 
@@ -229,24 +235,18 @@ cdef bint solution_is_accurate(void* state) noexcept nogil:
     if not (coefficients_are_accurate(check) and residual_is_accurate(check)):
         return False
     for k in range(lasso.size):
-        if is_candidate(lasso, k) and not stays_within_bound(check, k):
+        if lasso.role[k] == Role.EXCLUDED or is_active(&lasso.active, k):
+            continue
+        if not stays_within_bound(check, k):
             return False
     return unseen_terms_are_accurate(check)
-
-
-cdef bint is_candidate(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(lasso.active.count):
-        if lasso.active.term[j] == k:
-            return False
-    return lasso.role[k] != Role.EXCLUDED
 
 
 cdef bint ceiling_is_accurate(void* state) noexcept nogil:
     """It is if the unpenalised terms alone are the solution at an alpha just above it."""
     cdef Lasso* lasso = (<Check*>state).lasso
-    cdef Real alpha = mul(find_ceiling(lasso), real(1 + CEILING_MARGIN))
+    cdef Real alpha = mul(find_ceiling(lasso), real(1 + CEILING_TOLERANCE))
     cdef Py_ssize_t k
     for k in range(lasso.size):
-        lasso.bound[k] = mul(lasso.unit[k], alpha)
+        lasso.bound[k] = mul(lasso.unit_bound[k], alpha)
     return solution_is_accurate(state)
