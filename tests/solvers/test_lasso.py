@@ -48,6 +48,31 @@ def test_degree_twenty_is_exact(kind):
     check(*samples.curve(kind, 300), 20, 1e-4)
 
 
+@ratios
+@pytest.mark.parametrize("degree", [6, 12])
+@pytest.mark.parametrize("outlier", [30, 1e3, 1e5, 1e8, 1e12])
+def test_an_outlier_of_any_size_is_exact(outlier, degree, l1_ratio):
+    """From sizes that double-double resolves to those that fail its check."""
+    x, y = samples.curve("uniform", 40)
+    x[0] = outlier
+    for alpha in (1e-6, 0.1):
+        check(x, y, degree, alpha, l1_ratio)
+
+
+@tolerates_ties
+@pytest.mark.parametrize("degree", [6, 15])
+def test_powers_that_agree_to_sixteen_digits_are_told_apart(degree):
+    """Standardised around an outlier, every high power has almost the same gradient."""
+    check(*samples.curve("outlier", 30), degree, 1e-7, standardize=True)
+
+
+@pytest.mark.parametrize("alpha", [1e3, 1e30])
+def test_a_sparse_fit_to_years_is_exact_far_from_the_data(alpha):
+    fit, solution = check(*samples.curve("years", 50), 12, alpha)
+    far = np.array([0.0, 1000.0, 4000.0])
+    np.testing.assert_allclose(fit.predict(far), solution.predict(far), rtol=1e-9)
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
 def test_the_scale_of_x_and_y_does_not_matter(scale):
     x, y = samples.curve("outlier", 40)
@@ -191,6 +216,26 @@ def test_the_path_holds_the_solution_at_each_alpha(l1_ratio):
     for alpha, coef in zip(alphas, coefs, strict=True):
         expected = exact_lasso.Solution(x, y, 6, alpha, l1_ratio=l1_ratio).coef
         np.testing.assert_allclose(coef, expected, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
+@pytest.mark.parametrize(("kind", "degree"), [("years", 9), ("years", 15), ("stray_zero", 7)])
+def test_an_automatic_path_is_exact_where_the_powers_cancel(kind, degree):
+    """The first stays in double-double, and the others turn to long numbers on the way."""
+    x, y = samples.curve(kind, 50)
+    selection = rc.fit_polynomial(x, y, degree, "auto", penalty="lasso").selection
+    for alpha, coef in zip(selection.alphas[:-1:9], selection.coefs[:-1:9], strict=True):
+        np.testing.assert_allclose(coef, exact_lasso.Solution(x, y, degree, alpha).coef, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
+@pytest.mark.parametrize("kind", ["years", "outlier", "stray_zero"])
+def test_the_ceiling_is_exact_beside_free_powers_that_cancel(kind):
+    x, y = samples.curve(kind, 50)
+    factors = np.array([1, 1, 1, 1, 1, 1, 1, 0, 0, 0])
+    fit = refit.fit(x, y, 10, "auto", l1_ratio=1.0, factors=factors)
+    ceiling = exact_lasso.Solution(x, y, 10, 1, factors=factors).ceiling
+    assert fit.selection.alphas.max() == pytest.approx(ceiling, rel=1e-9, abs=0)
 
 
 def test_the_diabetes_columns_enter_at_the_published_knots(data):
