@@ -89,6 +89,14 @@ def test_free_powers_that_the_data_leave_open_keep_the_fitted_values():
         check(*samples.curve("few_values", 15), 20, 3e-6, 0.5, factors=factors)
 
 
+def test_tied_free_powers_of_a_tiny_x_keep_the_fitted_values():
+    x, y = 1e-100 * np.array([1990, 2000, 2020]), np.array([5.0, 9.0, 6.0])
+    factors = np.where(np.isin(np.arange(1, 19), [1, 6, 9, 17]), 0.0, 1.0)
+    with pytest.warns(rc.RankWarning):
+        fit = refit.fit(x, y, 18, 1e-250, l1_ratio=1.0, factors=factors)
+    exact.assert_fit(fit, exact_lasso.Solution(x, y, 18, 1e-250, factors=factors))
+
+
 @ratios
 @pytest.mark.parametrize("penalty", refit.PENALTIES)
 @pytest.mark.parametrize("weights", ["none", "wide", "some_zero"])

@@ -228,6 +228,8 @@ cdef bint solution_is_accurate(void* state) noexcept nogil:
     cdef const Lasso* lasso = check.lasso
     cdef const Summary* summary = lasso.problem.summary
     cdef Py_ssize_t k
+    if lasso.has_ties:  # The bounds are for a solution that is unique.
+        return False
     if summary.head.rank != summary.factor.rows:  # The fitted values cannot correct z.
         return False
     bound_row_defects(check)

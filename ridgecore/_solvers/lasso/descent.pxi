@@ -28,6 +28,7 @@ cdef struct Lasso:
     Real* d
     ActiveSet active
     Real* residual
+    bint has_ties  # Other solutions are as good as the last one found.
     # By term.
     Role* role
     Real* length  # Of its column of F.

@@ -66,6 +66,7 @@ cdef void* reserve(const Problem* problem, const Penalty* penalty, Workspace* sp
         d=take_reals(space, height),
         active=active,
         residual=take_reals(space, active.stride),
+        has_ties=False,
         role=<Role*>take(space, size, sizeof(Role)),
         length=take_reals(space, size),
         unit_bound=take_reals(space, size),
@@ -185,7 +186,8 @@ cdef bint advance(void* state, double alpha, Answer* answer, Workspace* space) n
         if not descend(lasso):
             return False
     cdef Ties ties = find_ties(lasso, space)
-    if ties.count > 0:
+    lasso.has_ties = ties.count > 0
+    if lasso.has_ties:
         share_among_ties(lasso, &ties, space)
     write_answer(lasso, &ties, answer, space)
     space.top = mark
