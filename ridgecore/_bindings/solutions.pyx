@@ -31,7 +31,16 @@ STATUSES = {
 
 SOLVERS = {
     <int>Solver.NO_SOLVER: "none",
+    <int>Solver.TRIANGULAR: "triangular",
+    <int>Solver.DUAL: "dual",
     <int>Solver.NORMAL: "normal",
+    <int>Solver.GRADED_DD: "graded_dd",
+    <int>Solver.GRADED_LONG: "graded_long",
+    <int>Solver.GRADED_TRUNCATED: "graded_truncated",
+    <int>Solver.PIVOTED_QR: "pivoted_qr",
+    <int>Solver.LASSO_DOUBLE: "lasso_double",
+    <int>Solver.LASSO_DD: "lasso_dd",
+    <int>Solver.LASSO_LONG: "lasso_long",
 }
 
 

@@ -49,6 +49,14 @@ cdef inline void clear(Matrix a) noexcept nogil:
             a.data[i + j * a.stride] = 0
 
 
+cdef inline void set_identity(Matrix a) noexcept nogil:
+    """For a matrix of at least as many rows as columns."""
+    cdef Py_ssize_t j
+    clear(a)
+    for j in range(a.columns):
+        column(a, j)[j] = 1
+
+
 cdef inline void copy(Matrix source, Matrix target) noexcept nogil:
     cdef Py_ssize_t i, j
     for j in range(source.columns):

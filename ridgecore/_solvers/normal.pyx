@@ -1,4 +1,4 @@
-"""The usual solver: dposv on H = RᵀR + MᵀW²M, for c = Mz.
+"""The usual ridge solver: dposv on H = RᵀR + MᵀW²M, for c = Mz.
 
 An intercept that is not free stays out of H, where it would ruin the condition for x far from 0.
 With g the first row of M and slack = 1 / W[0]², it enters through a multiplier m:
@@ -16,8 +16,8 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.double_double cimport (
     DoubleDouble, add_product, dd, negated, over, plus, times, to_double,
 )
-from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
-from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier, precise_misfit
 from ridgecore._summary.basis cimport Change, apply_change, apply_roughly, apply_transposed
 from ridgecore._summary.record cimport Summary, tail
 
@@ -25,8 +25,7 @@ from ridgecore._summary.record cimport Summary, tail
 cdef struct System:
     const Problem* problem
     Py_ssize_t size
-    bint penalised  # Some term after the constant is.
-    bint bound  # The intercept is not free.
+    bint is_constrained  # The intercept is not free.
     Matrix upper  # The Cholesky factor of H.
     double* g
     double* response  # H⁻¹g
@@ -82,7 +81,7 @@ cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noex
     return trusted(answer.rcond)
 
 
-cdef bint bind_intercept(System* system) noexcept nogil:
+cdef bint constrain_intercept(System* system) noexcept nogil:
     cdef const Problem* problem = system.problem
     cdef Py_ssize_t k
     for k in range(system.size):
@@ -97,7 +96,7 @@ cdef bint bind_intercept(System* system) noexcept nogil:
 
 cdef double enforce_intercept(const System* system, double* z, double excess) noexcept nogil:
     """Correct a solution with a free intercept, and return the multiplier."""
-    if not system.bound:
+    if not system.is_constrained:
         return 0
     cdef double multiplier = (dot(system.g, z, system.size) + excess) / system.stiffness
     add_scaled(z, -multiplier, system.response, system.size)
@@ -113,18 +112,6 @@ cdef double misfit_of(const System* system, Py_ssize_t target, const double* z) 
     return norm(system.step, r.rows)
 
 
-cdef void precise_misfit(const System* system, Py_ssize_t target, DoubleDouble* out) noexcept nogil:
-    cdef const Summary* summary = system.problem.summary
-    cdef Py_ssize_t rows = summary.factor.rows, i, k
-    for i in range(rows):
-        out[i] = dd(column(summary.rotated, target)[i])
-        if summary.rotated_low:
-            out[i] = plus(out[i], dd(summary.rotated_low[i]))
-    for k in range(system.size):
-        for i in range(min(k + 1, rows)):
-            out[i] = add_product(out[i], dd(-column(summary.factor, k)[i]), system.z[k])
-
-
 cdef double refine(const System* system, Py_ssize_t target, double* multiplier) noexcept nogil:
     """Take one step from residuals in extra precision, and return the misfit."""
     cdef const Problem* problem = system.problem
@@ -133,96 +120,111 @@ cdef double refine(const System* system, Py_ssize_t target, double* multiplier) 
     cdef DoubleDouble* misfit = system.work
     cdef DoubleDouble* c = misfit + size
     cdef DoubleDouble* pull = c + size
-    cdef double excess = 0
-    precise_misfit(system, target, misfit)
-    if system.penalised or system.bound:
-        apply_change(&problem.monomial, system.z, c)
-        excess = to_double(plus(c[0], dd(tail(problem.summary, target).shift)))
-        excess -= system.slack * multiplier[0]
-        c[0] = dd(-multiplier[0])
-        for k in range(1, size):
-            c[k] = negated(times(c[k], times(problem.weight[k], problem.weight[k])))
-            if problem.tier[k] != Tier.PENALISED:
-                c[k] = dd(0)
-        apply_transposed(&problem.monomial, c, pull)
-        for k in range(size):
-            for i in range(min(k + 1, r.rows)):
-                pull[k] = add_product(pull[k], dd(column(r, k)[i]), misfit[i])
-            system.step[k] = to_double(pull[k])
-        apply_inverse(system, vector(system.step, size))
-        multiplier[0] += enforce_intercept(system, system.step, excess)
-    else:
-        for k in range(size):
-            system.step[k] = to_double(misfit[k])
-        solve_upper(r, False, vector(system.step, size))
+    precise_misfit(problem.summary, target, system.z, misfit)
+    apply_change(&problem.monomial, system.z, c)
+    cdef double excess = to_double(plus(c[0], dd(tail(problem.summary, target).shift)))
+    excess -= system.slack * multiplier[0]
+    c[0] = dd(-multiplier[0])
+    for k in range(1, size):
+        c[k] = negated(times(c[k], times(problem.weight[k], problem.weight[k])))
+        if problem.tier[k] != Tier.PENALISED:
+            c[k] = dd(0)
+    apply_transposed(&problem.monomial, c, pull)
+    for k in range(size):
+        for i in range(min(k + 1, r.rows)):
+            pull[k] = add_product(pull[k], dd(column(r, k)[i]), misfit[i])
+        system.step[k] = to_double(pull[k])
+    apply_inverse(system, vector(system.step, size))
+    multiplier[0] += enforce_intercept(system, system.step, excess)
     for k in range(size):
         system.z[k] = plus(system.z[k], dd(system.step[k]))
-    if not (system.penalised or system.bound):
-        return 0
-    precise_misfit(system, target, misfit)
+    precise_misfit(problem.summary, target, system.z, misfit)
     for i in range(r.rows):
         system.step[i] = to_double(misfit[i])
     return norm(system.step, r.rows)
 
 
-cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexcept nogil:
+cdef bint needs_refinement(const System* system, Py_ssize_t target, double misfit) noexcept nogil:
     cdef const Summary* summary = system.problem.summary
+    if system.problem.is_probe:  # It has a target for each term, and no rss to get right.
+        return system.is_constrained and system.size <= GRADED_LIMIT
+    if system.is_constrained or summary.rotated_low:
+        return True
+    cdef double residual = hypot(misfit, tail(summary, target).residual)
+    cdef double ratio = residual / norm(column(summary.rotated, target), summary.factor.rows)
+    return cancels(ratio * ratio, 1)
+
+
+cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexcept nogil:
+    """From the solution with a free intercept, find the target's z, c and misfit."""
     cdef Py_ssize_t size = system.size, k
     cdef double* z = column(answer.z, target)
-    cdef double shift = tail(summary, target).shift, residual = tail(summary, target).residual
-    cdef double multiplier = enforce_intercept(system, z, shift), misfit = 0, ratio = 1
-    if system.penalised or system.bound:
-        misfit = misfit_of(system, target, z)
-        ratio = hypot(misfit, residual) / norm(column(summary.rotated, target), summary.factor.rows)
+    cdef DoubleDouble* c = answer.c + target * size
+    cdef double shift = tail(system.problem.summary, target).shift
+    cdef double multiplier = enforce_intercept(system, z, shift)
+    cdef double misfit = misfit_of(system, target, z)
+    cdef bint precise = needs_refinement(system, target, misfit)
     for k in range(size):
         system.z[k] = dd(z[k])
-    # An infinite residual marks a probe of the response, which has a target for each term.
-    cdef bint precise = (
-        summary.rotated_low != NULL or cancels(ratio * ratio, 1)
-        or (system.bound and (residual < INFINITY or size <= GRADED_LIMIT))
-    )
     if precise:
         misfit = refine(system, target, &multiplier)
     system.z[0] = plus(system.z[0], dd(shift))
     for k in range(size):
         z[k] = to_double(system.z[k])
     if precise:
-        apply_change(&system.problem.monomial, system.z, answer.c + target * size)
+        apply_change(&system.problem.monomial, system.z, c)
     else:
-        apply_roughly(&system.problem.monomial, system.z, answer.c + target * size)
-    if system.bound:
-        answer.c[target * size] = dd(system.slack * multiplier)
+        apply_roughly(&system.problem.monomial, system.z, c)
+    if system.is_constrained:
+        c[0] = dd(system.slack * multiplier)
     answer.misfit[target] = misfit
     return misfit < INFINITY
 
 
-cdef bint solve_normal(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
-    """Returns False if these equations cannot be trusted. R must be triangular."""
-    cdef const Summary* summary = problem.summary
-    cdef Py_ssize_t size = summary.factor.columns, j
-    cdef System system
-    system.problem, system.size, system.slack = problem, size, 0
-    system.bound, system.penalised = problem.tier[0] >= Tier.PENALISED, False
-    system.step = take_doubles(space, 3 * size)
-    system.z = <DoubleDouble*>take(space, 4 * size, sizeof(DoubleDouble))
-    if space.failed:
-        return False
-    system.g, system.response = system.step + size, system.step + 2 * size
-    system.work = system.z + size
-    for j in range(1, size):
-        system.penalised |= problem.tier[j] == Tier.PENALISED
-    if system.penalised:
-        if not solve_penalised(&system, answer, space):
+cdef bint penalises_a_term(const Problem* problem) noexcept nogil:
+    """Other than the constant."""
+    cdef Py_ssize_t k
+    for k in range(1, problem.monomial.size):
+        if problem.tier[k] == Tier.PENALISED:
+            return True
+    return False
+
+
+cdef bint solve_system(System* system, Answer* answer, Workspace* space) noexcept nogil:
+    cdef const Summary* summary = system.problem.summary
+    cdef Py_ssize_t j
+    if penalises_a_term(system.problem):
+        if not solve_penalised(system, answer, space):
             return False
-    elif summary.head.rank == size:
-        system.upper, answer.rcond = summary.factor, summary.head.rcond
+    elif summary.head.rank == system.size:  # H = RᵀR is factored already.
+        system.upper = summary.factor
+        answer.rcond = summary.head.rcond
         copy(summary.rotated, answer.z)
         solve_upper(system.upper, False, answer.z)
     else:
         return False
-    if system.bound and not bind_intercept(&system):
+    if system.is_constrained and not constrain_intercept(system):
         return False
     for j in range(answer.z.columns):
-        if not finish(&system, j, answer):
+        if not finish(system, j, answer):
             return False
     return True
+
+
+cdef bint solve_normal(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    """Returns False if these equations cannot be trusted. R must be triangular."""
+    cdef Mark mark = space.top
+    cdef Py_ssize_t size = problem.monomial.size
+    cdef System system
+    system.problem = problem
+    system.size = size
+    system.is_constrained = problem.tier[0] >= Tier.PENALISED
+    system.slack = 0
+    system.g = take_doubles(space, size)
+    system.response = take_doubles(space, size)
+    system.step = take_doubles(space, size)
+    system.z = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
+    system.work = <DoubleDouble*>take(space, 3 * size, sizeof(DoubleDouble))
+    cdef bint solved = not space.failed and solve_system(&system, answer, space)
+    space.top = mark
+    return solved

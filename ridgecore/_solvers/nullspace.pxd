@@ -1,8 +1,8 @@
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.problem cimport Problem
-from ridgecore._solvers.rank cimport Revealed
 from ridgecore._summary.basis cimport Change
+from ridgecore._summary.rank cimport PivotedQR
 
 
 # The data fix only b, the coefficients of the independent unit columns. For each of its rows i,
@@ -19,7 +19,7 @@ cdef struct Reduction:
 
 
 cdef Reduction reduce_terms(
-    const Problem* problem, const Revealed* revealed, Workspace* space
+    const Problem* problem, const PivotedQR* qr, Workspace* space
 ) noexcept nogil
 cdef void spread_coefficients(
     const Problem* problem, const Reduction* reduction, const double* b, double* c, double* scratch

@@ -2,8 +2,9 @@
 
 from libc.math cimport fabs
 
+from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport (
-    add_gram, add_scaled, clear, column, dot, solve_positive, solve_upper, vector,
+    add_gram, add_scaled, clear, column, dot, set_identity, solve_positive, solve_upper, vector,
 )
 from ridgecore._numerics.double_double cimport dd, times, to_double
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
@@ -11,89 +12,124 @@ from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport change_of_basis
 
 
+cdef inline void add_link(
+    Reduction* reduction, Matrix sizes, Py_ssize_t row, Py_ssize_t term, double value
+) noexcept nogil:
+    column(reduction.links, row)[term] += value
+    column(sizes, row)[term] = max(column(sizes, row)[term], fabs(value))
+
+
 cdef void fill_links(
-    const Revealed* revealed, Reduction* reduction, Matrix sizes, int* place
+    const PivotedQR* qr, Reduction* reduction, Matrix sizes, int* place
 ) noexcept nogil:
     """links = ([I, dependence]·lengths·M⁻¹)ᵀ, and in `sizes` the scale of each entry's error."""
-    cdef Py_ssize_t rank = revealed.upper.rows, size = sizes.rows, i, k, entry, term
+    cdef Py_ssize_t rank = qr.rank, size = sizes.rows, i, k, entry, term
     cdef const Change* inverse = &reduction.inverse
     cdef double share, value
     clear(reduction.links)
     for k in range(size):
-        place[revealed.order[k]] = k
+        place[qr.order[k]] = k
     for k in range(size):
         # The last entry of a column is its diagonal.
-        share = to_double(times(inverse.value[inverse.start[k + 1] - 1], dd(revealed.length[k])))
+        share = to_double(times(inverse.value[inverse.start[k + 1] - 1], dd(qr.length[k])))
         for i in range(rank):
             column(sizes, i)[k] = fabs(share)
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             term = inverse.row[entry]
-            share = to_double(times(inverse.value[entry], dd(revealed.length[term])))
-            for i in range(place[term] if place[term] < rank else 0, min(place[term] + 1, rank)):
-                value = share
-                if place[term] >= rank:
-                    value *= column(revealed.dependence, place[term] - rank)[i]
-                column(reduction.links, i)[k] += value
-                column(sizes, i)[k] = max(column(sizes, i)[k], fabs(value))
+            share = to_double(times(inverse.value[entry], dd(qr.length[term])))
+            if place[term] < rank:
+                add_link(reduction, sizes, place[term], k, share)
+                continue
+            for i in range(rank):
+                value = share * column(qr.dependence, place[term] - rank)[i]
+                add_link(reduction, sizes, i, k, value)
+
+
+cdef inline bint is_cheaper(
+    const Problem* problem, const Reduction* reduction, const double* links, Py_ssize_t a,
+    Py_ssize_t b,
+) noexcept nogil:
+    if problem.tier[a] != problem.tier[b]:
+        return problem.tier[a] < problem.tier[b]
+    return fabs(links[a]) / reduction.weight[a] > fabs(links[b]) / reduction.weight[b]
 
 
 cdef Py_ssize_t cheapest_term(
     const Problem* problem, const Reduction* reduction, const double* links
 ) noexcept nogil:
-    """The spare term that meets this row for the least penalty."""
+    """The spare term that meets this row for the least penalty, or -1."""
     cdef Py_ssize_t best = -1, k
     for k in range(reduction.links.rows):
-        if links[k] != 0 and reduction.row_of[k] < 0 and (
-            best < 0
-            or problem.tier[k] < problem.tier[best]
-            or problem.tier[k] == problem.tier[best]
-            and fabs(links[k]) / reduction.weight[k] > fabs(links[best]) / reduction.weight[best]
-        ):
+        if links[k] == 0 or reduction.row_of[k] >= 0:
+            continue
+        if best < 0 or is_cheaper(problem, reduction, links, k, best):
             best = k
     return best
+
+
+cdef Py_ssize_t choose_basic_term(
+    const Problem* problem, Reduction* reduction, Py_ssize_t row, const double* cleaned
+) noexcept nogil:
+    """The row becomes `cleaned`, its links without the noise, unless that leaves no spare term."""
+    cdef double* links = column(reduction.links, row)
+    cdef Py_ssize_t term = cheapest_term(problem, reduction, cleaned), k
+    if term >= 0:
+        for k in range(reduction.links.rows):
+            links[k] = cleaned[k]
+        return term
+    term = cheapest_term(problem, reduction, links)
+    if term >= 0:
+        return term
+    term = 0  # Only after an underflow. Dividing by zero lets the caller know.
+    while reduction.row_of[term] >= 0:
+        term += 1
+    return term
+
+
+cdef void pivot_on(
+    Reduction* reduction, Matrix sizes, double noise, Py_ssize_t row, Py_ssize_t term
+) noexcept nogil:
+    """Make the term's link 1 in this row, and 0 in the others."""
+    cdef Py_ssize_t size = sizes.rows, rank = sizes.columns, i, k
+    cdef double* source = column(reduction.links, row)
+    cdef double* scale = column(sizes, row)
+    cdef double* target
+    cdef double share = 1 / source[term]
+    reduction.basic[row] = term
+    reduction.row_of[term] = row
+    for k in range(size):
+        source[k] *= share
+        scale[k] *= fabs(share)
+    for k in range(rank):
+        column(reduction.mixing, row)[k] *= share
+    source[term] = 1
+    for i in range(rank):
+        if i == row:
+            continue
+        target = column(reduction.links, i)
+        scale = column(sizes, i)
+        share = target[term]
+        if fabs(share) > noise * scale[term]:
+            for k in range(size):
+                target[k] -= share * source[k]
+                scale[k] = max(scale[k], fabs(share * source[k]))
+            add_scaled(column(reduction.mixing, i), -share, column(reduction.mixing, row), rank)
+        target[term] = 0
 
 
 cdef void eliminate(
     const Problem* problem, Reduction* reduction, Matrix sizes, double noise, double* cleaned
 ) noexcept nogil:
     """Gauss-Jordan, ending with the constant's row: it is the only full one in a linear fit."""
-    cdef Py_ssize_t size = sizes.rows, rank = sizes.columns, row, i, k, term
+    cdef Py_ssize_t size = sizes.rows, rank = sizes.columns, row, k, term
     cdef double* source
-    cdef double* target
     cdef double* scale
-    cdef double share
     for row in range(rank - 1, -1, -1):
         source, scale = column(reduction.links, row), column(sizes, row)
         for k in range(size):
             cleaned[k] = source[k] if fabs(source[k]) > noise * scale[k] else 0
-        term = cheapest_term(problem, reduction, cleaned)
-        if term < 0:
-            term = cheapest_term(problem, reduction, source)
-        else:
-            for k in range(size):
-                source[k] = cleaned[k]
-        if term < 0:  # Only after an underflow. Dividing by zero lets the caller know.
-            term = 0
-            while reduction.row_of[term] >= 0:
-                term += 1
-        reduction.basic[row], reduction.row_of[term], share = term, row, 1 / source[term]
-        for k in range(size):
-            source[k], scale[k] = source[k] * share, scale[k] * fabs(share)
-        for k in range(rank):
-            column(reduction.mixing, row)[k] *= share
-        source[term] = 1
-        for i in range(rank):
-            target, scale = column(reduction.links, i), column(sizes, i)
-            share = target[term]
-            if i != row and fabs(share) > noise * scale[term]:
-                for k in range(size):
-                    target[k] -= share * source[k]
-                    scale[k] = max(scale[k], fabs(share * source[k]))
-                add_scaled(
-                    column(reduction.mixing, i), -share, column(reduction.mixing, row), rank
-                )
-            if i != row:
-                target[term] = 0
+        term = choose_basic_term(problem, reduction, row, cleaned)
+        pivot_on(reduction, sizes, noise, row, term)
     for row in range(rank):
         source, scale = column(reduction.links, row), column(sizes, row)
         for k in range(size):
@@ -112,33 +148,32 @@ cdef inline double coupled(
 
 
 cdef Reduction reduce_terms(
-    const Problem* problem, const Revealed* revealed, Workspace* space
+    const Problem* problem, const PivotedQR* qr, Workspace* space
 ) noexcept nogil:
-    cdef Py_ssize_t rank = revealed.upper.rows, size = problem.monomial.size, i, k
-    cdef Py_ssize_t variables = problem.summary.basis.terms.variables
+    cdef Py_ssize_t rank = qr.rank, size = problem.monomial.size, i, k
+    cdef bint is_surface = problem.summary.basis.terms.kind == Kind.SURFACE
     cdef Reduction out = Reduction(
-        change_of_basis(NULL, &problem.summary.basis, space),
-        take_matrix(space, size, rank),
-        take_matrix(space, rank, rank),
-        <int*>take(space, rank, sizeof(int)),
-        <int*>take(space, size, sizeof(int)),
-        take_doubles(space, size),
-        take_matrix(space, rank, rank),
+        inverse=change_of_basis(NULL, &problem.summary.basis, space),
+        links=take_matrix(space, size, rank),
+        mixing=take_matrix(space, rank, rank),
+        basic=<int*>take(space, rank, sizeof(int)),
+        row_of=<int*>take(space, size, sizeof(int)),
+        weight=take_doubles(space, size),
+        coupling=take_matrix(space, rank, rank),
     )
     cdef Mark mark = space.top
     cdef Matrix sizes = take_matrix(space, size, rank)
     cdef double* scratch = take_doubles(space, size)
     if space.failed:
         return out
-    fill_links(revealed, &out, sizes, out.row_of)
-    clear(out.mixing)
-    clear(out.coupling)
+    fill_links(qr, &out, sizes, out.row_of)
+    set_identity(out.mixing)
+    set_identity(out.coupling)
     for k in range(size):
-        out.row_of[k], out.weight[k] = -1, to_double(problem.weight[k])
-    for i in range(rank):
-        column(out.mixing, i)[i] = column(out.coupling, i)[i] = 1
+        out.row_of[k] = -1
+        out.weight[k] = to_double(problem.weight[k])
     # The dependences of a surface pass through several shifts, each of which adds rounding.
-    eliminate(problem, &out, sizes, revealed.noise * (100 if size > variables + 1 else 1), scratch)
+    eliminate(problem, &out, sizes, qr.noise * (100 if is_surface else 1), scratch)
     for i in range(rank):
         for k in range(size):
             column(sizes, i)[k] = coupled(problem, &out, i, k)
@@ -159,7 +194,8 @@ cdef void spread_coefficients(
     for tier in range(<int>Tier.PENALISED, -1, -1):
         present = False
         for i in range(rank):
-            term, scratch[i] = reduction.basic[i], 0
+            term = reduction.basic[i]
+            scratch[i] = 0
             if <int>problem.tier[term] == tier:
                 present = True
                 scratch[i] = reduction.weight[term] * (

@@ -47,18 +47,21 @@ cdef void measure_terms(
     space.top = mark
 
 
-cdef Problem pose(const Summary* summary, const Penalty* penalty, Workspace* space) noexcept nogil:
+cdef bint weigh_terms(Problem* problem, Workspace* space) noexcept nogil:
+    """Find M, the weights and the tiers, once. Returns False if memory has run out."""
+    if problem.is_weighed:
+        return not space.failed
+    cdef const Summary* summary = problem.summary
+    cdef const Penalty* penalty = &problem.penalty
     cdef Py_ssize_t size = summary.factor.columns, k
-    cdef Problem problem = Problem(
-        summary,
-        change_of_basis(&summary.basis, NULL, space),
-        <DoubleDouble*>take(space, size, sizeof(DoubleDouble)),
-        <Tier*>take(space, size, sizeof(Tier)),
-    )
-    if penalty.standardize and not space.failed:
+    problem.is_weighed = True
+    problem.monomial = change_of_basis(&summary.basis, NULL, space)
+    problem.weight = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
+    problem.tier = <Tier*>take(space, size, sizeof(Tier))
+    if penalty.standardize:
         measure_terms(summary, problem.weight, space)
     if space.failed:
-        return problem
+        return False
     cdef double alpha = penalty.alpha * (1 - penalty.l1_ratio)
     cdef DoubleDouble one = dd(1), strength = square_root(dd(alpha)) if alpha > 0 else one, weight
     cdef Tier tier = Tier.PENALISED if alpha > 0 else Tier.VANISHING
@@ -66,21 +69,22 @@ cdef Problem pose(const Summary* summary, const Penalty* penalty, Workspace* spa
         weight = times(strength, problem.weight[k]) if k and penalty.standardize else strength
         if k and penalty.factors:
             weight = times(weight, square_root(dd(penalty.factors[k - 1])))
-        if weight.high > 0:
-            problem.weight[k], problem.tier[k] = weight, tier
-        else:
-            problem.weight[k], problem.tier[k] = one, Tier.LAST_RESORT
+        problem.weight[k] = weight if weight.high > 0 else one
+        problem.tier[k] = tier if weight.high > 0 else Tier.LAST_RESORT
     if penalty.intercept != Intercept.PENALISED_INTERCEPT:
-        problem.weight[0], problem.tier[0] = one, Tier.FREE
+        problem.weight[0] = one
+        problem.tier[0] = Tier.FREE
     if penalty.intercept == Intercept.NO_INTERCEPT:
         problem.tier[0] = Tier.FORBIDDEN
-    return problem
+    return True
 
 
 cdef Problem pose_unit(
     const Summary* summary, const Penalty* penalty, Workspace* space
 ) noexcept nogil:
-    """The same weights for ridge at an alpha of 1."""
-    cdef Penalty unit = penalty[0]
-    unit.alpha, unit.l1_ratio = 1, 0
-    return pose(summary, &unit, space)
+    """The weighed problem of ridge at an alpha of 1."""
+    cdef Problem problem = pose(summary, penalty, NULL)
+    problem.penalty.alpha = 1
+    problem.penalty.l1_ratio = 0
+    weigh_terms(&problem, space)
+    return problem

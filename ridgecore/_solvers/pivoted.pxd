@@ -1,5 +1,8 @@
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.problem cimport Answer, Problem
+from ridgecore._summary.rank cimport PivotedQR
 
 
-cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil
+cdef bint solve_pivoted(
+    const Problem* problem, PivotedQR* qr, Answer* answer, Workspace* space
+) noexcept nogil

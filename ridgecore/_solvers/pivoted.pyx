@@ -12,12 +12,11 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, times, to_double
 from ridgecore._numerics.lapack cimport reduce_by_qr
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
-from ridgecore._solvers.delicate cimport solve_if_delicate
 from ridgecore._solvers.nullspace cimport Reduction, reduce_terms, spread_coefficients
 from ridgecore._solvers.problem cimport FARTHEST_MOVE, Tier
-from ridgecore._solvers.rank cimport Revealed, find_dependence, reveal
 from ridgecore._summary.basis cimport Change, apply_change
-from ridgecore._summary.record cimport tail
+from ridgecore._summary.rank cimport PivotedQR, solve_dependence
+from ridgecore._summary.record cimport Summary, tail
 
 
 # A row this much heavier than all others holds to the last digit.
@@ -25,16 +24,16 @@ cdef double CONSTRAINT_WEIGHT = 1e18
 
 
 cdef void full_rank_penalty(
-    const Problem* problem, const Revealed* revealed, Matrix penalty
+    const Problem* problem, const PivotedQR* qr, Matrix penalty
 ) noexcept nogil:
     cdef const Change* m = &problem.monomial
     cdef Py_ssize_t k, term, entry
     clear(penalty)
     for k in range(m.size):
-        term = revealed.order[k]
+        term = qr.order[k]
         for entry in range(m.start[term], m.start[term + 1]):
             column(penalty, k)[m.row[entry]] = to_double(over(
-                times(problem.weight[m.row[entry]], m.value[entry]), dd(revealed.length[term])
+                times(problem.weight[m.row[entry]], m.value[entry]), dd(qr.length[term])
             ))
 
 
@@ -46,6 +45,39 @@ cdef void reduced_penalty(const Reduction* reduction, Matrix penalty) noexcept n
                 reduction.weight[reduction.basic[i]] * column(reduction.mixing, i)[k]
             )
     solve_upper(reduction.coupling, True, penalty)
+
+
+cdef double largest_in_row(Matrix a, Py_ssize_t row) noexcept nogil:
+    cdef double largest = 0
+    cdef Py_ssize_t k
+    for k in range(a.columns):
+        largest = max(largest, fabs(column(a, k)[row]))
+    return largest
+
+
+cdef void size_rows(Matrix upper, Matrix penalty, const Tier* tier, double* size) noexcept nogil:
+    """Of upper's rows, then the penalty's: -1 for those left out. Constraints are made heavy."""
+    cdef Py_ssize_t rank = upper.rows, i, k
+    cdef double heaviest = 1, scale
+    for i in range(rank):
+        size[i] = largest_in_row(upper, i)
+        size[rank + i] = largest_in_row(penalty, i) if tier[i] >= Tier.PENALISED else -1
+        heaviest = max(heaviest, size[i], size[rank + i])
+    for i in range(rank):
+        if tier[i] == Tier.FORBIDDEN:
+            scale = size[rank + i]
+            size[rank + i] = min(CONSTRAINT_WEIGHT * heaviest, 1e305)
+            for k in range(rank):
+                column(penalty, k)[i] = column(penalty, k)[i] / scale * size[rank + i]
+
+
+cdef Py_ssize_t pop_largest(double* size, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t best = 0, i
+    for i in range(count):
+        if size[i] > size[best]:
+            best = i
+    size[best] = -1
+    return best
 
 
 cdef double solve_stacked(
@@ -61,34 +93,21 @@ cdef double solve_stacked(
     if rows == rank:
         solve_upper(upper, False, b)
         return triangular_rcond(upper, space)
-    cdef Matrix stack = take_matrix(space, rows, rank), sides = take_matrix(space, rows, b.columns)
+    cdef Matrix stack = take_matrix(space, rows, rank)
+    cdef Matrix sides = take_matrix(space, rows, b.columns)
     cdef double* size = take_doubles(space, 2 * rank)
     cdef int* order = <int*>take(space, rank, sizeof(int))
-    cdef double heaviest = 1, scale
-    cdef Matrix source
     if space.failed:
         return 0
-    for i in range(2 * rank):
-        source, size[i] = upper if i < rank else penalty, 0
-        for k in range(rank):
-            size[i] = max(size[i], fabs(column(source, k)[i % rank]))
-        if i >= rank and tier[i - rank] < Tier.PENALISED:
-            size[i] = -1
-        heaviest = max(heaviest, size[i])
-    for i in range(rank):
-        if tier[i] == Tier.FORBIDDEN:
-            scale, size[rank + i] = size[rank + i], min(CONSTRAINT_WEIGHT * heaviest, 1e305)
-            for k in range(rank):
-                column(penalty, k)[i] = column(penalty, k)[i] / scale * size[rank + i]
+    size_rows(upper, penalty, tier, size)
+    clear(sides)
     for at in range(rows):
-        i = 0
-        for j in range(2 * rank):
-            i = j if size[j] > size[i] else i
-        source, size[i] = upper if i < rank else penalty, -1
-        for k in range(rank):
-            column(stack, k)[at] = column(source, k)[i % rank]
-        for j in range(b.columns):
-            column(sides, j)[at] = column(b, j)[i] if i < rank else 0
+        i = pop_largest(size, 2 * rank)
+        if i < rank:
+            copy(part(upper, i, 1, 0, rank), part(stack, at, 1, 0, rank))
+            copy(part(b, i, 1, 0, b.columns), part(sides, at, 1, 0, b.columns))
+        else:
+            copy(part(penalty, i - rank, 1, 0, rank), part(stack, at, 1, 0, rank))
     reduce_by_qr(stack, order, sides, space)
     if space.failed:
         return 0
@@ -101,7 +120,7 @@ cdef double solve_stacked(
 
 
 cdef bint recover(
-    const Problem* problem, const Revealed* revealed, const Reduction* reduction, double* b,
+    const Problem* problem, const PivotedQR* qr, const Reduction* reduction, double* b,
     Answer* answer, Py_ssize_t target, Workspace* space,
 ) noexcept nogil:
     """Find c and z from b. z moves from b only along dependences, so it gives the same fit.
@@ -109,7 +128,7 @@ cdef bint recover(
     Returns False if it would have had to move too far.
     """
     cdef Mark mark = space.top
-    cdef Py_ssize_t rank = revealed.upper.rows, size = problem.monomial.size, k, term
+    cdef Py_ssize_t rank = qr.rank, size = problem.monomial.size, k, term
     cdef double* z = column(answer.z, target)
     cdef DoubleDouble* c = answer.c + target * size
     cdef DoubleDouble* work = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
@@ -123,15 +142,15 @@ cdef bint recover(
             c[k] = dd(z[k])
         apply_change(&reduction.inverse, c, work)
     for k in range(rank, size):
-        term = revealed.order[k]
-        distance += fabs(to_double(work[term])) * revealed.length[term]
+        term = qr.order[k]
+        distance += fabs(to_double(work[term])) * qr.length[term]
     for k in range(rank, size):
-        term = revealed.order[k]
+        term = qr.order[k]
         z[term] = to_double(work[term]) if distance <= reach else 0
-        add_scaled(b, -z[term] * revealed.length[term], column(revealed.dependence, k - rank), rank)
+        add_scaled(b, -z[term] * qr.length[term], column(qr.dependence, k - rank), rank)
     for k in range(rank):
-        term = revealed.order[k]
-        z[term] = b[k] / revealed.length[term]
+        term = qr.order[k]
+        z[term] = b[k] / qr.length[term]
         work[term] = dd(z[term])
     if rank == size:
         apply_change(&problem.monomial, work, c)
@@ -152,57 +171,63 @@ cdef void mark_undetermined(
                 answer.undetermined[reduction.basic[i]] |= column(reduction.links, i)[k] != 0
 
 
-cdef bint solve_revealed(
-    const Problem* problem, Revealed revealed, Answer* answer, Workspace* space
+cdef bint solve_at_noise_level(
+    const Problem* problem, const PivotedQR* qr, Answer* answer, Workspace* space
 ) noexcept nogil:
     """Returns False if the answer relies on a link between terms that is as faint as rounding."""
-    cdef Matrix rotated = revealed.rotated
-    revealed.rotated = take_matrix(space, rotated.rows, rotated.columns)
-    cdef Py_ssize_t rank = revealed.upper.rows, size = problem.monomial.size, i, j
+    cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t rank = qr.rank, targets = answer.z.columns, i, j
+    cdef bint is_deficient = rank < problem.monomial.size
+    cdef bint has_free_intercept = problem.tier[0] == Tier.FREE
+    cdef Matrix misfit = take_matrix(space, qr.rotated.rows, targets)
     cdef Matrix penalty = take_matrix(space, rank, rank)
-    cdef Matrix b = take_matrix(space, rank, answer.z.columns)
+    cdef Matrix b = take_matrix(space, rank, targets)
     cdef Tier* tier = <Tier*>take(space, rank, sizeof(Tier))
     cdef Reduction reduction
-    cdef double* misfit
-    cdef double first = problem.summary.factor.data[0]
-    cdef bint free = problem.tier[0] == Tier.FREE, near = True
-    if rank < size and not space.failed:
-        reduction = reduce_terms(problem, &revealed, space)
+    if is_deficient:
+        reduction = reduce_terms(problem, qr, space)
     if space.failed:
         return True
-    copy(rotated, revealed.rotated)
-    if rank < size:
+    if is_deficient:
         reduced_penalty(&reduction, penalty)
         mark_undetermined(problem, &reduction, answer)
     else:
-        full_rank_penalty(problem, &revealed, penalty)
+        full_rank_penalty(problem, qr, penalty)
     answer.rank = rank
     for i in range(rank):
-        tier[i] = problem.tier[reduction.basic[i] if rank < size else i]
+        tier[i] = problem.tier[reduction.basic[i] if is_deficient else i]
         answer.rank -= tier[i] == Tier.FORBIDDEN
-    for j in range(0 if free else b.columns):
-        column(revealed.rotated, j)[0] += tail(problem.summary, j).shift * first
-    copy(part(revealed.rotated, 0, rank, 0, b.columns), b)
-    answer.rcond = solve_stacked(revealed.upper, penalty, tier, b, space)
-    for j in range(0 if space.failed else b.columns):
-        misfit = column(revealed.rotated, j)
+
+    copy(qr.rotated, misfit)
+    if not has_free_intercept:
+        for j in range(targets):
+            column(misfit, j)[0] += tail(summary, j).shift * summary.factor.data[0]
+    copy(part(misfit, 0, rank, 0, targets), b)
+    answer.rcond = solve_stacked(qr.upper, penalty, tier, b, space)
+    if space.failed:
+        return True
+
+    cdef bint stayed_near = True
+    for j in range(targets):
         for i in range(rank):
-            add_scaled(misfit, -column(b, j)[i], column(revealed.upper, i), i + 1)
-        answer.misfit[j] = norm(misfit, revealed.rotated.rows)
-        if free:
-            column(b, j)[0] += tail(problem.summary, j).shift * fabs(first)
-        near &= recover(problem, &revealed, &reduction, column(b, j), answer, j, space)
-    return near
+            add_scaled(column(misfit, j), -column(b, j)[i], column(qr.upper, i), i + 1)
+        answer.misfit[j] = norm(column(misfit, j), misfit.rows)
+        if has_free_intercept:
+            column(b, j)[0] += tail(summary, j).shift * fabs(summary.factor.data[0])
+        stayed_near &= recover(problem, qr, &reduction, column(b, j), answer, j, space)
+    return stayed_near
 
 
-cdef void solve_pivoted(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
-    cdef Revealed revealed = reveal(problem.summary, space)
+cdef bint solve_pivoted(
+    const Problem* problem, PivotedQR* qr, Answer* answer, Workspace* space
+) noexcept nogil:
+    """Returns False only if memory runs out. The factorisation is used up."""
     cdef Mark mark = space.top
-    if space.failed or solve_if_delicate(problem, &revealed, answer, space):
-        return
+    if qr.dependence.columns:
+        solve_dependence(qr, space)
+    if not solve_at_noise_level(problem, qr, answer, space):
+        space.top = mark
+        qr.noise *= 1000
+        solve_at_noise_level(problem, qr, answer, space)
     space.top = mark
-    if revealed.dependence.columns:
-        find_dependence(&revealed, space)
-    if not space.failed and not solve_revealed(problem, revealed, answer, space):
-        space.top, revealed.noise = mark, revealed.noise * 1000
-        solve_revealed(problem, revealed, answer, space)
+    return not space.failed

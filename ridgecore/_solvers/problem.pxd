@@ -1,7 +1,9 @@
 """What the solvers are asked and what they answer."""
 
 from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport column
 from ridgecore._numerics.double_double cimport DoubleDouble, add_product, dd, plus
+from ridgecore._numerics.runner cimport Runner
 from ridgecore._summary.basis cimport Change
 from ridgecore._summary.record cimport Summary, tail
 
@@ -28,18 +30,26 @@ cdef enum:
     GRADED_LIMIT = 130  # Terms of several variables that the graded solver handles within 0.05 s.
 
 
+# What the graded solver must know of an R that was cut to its rank.
+cdef struct Truncation:
+    const int* order  # Makes the first columns triangular.
+    const double* noise  # By term: the error of a column beyond those, and otherwise 0.
+    const double* misfit  # By target: what the dropped rows held.
+
+
 # Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
 cdef struct Problem:
     const Summary* summary
+    Penalty penalty
+    Runner* runner  # May be NULL.
+    bint has_moderate_terms  # float64 can convert z to c.
+    bint is_probe  # The targets are the unit vectors, one for each row of R.
+    const Truncation* truncation  # NULL if R is the summary's own.
+    # The rest is filled by `weigh_terms`, which would outlast the quickest solvers.
+    bint is_weighed
     Change monomial
     DoubleDouble* weight
     Tier* tier
-
-
-# The columns of an R whose rows are independent, but too few.
-cdef struct Dependent:
-    const int* order  # Makes the first columns triangular.
-    const double* noise  # By term: the error of a column beyond those, and otherwise 0.
 
 
 cdef extern from *:
@@ -51,12 +61,18 @@ cdef extern from *:
 cdef struct Answer:
     Matrix z  # A column per target, shift included.
     DoubleDouble* c  # Likewise.
+    bint has_only_z  # The solver has left c to the writer.
     double* misfit  # |R z - rotated| per target.
     char* undetermined  # Per term; starts as zeros.
     Py_ssize_t rank  # Starts as what the summary knows.
     double rcond
     double trace  # Of the hat matrix. Only the lasso finds it on the way.
-    bint used_long_numbers
+    bint used_long_numbers  # Set by the lasso in extra precision.
+
+
+cdef inline bint is_moderate(double size) noexcept nogil:
+    """Whether float64 holds a product of four such sizes."""
+    return 1e-70 < size < 1e70
 
 
 cdef inline DoubleDouble side_of(
@@ -69,3 +85,18 @@ cdef inline DoubleDouble side_of(
     if row == 0:
         value = add_product(value, dd(tail(summary, target).shift), dd(summary.factor.data[0]))
     return value
+
+
+cdef inline void precise_misfit(
+    const Summary* summary, Py_ssize_t target, const DoubleDouble* z, DoubleDouble* out
+) noexcept nogil:
+    """Qᵀy - Rz, for a triangular R and a z that omits the shift."""
+    cdef Matrix r = summary.factor
+    cdef Py_ssize_t i, k
+    for i in range(r.rows):
+        out[i] = dd(column(summary.rotated, target)[i])
+        if summary.rotated_low:
+            out[i] = plus(out[i], dd(summary.rotated_low[i]))
+    for k in range(r.columns):
+        for i in range(min(k + 1, r.rows)):
+            out[i] = add_product(out[i], dd(-column(r, k)[i]), z[k])

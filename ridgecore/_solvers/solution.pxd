@@ -8,10 +8,19 @@ from ridgecore._solvers.status cimport Status
 from ridgecore._summary.record cimport Summary, tail
 
 
-# Which solver answered. docs/architecture.md says when each is used.
+# Which solver answered. choice.pyx says when each ridge solver is used.
 cdef enum Solver:
     NO_SOLVER  # The fit has no solution, or was loaded.
+    TRIANGULAR
+    DUAL
     NORMAL
+    GRADED_DD
+    GRADED_LONG
+    GRADED_TRUNCATED
+    PIVOTED_QR
+    LASSO_DOUBLE
+    LASSO_DD
+    LASSO_LONG
 
 
 # A solution record is this, then z in the working basis, then c in the user's terms. Python reads

@@ -3,20 +3,21 @@
 With F = R M⁻¹W⁻¹ = U S Vᵀ, the hat matrix on Qᵀy is U diag(s² / (s² + alpha)) Uᵀ.
 """
 
-from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
+from libc.math cimport INFINITY, NAN, fabs
 
 from ridgecore._numerics.dense cimport (
-    add_gram, add_scaled, clear, column, copy, norm, part, solve_positive, vector,
+    add_gram, add_scaled, clear, column, copy, norm, part, set_identity, solve_positive, vector,
 )
 from ridgecore._numerics.double_double cimport DoubleDouble, absolute, dd, exceeds, over, to_double
-from ridgecore._numerics.lapack cimport gemv, left_singular
+from ridgecore._numerics.lapack cimport gemm, left_singular
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._solvers.extended cimport elimination_long
 from ridgecore._solvers.extended.cancellation cimport DD_LIMIT, LONG_LIMIT, powers_cancel
 from ridgecore._solvers.extended.elimination_long cimport Factors
 from ridgecore._solvers.problem cimport TIER_GAP, Tier
 from ridgecore._summary.basis cimport Change, change_of_basis
-from ridgecore._summary.record cimport UNKNOWN_RANK, Summary, rank_threshold
+from ridgecore._summary.rank cimport PivotedQR, is_surely_full_rank, pivoted_qr, truncated_factor
+from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
 include "../_numerics/real_dd.pxi"
 include "extended/elimination.pxi"
@@ -29,73 +30,59 @@ cdef double RANGE = 1e150
 # large those are. So all are scaled until the least is in reach, which leaves room for the rest.
 cdef double MOST_PENALISED = 1e143
 cdef double MOST_FOR_LEAST = 1e133
-cdef double PLAIN_SPREAD = 1e4  # Of column lengths, up to which an ordinary SVD is accurate.
+cdef double SVD_SPREAD = 1e4  # Of column lengths, up to which an ordinary SVD is accurate.
 
 
-cdef bint find_plainly(
-    const Problem* problem, const Change* inverse, Matrix u, double* s, Workspace* space
-) noexcept nogil:
-    """For columns of like size and a free intercept. Returns False for others."""
+cdef bint fill_centred(const Problem* problem, const Change* inverse, Matrix f) noexcept nogil:
+    """F without the constant's row and column. Returns whether an ordinary SVD suits it."""
     cdef Matrix r = problem.summary.factor
-    cdef Py_ssize_t rows = r.rows - 1, count = min(rows, r.columns - 1), k
-    cdef double shortest = INFINITY, longest = 0, size
-    cdef Matrix f = take_matrix(space, rows, r.columns - 1)
-    if space.failed or problem.summary.basis.terms.degree != 1 or rows == 0:
-        return False
-    if problem.tier[0] != Tier.FREE:
-        return False
+    cdef double shortest = INFINITY, longest = 0, scale, size
+    cdef Py_ssize_t k
     clear(f)
     for k in range(1, r.columns):
-        size = to_double(over(inverse.value[inverse.start[k + 1] - 1], problem.weight[k]))
-        add_scaled(column(f, k - 1), size, column(r, k) + 1, rows)
-        size = norm(column(f, k - 1), rows)
-        if size > 0:
-            shortest, longest = min(shortest, size), max(longest, size)
-            if problem.tier[k] != Tier.PENALISED:
-                return False
-    if not (longest < PLAIN_SPREAD * shortest and 1 / RANGE < longest < MOST_FOR_LEAST):
+        scale = to_double(over(inverse.value[inverse.start[k + 1] - 1], problem.weight[k]))
+        add_scaled(column(f, k - 1), scale, column(r, k) + 1, f.rows)
+        size = norm(column(f, k - 1), f.rows)
+        if not size > 0:
+            continue
+        if problem.tier[k] != Tier.PENALISED:
+            return False
+        shortest = min(shortest, size)
+        longest = max(longest, size)
+    return longest < SVD_SPREAD * shortest and 1 / RANGE < longest < MOST_FOR_LEAST
+
+
+cdef void cut_to_rank(const Summary* summary, double* s, Workspace* space) noexcept nogil:
+    """Zero the singular values past the rank. They descend, and s[0] is the constant's."""
+    cdef Py_ssize_t height = summary.factor.rows, k
+    cdef double ratio = s[height - 1] / s[1]
+    if summary.head.rank != UNKNOWN_RANK or is_surely_full_rank(summary, ratio * ratio):
+        return
+    cdef PivotedQR qr = pivoted_qr(summary, part(summary.rotated, 0, height, 0, 0), space)
+    for k in range(qr.rank, height):
+        s[k] = 0
+
+
+cdef bint find_by_svd(
+    const Problem* problem, const Change* inverse, Matrix u, double* s, Workspace* space
+) noexcept nogil:
+    """For a linear fit with a free intercept and columns of like size. Returns False for others."""
+    cdef Matrix r = problem.summary.factor
+    cdef Py_ssize_t rows = r.rows - 1
+    if problem.summary.basis.terms.degree != 1 or problem.tier[0] != Tier.FREE or rows == 0:
+        return False
+    cdef Mark mark = space.top
+    cdef Matrix f = take_matrix(space, rows, r.columns - 1)
+    if space.failed or not fill_centred(problem, inverse, f):
+        space.top = mark
         return False
     left_singular(f, False, s + 1, space)
-    copy(part(f, 0, rows, 0, count), part(u, 1, rows, 1, count))
-    u.data[0], s[0] = 1, RANGE
-    for k in range(count, 0, -1):
-        if problem.summary.head.rank == UNKNOWN_RANK and s[k] < 1e-14 * sqrt(r.columns) * s[1]:
-            s[k] = 0
+    copy(part(f, 0, rows, 0, rows), part(u, 1, rows, 1, rows))
+    space.top = mark
+    u.data[0] = 1
+    s[0] = RANGE
+    cut_to_rank(problem.summary, s, space)
     return True
-
-
-cdef Matrix find_range(Summary* summary, Workspace* space) noexcept nogil:
-    """Restate R in an orthonormal basis of what its columns span, and return that basis.
-
-    Otherwise the rounding of dependent terms, times their offsets, would count as directions.
-    Returns no columns, and leaves R, if it spans all its rows.
-    """
-    cdef Matrix r = summary.factor, none = Matrix(NULL, r.rows, 0, r.rows)
-    cdef Py_ssize_t rows = r.rows - 1, rank = 1, k
-    if summary.head.rank != UNKNOWN_RANK or rows == 0:
-        return none
-    cdef Matrix basis = take_matrix(space, r.rows, r.columns)
-    cdef Matrix restated = take_matrix(space, r.rows, r.columns)
-    cdef double* s = take_doubles(space, r.columns)
-    if space.failed:
-        return none
-    clear(basis)
-    basis.data[0] = 1
-    for k in range(1, r.columns):
-        add_scaled(
-            column(basis, k) + 1, 1 / (norm(column(r, k), r.rows) or 1), column(r, k) + 1, rows
-        )
-    left_singular(part(basis, 1, rows, 1, r.columns - 1), False, s, space)
-    while rank < r.rows and s[rank - 1] > rank_threshold(summary):
-        rank += 1
-    if space.failed or rank == r.rows or isnan(s[0]):
-        return none
-    basis.columns = restated.rows = rank
-    clear(restated)
-    for k in range(r.columns):
-        gemv(basis, True, column(r, k), column(restated, k))
-    summary.factor = restated
-    return basis
 
 
 cdef void hold_in_range(const Factors* work, double* scales) noexcept nogil:
@@ -131,39 +118,87 @@ cdef void decompose(const Factors* work, Matrix u, double* s, Workspace* space) 
     left_singular(part(u, 0, u.rows, 0, rank), True, s, space)
 
 
+cdef bint factorise_accurately(
+    const Problem* problem, const Change* inverse, Factors* out, Workspace* space
+) noexcept nogil:
+    """In double-double, and again in long numbers if need be. False if those are too short."""
+    cdef Mark mark = space.top
+    cdef bint is_accurate = factorise(problem, inverse, out, space)
+    space.top = mark
+    if is_accurate:
+        return True
+    # The bounds are pessimistic. Pivoting copes with evenly spread x, or little cancellation.
+    if problem.summary.basis.chebyshev or not powers_cancel(problem, DD_LIMIT, space):
+        return True
+    if powers_cancel(problem, LONG_LIMIT, space):
+        return False
+    elimination_long.factorise(problem, inverse, out, space)
+    return True
+
+
+cdef void find_by_elimination(
+    const Problem* problem, const Change* inverse, Matrix u, double* s, Workspace* space
+) noexcept nogil:
+    """Small singular values keep their relative accuracy.
+
+    Elimination in extra precision leaves well-conditioned columns times a scale, which is what
+    Jacobi's method needs.
+    """
+    cdef Py_ssize_t rows = problem.summary.factor.rows
+    cdef Factors factors = Factors(
+        rank=0,
+        pivots=<DoubleDouble*>take(space, rows, sizeof(DoubleDouble)),
+        left=take_matrix(space, rows, rows),
+        right=take_matrix(space, inverse.size, rows),
+    )
+    if not factorise_accurately(problem, inverse, &factors, space):
+        s[0] = NAN
+    elif factors.rank and not space.failed:
+        decompose(&factors, part(u, 0, rows, 0, factors.rank), s, space)
+
+
+cdef void find_within_rank(
+    const Problem* problem, const Change* inverse, Matrix u, double* s, Workspace* space
+) noexcept nogil:
+    """Eliminate in an orthonormal basis of what R's columns span.
+
+    Otherwise the rounding of dependent terms, times their offsets, would count as directions.
+    """
+    cdef Py_ssize_t height = problem.summary.factor.rows
+    cdef Matrix square = take_matrix(space, height, height)
+    if space.failed:
+        return
+    set_identity(square)
+    cdef PivotedQR qr = pivoted_qr(problem.summary, square, space)
+    if qr.rank == height:
+        find_by_elimination(problem, inverse, u, s, space)
+        return
+    cdef Summary summary = problem.summary[0]
+    cdef Problem truncated = problem[0]
+    summary.factor = truncated_factor(&qr, space)
+    truncated.summary = &summary
+    if space.failed:
+        return
+    cdef Matrix vectors = part(square, 0, qr.rank, 0, qr.rank)
+    clear(vectors)
+    find_by_elimination(&truncated, inverse, vectors, s, space)
+    gemm(part(qr.rotated, 0, qr.rank, 0, height), True, vectors, part(u, 0, height, 0, qr.rank))
+
+
 cdef void find_spectrum(
     const Problem* problem, Matrix u, double* s, Workspace* space
 ) noexcept nogil:
     """The problem is that at an alpha of 1. u and s start as zeros; where s is 0, u is ignored.
 
-    Small singular values keep their relative accuracy: elimination in extra precision leaves
-    well-conditioned columns times a scale, which is what Jacobi's method needs.
+    NaN in s is failure.
     """
     cdef Mark mark = space.top
     cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
-    if space.failed or find_plainly(problem, &inverse, u, s, space):
+    if space.failed or find_by_svd(problem, &inverse, u, s, space):
         space.top = mark
         return
-    cdef Summary summary = problem.summary[0]
-    cdef Matrix basis = find_range(&summary, space)
-    cdef Problem reduced = Problem(&summary, problem.monomial, problem.weight, problem.tier)
-    cdef Py_ssize_t rows = summary.factor.rows, j
-    cdef Factors work = Factors(
-        0, <DoubleDouble*>take(space, rows, sizeof(DoubleDouble)),
-        take_matrix(space, rows, rows), take_matrix(space, inverse.size, rows),
-    )
-    # Pivoting copes with evenly spread x anywhere, but not with an outlier or heavy tails.
-    if not summary.basis.chebyshev and powers_cancel(problem, DD_LIMIT, space):
-        if powers_cancel(problem, LONG_LIMIT, space):
-            s[0], space.top = NAN, mark
-            return
-        elimination_long.factorise(problem, &inverse, &work, space)
+    if problem.summary.head.rank == UNKNOWN_RANK:
+        find_within_rank(problem, &inverse, u, s, space)
     else:
-        factorise(&reduced, &inverse, &work, space)
-    if work.rank and not space.failed:
-        decompose(&work, part(u, 0, rows, 0, work.rank), s, space)
-    for j in range(work.rank if basis.columns and not space.failed else 0):
-        copy(part(u, 0, rows, j, 1), part(work.left, 0, rows, 0, 1))
-        clear(vector(column(u, j), basis.rows))
-        gemv(basis, False, work.left.data, column(u, j))
+        find_by_elimination(problem, &inverse, u, s, space)
     space.top = mark

@@ -14,8 +14,9 @@ from ridgecore._summary.basis cimport (
     Candidates, Change, add_candidate, change_of_basis, evaluate_terms, raised, use_newton,
     use_powers,
 )
+from ridgecore._summary.rank cimport rank_threshold
 from ridgecore._summary.record cimport (
-    Form, Route, Tail, clear_head, design_width, has_rows, rank_threshold, set_height, store_rows,
+    Form, Route, Tail, clear_head, design_width, has_rows, set_height, store_rows,
     tail, view_summary,
 )
 

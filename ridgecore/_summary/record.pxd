@@ -1,4 +1,3 @@
-from libc.math cimport sqrt
 from libc.string cimport memset
 
 from ridgecore._kernels.types cimport PADDING, Basis, Kind, Matrix, Terms
@@ -69,7 +68,6 @@ cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil
 cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil
 cdef bint has_finite_target(const Summary* summary) noexcept nogil
 cdef bint is_finite(const Summary* summary) noexcept nogil
-cdef void assess(Summary* summary, Workspace* space) noexcept nogil
 
 
 cdef inline Py_ssize_t stride_for(const Terms* terms, Py_ssize_t rows) noexcept nogil:
@@ -125,16 +123,3 @@ cdef inline void clear_head(Head* head) noexcept nogil:
 
 cdef inline bint has_rows(const Summary* summary) noexcept nogil:
     return summary.head.form != Form.NO_ROWS and summary.head.form != Form.SPOILED
-
-
-cdef inline double rank_threshold(const Summary* summary) noexcept nogil:
-    """The length under which what a unit column adds to the others is rounding.
-
-    That grows with the columns that it may be a sum of, and with the rows of a tile, whose
-    errors add up when rows repeat. It stays under the reciprocal of a condition of 1e12, unless
-    a change of centre has left less than that of some column.
-    """
-    cdef double columns = max(1.0, summary.factor.columns / 4.0)
-    cdef double rows = max(1.0, min(summary.head.count, 1024.0) / 16)
-    cdef double magnification = max(summary.head.magnification / 4, 1.0)
-    return min(min(1e-14 * sqrt(columns * rows), 5e-13) * magnification, 1e-11)

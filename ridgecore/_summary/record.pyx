@@ -2,18 +2,12 @@
 
 from libc.math cimport hypot, isfinite
 
-from ridgecore._kernels.types cimport Kind
-from ridgecore._numerics.dense cimport (
-    add_scaled, clear, column, copy, long_dot, norm, part, triangular_rcond, vector,
-)
+from ridgecore._numerics.dense cimport add_scaled, clear, column, copy, long_dot, norm, part, vector
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport absorb, absorb_scratch
 from ridgecore._numerics.workspace cimport Mark, take_doubles, take_matrix
 from ridgecore._summary.basis cimport Change, change_of_basis
-
-
-# Far enough above the solver's rank threshold to cover the error of an estimated rcond.
-cdef double SURELY_FULL_RANK = 1e-22
+from ridgecore._summary.rank cimport assess
 
 
 cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept nogil:
@@ -73,21 +67,6 @@ cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil:
         add_scaled(values, -long_dot(axis, values, rows) / axis[0], axis, rows)
     clear(vector(axis, rows))
     axis[0] = -length
-
-
-cdef void assess(Summary* summary, Workspace* space) noexcept nogil:
-    """Note the weight, rcond and rank of a factor that did not come from normal equations."""
-    cdef Head* head = summary.head
-    cdef Py_ssize_t height = summary.factor.rows
-    head.weight = summary.factor.data[0] * summary.factor.data[0]
-    cdef double clear_rcond = max(SURELY_FULL_RANK, (20 * rank_threshold(summary)) ** 2)
-    head.rcond = 0
-    if head.form == Form.HOUSEHOLDER:
-        head.rcond = triangular_rcond(part(summary.factor, 0, height, 0, height), space)
-    if summary.basis.terms.kind == Kind.POLYNOMIAL or head.rcond > clear_rcond:
-        head.rank = height
-    else:
-        head.rank = UNKNOWN_RANK
 
 
 cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil:

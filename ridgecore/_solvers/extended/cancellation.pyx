@@ -18,7 +18,9 @@ cdef bint powers_cancel(const Problem* problem, double limit, Workspace* space) 
     cdef DoubleDouble* reach = <DoubleDouble*>take(space, change.size, sizeof(DoubleDouble))
     cdef DoubleDouble growth = dd(0), one = dd(1)
     cdef Py_ssize_t k, entry
-    for k in range(0 if space.failed else change.size):
+    if space.failed:
+        return False
+    for k in range(change.size):
         reach[k] = dd(0)
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             reach[k] = add_roughly(reach[k], absolute(inverse.value[entry]), one)

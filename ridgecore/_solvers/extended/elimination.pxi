@@ -1,87 +1,130 @@
 # Gaussian elimination of F = R M⁻¹W⁻¹, for whichever `Real` the including file defines.
 
-from ridgecore._numerics.dense cimport column, norm
-from ridgecore._solvers.problem cimport TIER_GAP, Tier
-from ridgecore._summary.record cimport UNKNOWN_RANK
-from ridgecore._numerics.double_double cimport to_double, over, dd
-from ridgecore._numerics.workspace cimport take
-from ridgecore._kernels.types cimport Basis
-from ridgecore._summary.basis cimport Change, triangle_start
+from ridgecore._numerics.dense cimport norm
+from ridgecore._summary.rank cimport column_noise
 
-include "../../_summary/recurrence.pxi"
+include "weighted.pxi"
 
 
 cdef struct Elimination:
     Py_ssize_t rows
     Py_ssize_t columns
-    Real* entries  # By columns.
-    Real* floor  # Per column: entries under this are rounding.
+    BoundedMatrix f  # By columns. The rows and columns of past pivots are exact zeros.
+    Real* floor  # Per column: entries under this are the rounding of R.
+    double* source_bits  # Of each entry in the pivot's column.
+
+
+cdef inline void clear_entry(Elimination* work, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
+    work.f.entries[i + k * work.rows] = real(0)
+    work.f.log2_error[i + k * work.rows] = -INFINITY
 
 
 cdef void fill(
     const Problem* problem, const Change* inverse, const Real* shares, Elimination* work
 ) noexcept nogil:
     cdef Matrix r = problem.summary.factor
-    cdef double noise = 1e-13 if problem.summary.head.rank == UNKNOWN_RANK else 0
-    cdef Py_ssize_t i, k, entry
-    cdef DoubleDouble weight
-    cdef Real scale, share
-    cdef Real* values
+    cdef double noise = column_noise(problem.summary)
+    cdef Py_ssize_t i, k
+    cdef Real diagonal
+    add_weighted_factor(r, inverse, shares, work.f)
     for k in range(work.columns):
-        values, weight = work.entries + k * work.rows, problem.weight[k]
-        weight.scale -= TIER_GAP * (<int>Tier.PENALISED - <int>problem.tier[k])
-        scale = share = from_dd(over(dd(1), weight))
+        diagonal = shares[inverse.start[k + 1] - 1]
+        work.floor[k] = size_of(mul(real(noise * norm(column(r, k), work.rows)), diagonal))
+    if problem.tier[0] == Tier.FORBIDDEN:
         for i in range(work.rows):
-            values[i] = real(0)
-        for entry in range(inverse.start[k], inverse.start[k + 1]):
-            share = mul(scale, shares[entry])
-            for i in range(0 if problem.tier[k] == Tier.FORBIDDEN else work.rows):
-                values[i] = add(values[i], mul(real(column(r, inverse.row[entry])[i]), share))
-        work.floor[k] = size_of(mul(real(noise * norm(column(r, k), work.rows)), share))
+            clear_entry(work, i, 0)
 
 
-cdef bint eliminate(Elimination* work, Factors* out) noexcept nogil:
-    """One step with complete pivoting. Returns False if nothing is left."""
-    cdef Py_ssize_t rows = work.rows, row = 0, best = 0, i, k
-    cdef Real zero = real(0), rounding = real(ROUNDING), pivot = zero, share, rest
-    cdef Real* values
+cdef Py_ssize_t find_pivot(const Elimination* work) noexcept nogil:
+    """The place of the largest entry above its floor, or -1."""
+    cdef Py_ssize_t best = -1, k, at
+    cdef Real largest = real(0)
     for k in range(work.columns):
-        values = work.entries + k * rows
-        for i in range(rows):
-            if larger(values[i], pivot) and larger(values[i], work.floor[k]):
-                pivot, row, best = values[i], i, k
-    if sign_of(pivot) == 0:
-        return False
-    cdef Real* source = work.entries + best * rows
-    cdef Real reciprocal = div(real(1), pivot)
-    out.pivots[out.rank] = to_dd(pivot)
-    for k in range(work.columns):
-        values = work.entries + k * rows
-        share = mul(values[row], reciprocal) if larger(values[row], work.floor[k]) else zero
-        column(out.right, out.rank)[k] = to_double(to_dd(share))
-        for i in range(rows if k != best and sign_of(share) else 0):
-            rest = sub(values[i], mul(source[i], share))
-            values[i] = rest if larger(rest, mul(rounding, values[i])) else zero
-        if k != best:
-            values[row] = zero
-    for i in range(rows):
-        column(out.left, out.rank)[i] = to_double(to_dd(mul(source[i], reciprocal)))
-        source[i] = zero
+        for at in range(k * work.rows, (k + 1) * work.rows):
+            if larger(work.f.entries[at], largest) and larger(work.f.entries[at], work.floor[k]):
+                largest = work.f.entries[at]
+                best = at
+    return best
+
+
+cdef bint is_resolved(const Elimination* work, Py_ssize_t pivot) noexcept nogil:
+    """Whether all errors are negligible beside the pivot or, if there is none, are 0."""
+    cdef double limit = -INFINITY
+    cdef Py_ssize_t at
+    if pivot >= 0:
+        limit = bits_of(work.f.entries[pivot]) + MOST_LOG2_ERROR
+    for at in range(work.rows * work.columns):
+        if work.f.log2_error[at] > limit:
+            return False
     return True
 
 
-cdef void factorise(
+cdef void reduce_column(
+    Elimination* work, Py_ssize_t k, Py_ssize_t source, Real share, double share_error
+) noexcept nogil:
+    """Take this share of the source column from column k."""
+    cdef Real* values = work.f.entries + k * work.rows
+    cdef double* error = work.f.log2_error + k * work.rows
+    cdef const Real* source_values = work.f.entries + source * work.rows
+    cdef const double* source_error = work.f.log2_error + source * work.rows
+    cdef double share_bits = bits_of(share)
+    cdef Real rest, rounding = real(ROUNDING)
+    cdef Py_ssize_t i
+    for i in range(work.rows):
+        error[i] = max(error[i], share_bits + source_error[i], share_error + work.source_bits[i])
+        if sign_of(share) and sign_of(source_values[i]):
+            rest = sub(values[i], mul(source_values[i], share))
+            values[i] = rest if larger(rest, mul(rounding, values[i])) else real(0)
+
+
+cdef void eliminate(Elimination* work, Py_ssize_t pivot, Factors* out) noexcept nogil:
+    """Move the pivot's row and column into the factors."""
+    cdef Py_ssize_t rows = work.rows, row = pivot % rows, source = pivot // rows, i, k, at
+    cdef const Real* source_values = work.f.entries + source * rows
+    cdef Real share, reciprocal = div(real(1), source_values[row])
+    cdef double share_error, pivot_bits = bits_of(source_values[row])
+    cdef double pivot_error = work.f.log2_error[pivot]
+    out.pivots[out.rank] = to_dd(source_values[row])
+    for i in range(rows):
+        work.source_bits[i] = bits_of(source_values[i])
+        column(out.left, out.rank)[i] = rounded_off(mul(source_values[i], reciprocal))
+    for k in range(work.columns):
+        at = row + k * rows
+        share = real(0)
+        if larger(work.f.entries[at], work.floor[k]):
+            share = mul(work.f.entries[at], reciprocal)
+        column(out.right, out.rank)[k] = rounded_off(share)
+        share_error = max(work.f.log2_error[at], bits_of(share) + pivot_error) - pivot_bits
+        if k != source and share_error > -INFINITY:
+            reduce_column(work, k, source, share, share_error)
+            clear_entry(work, row, k)
+    for i in range(rows):
+        clear_entry(work, i, source)
+    out.rank += 1
+
+
+cdef bint factorise(
     const Problem* problem, const Change* inverse, Factors* out, Workspace* space
 ) noexcept nogil:
-    cdef Py_ssize_t rows = problem.summary.factor.rows, size = inverse.size
-    cdef Real* shares = <Real*>take(space, inverse.start[size], sizeof(Real))
+    """With complete pivoting. Returns whether the error bounds show the factors to be accurate."""
+    cdef Py_ssize_t rows = problem.summary.factor.rows, pivot
+    cdef Real* shares = weighted_inverse(problem, inverse, space)
     cdef Elimination work = Elimination(
-        rows, size, <Real*>take(space, rows * size, sizeof(Real)),
-        <Real*>take(space, size, sizeof(Real)),
+        rows=rows,
+        columns=inverse.size,
+        f=take_zeros(space, rows, inverse.size, False),
+        floor=<Real*>take(space, inverse.size, sizeof(Real)),
+        source_bits=take_doubles(space, rows),
     )
+    cdef bint is_accurate = True
+    out.rank = 0
     if space.failed:
-        return
-    fill_values(inverse, shares)
+        return False
     fill(problem, inverse, shares, &work)
-    while out.rank < rows and eliminate(&work, out):
-        out.rank += 1
+    while out.rank < rows:
+        pivot = find_pivot(&work)
+        is_accurate = is_accurate and is_resolved(&work, pivot)
+        if pivot < 0:
+            break
+        eliminate(&work, pivot, out)
+    return is_accurate

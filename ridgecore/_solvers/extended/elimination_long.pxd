@@ -7,12 +7,12 @@ from ridgecore._summary.basis cimport Change
 
 # F = left·pivots·rightᵀ, where both matrices have entries of at most 1.
 cdef struct Factors:
-    Py_ssize_t rank  # Starts as 0.
+    Py_ssize_t rank
     DoubleDouble* pivots
     Matrix left
     Matrix right
 
 
-cdef void factorise(
+cdef bint factorise(
     const Problem* problem, const Change* inverse, Factors* out, Workspace* space
 ) noexcept nogil

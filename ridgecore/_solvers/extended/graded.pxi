@@ -6,17 +6,16 @@
 #
 # and each coefficient is read from the value of its own penalty form, without cancellation.
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs, hypot
 
-from ridgecore._kernels.types cimport Basis, Kind, Matrix
-from ridgecore._summary.basis cimport Change, change_of_basis, triangle_start
-from ridgecore._numerics.dense cimport binary_exponent, clear, column, norm, solve_positive
-from ridgecore._solvers.problem cimport FARTHEST_MOVE, TIER_GAP, Tier, side_of
+from ridgecore._kernels.types cimport Kind
+from ridgecore._numerics.dense cimport clear, norm, solve_positive
+from ridgecore._numerics.workspace cimport Mark, take_matrix
+from ridgecore._solvers.problem cimport FARTHEST_MOVE, Truncation, side_of
+from ridgecore._summary.basis cimport change_of_basis
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
-from ridgecore._numerics.double_double cimport to_double, over
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 
-include "../../_summary/recurrence.pxi"
+include "weighted.pxi"
 include "tableau.pxi"
 
 
@@ -26,10 +25,6 @@ cdef struct Graded:
     Real* system  # The LDLᵀ factors of I + KKᵀ.
     Real* value  # Of each form.
     Real* scratch  # After `find_values`, the values of the unknowns.
-
-
-cdef inline double rounded_off(Real value) noexcept nogil:
-    return to_double(to_dd(value))
 
 
 cdef double factor_system(Graded* solver, Workspace* space) noexcept nogil:
@@ -106,9 +101,9 @@ cdef void write_solution(Graded* solver, DoubleDouble* c, double* z) noexcept no
     for i in range(r.rows, r.columns):
         term = tableau.other[i] - r.rows - r.columns
         z[term] = rounded_off(inner_product(solver.scratch, row_of(tableau, i), r.columns))
-        if tableau.dependent:
+        if tableau.truncation:
             distance += fabs(z[term]) * norm(column(r, term), r.rows)
-    for k in range(r.columns - 1 if tableau.dependent else r.rows - 1, -1, -1):
+    for k in range(r.columns - 1 if tableau.truncation else r.rows - 1, -1, -1):
         term = term_at(tableau, k)
         if k < r.rows:
             share = div(fit[k], real(column(r, term)[k]))
@@ -120,71 +115,109 @@ cdef void write_solution(Graded* solver, DoubleDouble* c, double* z) noexcept no
 
 
 cdef bint keeps_free_terms(
-    const Problem* problem, const Tableau* tableau, bint dual
+    const Problem* problem, const Tableau* tableau, Start start
 ) noexcept nogil:
-    """Rows of the lower tiers are too small to show in K, but their terms need digits too."""
+    """Rows of the lower tiers are too small to show in K, but a polynomial needs their digits."""
     cdef Py_ssize_t i, k, term
     cdef Real entry
+    if problem.summary.basis.terms.kind != Kind.POLYNOMIAL:
+        return True
+    if TRUST_ZEROS and start == Start.PRIMAL:
+        return True
     for i in range(tableau.height):
         term = tableau.other[i] - tableau.height
-        for k in range(tableau.size if term >= 0 and problem.tier[term] < Tier.VANISHING else 0):
+        if term < 0 or problem.tier[term] >= Tier.VANISHING:
+            continue
+        for k in range(tableau.size):
             entry = row_of(tableau, i)[k]
-            if (dual or sign_of(entry)) and blur_of(tableau, i)[k] > bits_of(entry) + MOST_BLUR:
+            if start == Start.PRIMAL and not sign_of(entry):
+                continue
+            if errors_of(tableau, i)[k] > bits_of(entry) + MOST_LOG2_ERROR:
                 return False
     return True
 
 
-cdef void note_rank(const Problem* problem, const Tableau* tableau, Answer* answer) noexcept nogil:
-    cdef Py_ssize_t height = tableau.height, met = 0, i, k, term
+cdef void mark_undetermined(
+    const Problem* problem, const Tableau* tableau, Answer* answer
+) noexcept nogil:
+    """Those are the unpenalised terms among the unknowns, and all that move with them."""
+    cdef Py_ssize_t height = tableau.height, i, k, term
     for k in range(tableau.size):
         term = tableau.unknown[k] - height
-        met += term < 0
-        if term >= 0 and problem.tier[term] < Tier.PENALISED:
-            answer.undetermined[term] = True
-            for i in range(height):
-                if sign_of(row_of(tableau, i)[k]):
-                    answer.undetermined[tableau.other[i] - height] = True
-    if answer.rank == UNKNOWN_RANK:
-        answer.rank = met if problem.tier[0] == Tier.FORBIDDEN else height
-        for k in range(tableau.size if met < height else 0):
-            if problem.tier[0] == Tier.FORBIDDEN and problem.tier[k] == Tier.PENALISED:
-                answer.rank = UNKNOWN_RANK
+        if term < 0 or problem.tier[term] >= Tier.PENALISED:
+            continue
+        answer.undetermined[term] = True
+        for i in range(height):
+            if sign_of(row_of(tableau, i)[k]):
+                answer.undetermined[tableau.other[i] - height] = True
 
 
-cdef bint solve_graded(
-    const Problem* problem, const Dependent* dependent, bint dual, Answer* answer, Workspace* space
+cdef Py_ssize_t truncated_rank(const Problem* problem, const Tableau* tableau) noexcept nogil:
+    """R was cut to its rank, but a model without the constant may meet one row fewer."""
+    cdef Py_ssize_t rows_met = 0, k
+    for k in range(tableau.size):
+        rows_met += tableau.unknown[k] < tableau.height
+    if problem.tier[0] != Tier.FORBIDDEN or rows_met == tableau.height:
+        return tableau.height
+    for k in range(tableau.size):
+        if problem.tier[k] == Tier.PENALISED:  # Then the penalty may be why a row is not met.
+            return UNKNOWN_RANK
+    return rows_met
+
+
+cdef bint solve_from(
+    const Problem* problem, Start start, Answer* answer, Workspace* space
 ) noexcept nogil:
-    """Returns False if too much has cancelled.
-
-    R must be a triangle beside zeros or, in the dual form, have its other columns described.
-    """
-    cdef Mark mark = space.top
     cdef Py_ssize_t height = problem.summary.factor.rows, size = problem.monomial.size, j
-    cdef Py_ssize_t rows = size if dual else height + size
-    cdef Tableau tableau = Tableau(
-        height, size, rows, rows, dependent,
-        <Real*>take(space, rows * size, sizeof(Real)),
-        take_doubles(space, rows * size),
-        <int*>take(space, size, sizeof(int)),
-        <int*>take(space, rows, sizeof(int)),
-        <Real*>take(space, size, sizeof(Real)),
-    )
     cdef Graded solver = Graded(
-        tableau, problem.summary,
-        <Real*>take(space, height * height, sizeof(Real)),
-        <Real*>take(space, height + size, sizeof(Real)),
-        <Real*>take(space, height + size, sizeof(Real)),
+        tableau=make_tableau(problem, start, space),
+        summary=problem.summary,
+        system=<Real*>take(space, height * height, sizeof(Real)),
+        value=<Real*>take(space, height + size, sizeof(Real)),
+        scratch=<Real*>take(space, height + size, sizeof(Real)),
     )
-    if not space.failed:
-        fill(problem, dual, &solver.tableau, space)
-    cdef bint solved = not space.failed and choose_unknowns(&solver.tableau, answer.z.data)
-    if solved and problem.summary.basis.terms.kind == Kind.POLYNOMIAL and (dual or not TRUST_ZEROS):
-        solved = keeps_free_terms(problem, &solver.tableau, dual)
-    if solved:
-        answer.rcond = factor_system(&solver, space)
-        note_rank(problem, &solver.tableau, answer)
-    for j in range(answer.z.columns if solved and not space.failed else 0):
+    if space.failed or not choose_unknowns(&solver.tableau, answer.z.data):
+        return False
+    if not keeps_free_terms(problem, &solver.tableau, start):
+        return False
+    answer.rcond = factor_system(&solver, space)
+    if space.failed:
+        return False
+    mark_undetermined(problem, &solver.tableau, answer)
+    if answer.rank == UNKNOWN_RANK:
+        answer.rank = truncated_rank(problem, &solver.tableau)
+    for j in range(answer.z.columns):
         answer.misfit[j] = find_values(&solver, j, column(answer.z, j))
+        if problem.truncation:
+            answer.misfit[j] = hypot(answer.misfit[j], problem.truncation.misfit[j])
         write_solution(&solver, answer.c + j * size, column(answer.z, j))
+    return True
+
+
+cdef bint attempt(
+    const Problem* problem, Start start, Answer* answer, Workspace* space
+) noexcept nogil:
+    if space.failed:
+        return False
+    cdef Mark mark = space.top
+    cdef bint solved = solve_from(problem, start, answer, space)
     space.top = mark
     return solved
+
+
+cdef bint solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    """Try the quicker form first. Returns False if too much has cancelled.
+
+    R must be a triangle beside zeros, or be described by the problem's truncation.
+    """
+    cdef Matrix r = problem.summary.factor
+    if problem.truncation:
+        return attempt(problem, Start.DUAL, answer, space)
+    if r.rows < r.columns:
+        return (
+            attempt(problem, Start.DUAL, answer, space)
+            or attempt(problem, Start.PRIMAL, answer, space)
+        )
+    if attempt(problem, Start.PRIMAL, answer, space):
+        return True
+    return TRY_BOTH_FORMS and attempt(problem, Start.DUAL, answer, space)

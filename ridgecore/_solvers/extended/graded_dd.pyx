@@ -7,3 +7,4 @@ include "graded.pxi"
 
 cdef enum:
     TRUST_ZEROS = 0
+    TRY_BOTH_FORMS = 1  # Either is far cheaper than long numbers.

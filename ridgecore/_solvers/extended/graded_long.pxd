@@ -1,7 +1,5 @@
 from ridgecore._numerics.workspace cimport Workspace
-from ridgecore._solvers.problem cimport Answer, Dependent, Problem
+from ridgecore._solvers.problem cimport Answer, Problem
 
 
-cdef bint solve_graded(
-    const Problem* problem, const Dependent* dependent, bint dual, Answer* answer, Workspace* space
-) noexcept nogil
+cdef bint solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil

@@ -7,3 +7,4 @@ include "graded.pxi"
 
 cdef enum:
     TRUST_ZEROS = 1
+    TRY_BOTH_FORMS = 0

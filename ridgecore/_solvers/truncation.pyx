@@ -1,0 +1,83 @@
+"""Restate a problem on its truncated QR factorisation, which the graded solver can take.
+
+That is for terms of very different sizes, whose true links may be as faint as rounding.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport column, copy, norm, part, solve_upper, vector
+from ridgecore._numerics.double_double cimport over, to_double
+from ridgecore._numerics.workspace cimport take, take_doubles
+from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier, Truncation
+from ridgecore._summary.basis cimport Change, change_of_basis
+from ridgecore._summary.rank cimport truncated_factor
+from ridgecore._summary.record cimport Summary, tail
+
+
+# The spread of the terms' sizes times their condition, up to which float64 tells links from noise.
+cdef double FLOAT64_SPREAD = 1e5
+cdef double TYPICAL_NOISE = 0.25  # Of the rank threshold, which has a wider margin to keep.
+
+
+cdef bint is_badly_scaled(
+    const Problem* problem, const PivotedQR* qr, Workspace* space
+) noexcept nogil:
+    """False too for more terms than the graded solver can afford."""
+    cdef Py_ssize_t last = qr.rank - 1, k, entry
+    cdef double largest = 0, least = INFINITY, size = 0
+    if problem.monomial.size > GRADED_LIMIT:
+        return False
+    if problem.summary.basis.terms.degree == 1 and problem.tier[0] == Tier.FREE:
+        return False  # The links are those of the centred columns.
+    cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
+    if space.failed:
+        return False
+    for k in range(1, inverse.size):
+        for entry in range(inverse.start[k], inverse.start[k + 1]):
+            size = fabs(to_double(over(inverse.value[entry], problem.weight[k])))
+            size *= qr.length[inverse.row[entry]]
+            largest = max(largest, size)
+        least = min(least, size)  # The last entry of a column is its diagonal.
+    return not largest < FLOAT64_SPREAD * least * fabs(column(qr.upper, last)[last])
+
+
+cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noexcept nogil:
+    """A dependent column has the errors of all those that it is a sum of."""
+    cdef Py_ssize_t rank = qr.rank, k, term
+    for k in range(rank):
+        noise[qr.order[k]] = 0
+    for k in range(qr.dependence.columns):
+        term = qr.order[rank + k]
+        copy(part(qr.dependence, 0, rank, k, 1), vector(shares, rank))
+        solve_upper(qr.upper, False, vector(shares, rank))
+        noise[term] = TYPICAL_NOISE * qr.noise * qr.length[term] * norm(shares, rank)
+
+
+cdef Problem truncate_to_rank(
+    const Problem* problem, const PivotedQR* qr, Workspace* space
+) noexcept nogil:
+    cdef Py_ssize_t targets = qr.rotated.columns, j
+    cdef Problem truncated = problem[0]
+    cdef Summary* summary = <Summary*>take(space, 1, sizeof(Summary))
+    cdef Truncation* truncation = <Truncation*>take(space, 1, sizeof(Truncation))
+    cdef Matrix factor = truncated_factor(qr, space)
+    cdef double* rotated = take_doubles(space, problem.summary.rotated.stride * targets)
+    cdef double* noise = take_doubles(space, factor.columns)
+    cdef double* misfit = take_doubles(space, targets)
+    cdef double* scratch = take_doubles(space, qr.rank)
+    if space.failed:
+        return truncated
+    summary[0] = problem.summary[0]
+    summary.factor = factor
+    summary.rotated.data = rotated
+    summary.rotated_low = NULL
+    copy(qr.rotated, summary.rotated)
+    for j in range(targets):
+        tail(summary, j)[0] = tail(problem.summary, j)[0]
+        misfit[j] = norm(column(qr.rotated, j) + qr.rank, qr.rotated.rows - qr.rank)
+    measure_noise(qr, noise, scratch)
+    truncation[0] = Truncation(qr.order, noise, misfit)
+    truncated.summary = summary
+    truncated.truncation = truncation
+    return truncated

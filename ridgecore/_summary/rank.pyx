@@ -1,0 +1,171 @@
+"""Decide which terms are combinations of the others.
+
+A polynomial's rank is the height of R: the pass over its rows has counted the distinct x. For
+several variables it is the number of pivots of `pivoted_qr` above `rank_threshold`, and
+`is_surely_full_rank` spares most fits that factorisation.
+"""
+
+from libc.math cimport fabs, sqrt
+
+from ridgecore._kernels.types cimport Kind
+from ridgecore._numerics.dense cimport (
+    add_scaled, clear, column, copy, norm, part, set_identity, solve_upper, triangular_rcond,
+    vector,
+)
+from ridgecore._numerics.lapack cimport reduce_by_qr
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
+
+
+# Far enough above the square of the threshold to cover the error of an estimated rcond.
+cdef double SURELY_FULL_RANK = 1e-22
+
+
+cdef double rank_threshold(const Summary* summary) noexcept nogil:
+    """The length under which what a unit column adds to the others is rounding.
+
+    That grows with the columns that it may be a sum of, and with the rows of a tile, whose
+    errors add up when rows repeat. It stays under the reciprocal of a condition of 1e12, unless
+    a change of centre has left less than that of some column.
+    """
+    cdef double columns = max(1.0, summary.factor.columns / 4.0)
+    cdef double rows = max(1.0, min(summary.head.count, 1024.0) / 16)
+    cdef double magnification = max(summary.head.magnification / 4, 1.0)
+    return min(min(1e-14 * sqrt(columns * rows), 5e-13) * magnification, 1e-11)
+
+
+cdef double column_noise(const Summary* summary) noexcept nogil:
+    """The share of a column of R that an elimination must not take for a pivot."""
+    return rank_threshold(summary) if summary.head.rank == UNKNOWN_RANK else 0
+
+
+cdef bint is_surely_full_rank(const Summary* summary, double rcond) noexcept nogil:
+    """Whether `pivoted_qr` would keep every row of R, given about the rcond of RᵀR."""
+    return rcond > max(SURELY_FULL_RANK, (20 * rank_threshold(summary)) ** 2)
+
+
+cdef void assess(Summary* summary, Workspace* space) noexcept nogil:
+    """Note the weight, rcond and rank of a factor that did not come from normal equations."""
+    cdef Head* head = summary.head
+    cdef Py_ssize_t height = summary.factor.rows
+    head.weight = summary.factor.data[0] * summary.factor.data[0]
+    head.rcond = 0
+    if head.form == Form.HOUSEHOLDER:
+        head.rcond = triangular_rcond(part(summary.factor, 0, height, 0, height), space)
+    if summary.basis.terms.kind == Kind.POLYNOMIAL or is_surely_full_rank(summary, head.rcond):
+        head.rank = height
+    else:
+        head.rank = UNKNOWN_RANK
+
+
+cdef Py_ssize_t rank_without_constant(const Summary* summary) noexcept nogil:
+    """The rank of the other terms, if the summary knows its own."""
+    cdef Py_ssize_t rank = summary.head.rank, k
+    if rank == UNKNOWN_RANK:
+        return rank
+    if rank == summary.factor.columns:
+        return rank - 1
+    # A polynomial whose nodes are all the distinct x. Without a constant, x = 0 says nothing.
+    for k in range(rank):
+        if summary.basis.node[k] == -summary.basis.origin[0]:
+            return rank - 1
+    return rank
+
+
+cdef double likely_length(const Summary* summary, Py_ssize_t term) noexcept nogil:
+    """What the column of a constant variable would measure if that varied by its own size."""
+    cdef Py_ssize_t degree = summary.basis.terms.degree
+    cdef Py_ssize_t at = summary.basis.terms.variable[term] * (degree + 1)
+    return fabs(summary.factor.data[0]) * summary.basis.scale[at] / summary.basis.scale[at + degree]
+
+
+cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil:
+    """The rank-revealing factorisation of R. The constant stays first."""
+    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, i, k
+    cdef Matrix r = take_matrix(space, height, size)
+    cdef PivotedQR qr = PivotedQR(
+        rank=1,
+        upper=r,
+        dependence=r,
+        rotated=take_matrix(space, height, sides.columns),
+        order=<int*>take(space, size, sizeof(int)),
+        length=take_doubles(space, size),
+        noise=rank_threshold(summary),
+    )
+    if space.failed:
+        return qr
+    copy(sides, qr.rotated)
+    for k in range(size):
+        qr.length[k] = norm(column(summary.factor, k), height) or likely_length(summary, k)
+        for i in range(height):
+            column(r, k)[i] = column(summary.factor, k)[i] / qr.length[k]
+    reduce_by_qr(
+        part(r, 1, height - 1, 1, size - 1), qr.order + 1,
+        part(qr.rotated, 1, height - 1, 0, sides.columns), space,
+    )
+    if space.failed:
+        return qr
+    qr.order[0] = -1
+    for k in range(size):
+        qr.order[k] += 1
+        column(r, k)[0] = column(summary.factor, qr.order[k])[0] / qr.length[qr.order[k]]
+    while qr.rank < height and fabs(column(r, qr.rank)[qr.rank]) > qr.noise:
+        qr.rank += 1
+    qr.upper = part(r, 0, qr.rank, 0, qr.rank)
+    qr.dependence = part(r, 0, qr.rank, qr.rank, size - qr.rank)
+    return qr
+
+
+cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nogil:
+    """The rows of QᵀR up to the rank, with the columns in their own order and lengths."""
+    cdef Matrix r = take_matrix(space, qr.rank, qr.rank + qr.dependence.columns)
+    cdef Py_ssize_t k, term
+    if space.failed:
+        return r
+    clear(r)
+    for k in range(r.columns):
+        term = qr.order[k]
+        add_scaled(column(r, term), qr.length[term], column(qr.upper, k), min(k + 1, qr.rank))
+    return r
+
+
+cdef void drop_rounding(
+    const PivotedQR* qr, const double* sensitivity, double* shares, double* change
+) noexcept nogil:
+    """Zero the shares of one dependent column that are within their errors."""
+    cdef double size = max(1.0, norm(shares, qr.rank))
+    cdef Py_ssize_t i
+    clear(vector(change, qr.rank))
+    for i in range(qr.rank):
+        if fabs(shares[i]) < qr.noise * sensitivity[i] * size:
+            add_scaled(change, shares[i], column(qr.upper, i), i + 1)
+    # Between nearly parallel terms small shares can be real; then the column would change.
+    if norm(change, qr.rank) < 4 * qr.noise:
+        for i in range(qr.rank):
+            if fabs(shares[i]) < qr.noise * sensitivity[i] * size:
+                shares[i] = 0
+
+
+cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil:
+    """Replace `dependence` by upper⁻¹·dependence, with exact zeros for mere rounding.
+
+    A stray 1e-16 would let the minimum norm trade a term against one of a very different scale.
+    """
+    cdef Mark mark = space.top
+    cdef Py_ssize_t rank = qr.rank, i, j
+    cdef double worst = 1
+    cdef Matrix inverse = take_matrix(space, rank, rank)
+    cdef double* sensitivity = take_doubles(space, rank)
+    cdef double* scratch = take_doubles(space, rank)
+    if space.failed:
+        return
+    set_identity(inverse)
+    solve_upper(qr.upper, True, inverse)
+    solve_upper(qr.upper, False, qr.dependence)
+    for i in range(rank):
+        sensitivity[i] = norm(column(inverse, i), rank)
+        worst = max(worst, sensitivity[i])
+    for j in range(qr.dependence.columns):
+        drop_rounding(qr, sensitivity, column(qr.dependence, j), scratch)
+    qr.noise *= min(worst, 1e3)
+    space.top = mark
