@@ -1,0 +1,57 @@
+"""An ordinary problem for each ridge solver reaches that solver, and gets the exact answer."""
+
+import exact
+import numpy as np
+import pytest
+
+import ridgecore as rc
+from ridgecore._bindings.solutions import SOLVERS
+
+
+def polynomial(x, degree, alpha):
+    y = np.cos(np.arange(len(x)))
+    return rc.fit_polynomial(x, y, degree, alpha), exact.polynomial(x, y, degree, alpha)
+
+
+def linear(X, alpha, **options):
+    y = np.cos(np.arange(len(X)))
+    return rc.fit_linear(X, y, alpha, **options), exact.linear(X, y, alpha, **options)
+
+
+def columns(rows, count):
+    return np.random.default_rng(0).normal(size=(rows, count))
+
+
+def with_sum(X):
+    return np.column_stack([X, X[:, 0] + X[:, 1]])
+
+
+WHOLE_NUMBERS = np.round(10 * columns(50, 3))
+
+PROBLEMS = {
+    "least_squares": ("triangular", lambda: linear(columns(500, 3), 0.0)),
+    "refined_least_squares": ("triangular", lambda: polynomial(np.linspace(0, 1, 30), 3, 0.0)),
+    "wide_ridge": ("dual", lambda: linear(columns(10, 40), 1.0)),
+    "wide_without_intercept": ("dual", lambda: linear(columns(10, 40), 1.0, fit_intercept=False)),
+    "ridge": ("normal", lambda: linear(columns(500, 3), 1.0)),
+    "no_intercept": ("normal", lambda: linear(columns(500, 3), 0.0, fit_intercept=False)),
+    "years": ("graded_dd", lambda: polynomial(np.arange(1950.0, 2020.0), 6, 1.0)),
+    "outlier": ("graded_long", lambda: polynomial(np.append(np.linspace(0, 1, 30), 1e6), 20, 1e80)),
+    "dependent_and_unequal": (
+        "graded_truncated",
+        lambda: linear(with_sum(WHOLE_NUMBERS * [1, 1, 1e9]), 1e-9, fit_intercept=False),
+    ),
+    "dependent": ("pivoted_qr", lambda: linear(with_sum(WHOLE_NUMBERS), 1e-9)),
+}
+
+
+@pytest.mark.parametrize(("solver", "make"), PROBLEMS.values(), ids=PROBLEMS)
+def test_the_expected_solver_gives_the_exact_answer(solver, make):
+    fit, solution = make()
+    assert SOLVERS[fit._state.solutions.field("solver")[0]] == solver
+    exact.assert_fit(fit, solution)
+
+
+def test_every_ridge_solver_has_a_problem():
+    ridge = {name for name in SOLVERS.values() if not name.startswith(("none", "lasso"))}
+    assert {solver for solver, _ in PROBLEMS.values()} == ridge
