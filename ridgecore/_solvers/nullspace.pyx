@@ -125,13 +125,15 @@ cdef void eliminate(
     cdef double* source
     cdef double* scale
     for row in range(rank - 1, -1, -1):
-        source, scale = column(reduction.links, row), column(sizes, row)
+        source = column(reduction.links, row)
+        scale = column(sizes, row)
         for k in range(size):
             cleaned[k] = source[k] if fabs(source[k]) > noise * scale[k] else 0
         term = choose_basic_term(problem, reduction, row, cleaned)
         pivot_on(reduction, sizes, noise, row, term)
     for row in range(rank):
-        source, scale = column(reduction.links, row), column(sizes, row)
+        source = column(reduction.links, row)
+        scale = column(sizes, row)
         for k in range(size):
             if reduction.row_of[k] < 0 and fabs(source[k]) <= noise * scale[k]:
                 source[k] = 0

@@ -103,7 +103,8 @@ cdef void write_solution(Graded* solver, DoubleDouble* c, double* z) noexcept no
         z[term] = rounded_off(inner_product(solver.scratch, row_of(tableau, i), r.columns))
         if tableau.truncation:
             distance += fabs(z[term]) * norm(column(r, term), r.rows)
-    for k in range(r.columns - 1 if tableau.truncation else r.rows - 1, -1, -1):
+    cdef Py_ssize_t nonzero_columns = r.columns if tableau.truncation else r.rows
+    for k in range(nonzero_columns - 1, -1, -1):
         term = term_at(tableau, k)
         if k < r.rows:
             share = div(fit[k], real(column(r, term)[k]))
