@@ -19,6 +19,8 @@ from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
 # Far enough above the square of the threshold to cover the error of an estimated rcond.
 cdef double SURELY_FULL_RANK = 1e-22
+# In the user's terms, a column also carries the rounding of lower terms times their offsets.
+cdef double LEAST_COLUMN_NOISE = 1e-13
 
 
 cdef double rank_threshold(const Summary* summary) noexcept nogil:
@@ -36,7 +38,9 @@ cdef double rank_threshold(const Summary* summary) noexcept nogil:
 
 cdef double column_noise(const Summary* summary) noexcept nogil:
     """The share of a column of R that an elimination must not take for a pivot."""
-    return rank_threshold(summary) if summary.head.rank == UNKNOWN_RANK else 0
+    if summary.head.rank != UNKNOWN_RANK:
+        return 0
+    return max(rank_threshold(summary), LEAST_COLUMN_NOISE)
 
 
 cdef bint is_surely_full_rank(const Summary* summary, double rcond) noexcept nogil:
