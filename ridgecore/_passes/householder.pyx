@@ -7,7 +7,8 @@ from ridgecore._numerics.lapack cimport absorb, absorb_scratch
 from ridgecore._passes.levels cimport unlevel
 from ridgecore._passes.sweep cimport Sweep, open_sweep
 from ridgecore._passes.tiles cimport BLAS_ROWS, fill_beside, sweep_tiles, view_sums, view_tile
-from ridgecore._summary.record cimport Form, assess, set_height
+from ridgecore._summary.rank cimport assess
+from ridgecore._summary.record cimport Form, set_height
 
 
 cdef enum:

@@ -17,8 +17,9 @@ from ridgecore._passes.steps cimport finished, stopped
 from ridgecore._passes.survey cimport centre_of, radius_of
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport fill_tile
+from ridgecore._summary.rank cimport assess
 from ridgecore._summary.record cimport (
-    Form, assess, has_finite_target, reflect_constant, set_height, store_rows, tail,
+    Form, has_finite_target, reflect_constant, set_height, store_rows, tail,
 )
 
 

@@ -1,6 +1,7 @@
-"""An ordinary problem for each ridge solver reaches that solver, and gets the exact answer."""
+"""An ordinary problem for each solver reaches that solver, and gets the exact answer."""
 
 import exact
+import exact_lasso
 import numpy as np
 import pytest
 
@@ -16,6 +17,12 @@ def polynomial(x, degree, alpha):
 def linear(X, alpha, **options):
     y = np.cos(np.arange(len(X)))
     return rc.fit_linear(X, y, alpha, **options), exact.linear(X, y, alpha, **options)
+
+
+def lasso(x, degree, alpha):
+    y = np.cos(np.arange(len(x)))
+    fitter = rc.fit_polynomial if x.ndim == 1 else rc.fit_surface
+    return fitter(x, y, degree, alpha, penalty="lasso"), exact_lasso.Solution(x, y, degree, alpha)
 
 
 def columns(rows, count):
@@ -42,6 +49,12 @@ PROBLEMS = {
         lambda: linear(with_sum(WHOLE_NUMBERS * [1, 1, 1e9]), 1e-9, fit_intercept=False),
     ),
     "dependent": ("pivoted_qr", lambda: linear(with_sum(WHOLE_NUMBERS), 1e-9)),
+    "linear_lasso": ("lasso_double", lambda: lasso(columns(50, 3), 1, 1.0)),
+    "lasso_on_years": ("lasso_dd", lambda: lasso(np.arange(1950.0, 2020.0), 9, 1e-3)),
+    "lasso_with_outlier": (
+        "lasso_long",
+        lambda: lasso(np.append(np.linspace(0, 1, 30), 1e12), 12, 1e-6),
+    ),
 }
 
 
@@ -52,6 +65,5 @@ def test_the_expected_solver_gives_the_exact_answer(solver, make):
     exact.assert_fit(fit, solution)
 
 
-def test_every_ridge_solver_has_a_problem():
-    ridge = {name for name in SOLVERS.values() if not name.startswith(("none", "lasso"))}
-    assert {solver for solver, _ in PROBLEMS.values()} == ridge
+def test_every_solver_has_a_problem():
+    assert {solver for solver, _ in PROBLEMS.values()} == set(SOLVERS.values()) - {"none"}
