@@ -1,4 +1,4 @@
-"""Fits inside numba: the engine's answers, a status for bad data, prange and the cache."""
+"""Fits inside numba: the core's answers, a status for bad data, prange and the cache."""
 
 import os
 import subprocess

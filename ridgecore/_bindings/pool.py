@@ -27,7 +27,7 @@ def _default_workers() -> int:
 
 
 class Pool:
-    """What the engine asks for threads, and only when the work is large enough."""
+    """What the core asks for threads, and only when the work is large enough."""
 
     def __init__(self, workers: int | None) -> None:
         self.workers = workers

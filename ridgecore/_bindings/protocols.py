@@ -1,4 +1,4 @@
-"""The types in which the engine and its Python callers meet."""
+"""The types in which the core and its Python callers meet."""
 
 from collections.abc import Callable
 from typing import Protocol

@@ -1,1 +1,1 @@
-"""Users' arguments, as the engine needs them. What one says about itself is never dropped."""
+"""Users' arguments, as the core needs them. What one says about itself is never dropped."""

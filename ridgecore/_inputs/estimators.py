@@ -180,7 +180,7 @@ def refuse_bad_values(X: Any, y: Any = None, weight: Any = None) -> None:
 
 @contextmanager
 def explained(samples: Samples) -> Iterator[None]:
-    """The engine notices bad values as it reads, but its advice names options that we lack."""
+    """The core notices bad values as it reads, but its advice names options that we lack."""
     try:
         yield
     except ValueError:
@@ -195,7 +195,7 @@ def fold_labels(cv: Any, samples: Samples, groups: Any) -> NDArray[Any]:
     """The fold that holds out each row."""
     splitter, count = check_cv(cv), samples.rows
     if type(splitter) is KFold and not splitter.shuffle and splitter.n_splits <= count:
-        # Runs of rows, which neither the splitter nor the engine then needs an index for.
+        # Runs of rows, which neither the splitter nor the core then needs an index for.
         folds = np.arange(splitter.n_splits, dtype=np.min_scalar_type(splitter.n_splits))
         return np.repeat(folds, count // len(folds) + (folds < count % len(folds)))
     labels = np.full(count, -1, np.int32)

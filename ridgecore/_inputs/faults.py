@@ -1,4 +1,4 @@
-"""The engine only says that some value was refused. Find it, and say what to do."""
+"""The core only says that some value was refused. Find it, and say what to do."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

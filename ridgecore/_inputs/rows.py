@@ -1,4 +1,4 @@
-"""Check that the arguments of a call belong together, and bind them for the engine."""
+"""Check that the arguments of a call belong together, and bind them for the core."""
 
 import copy
 import math

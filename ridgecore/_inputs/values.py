@@ -1,4 +1,4 @@
-"""An argument that has been read: an array for the engine, and all that it said about itself."""
+"""An argument that has been read: an array for the core, and all that it said about itself."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -31,16 +31,16 @@ from ridgecore._bindings.spectrum import Spectrum
 ROWS, FITS, SIZE = 20, 4, 3
 x, Y = np.arange(float(ROWS)), np.random.default_rng(0).normal(size=(ROWS, FITS))
 MODEL, LINEAR = Model(1, SIZE - 1), Model(2, 1)
-RULE, EACH = Regulariser(0, [1, 2], False, False, True), np.arange(FITS)
+RIDGE, EACH = Regulariser(0, [1, 2], False, False, True), np.arange(FITS)
 BATCH = Data([View(x)], View(Y), None, "raise")
 ONE = Data([View(x)], View(x), None, "raise")
 POINTS = Data([View(x)], None, None, "omit")
 MANY = summarise_all(BATCH, MODEL, EACH, None)
 SINGLE = fit_single(ONE, MODEL, None, 0, None)[0]
-SOLUTIONS = solve_all(MANY, RULE, np.zeros(1), None)
+SOLUTIONS = solve_all(MANY, RIDGE, np.zeros(1), None)
 PLANES = summarise_all(Data([View(Y[:, :2])], View(Y), None, "raise"), LINEAR, EACH, None)
-PATHS = solve_paths(MANY, RULE, np.ones((FITS, 2)), None)[0]
-SPECTRUM = Spectrum(MANY, RULE, np.ones(FITS), None)
+PATHS = solve_paths(MANY, RIDGE, np.ones((FITS, 2)), None)[0]
+SPECTRUM = Spectrum(MANY, RIDGE, np.ones(FITS), None)
 NO_POOL = [None]
 
 
@@ -66,14 +66,14 @@ CALLS = {
     "own_x": (lambda a, b: Data([a], b, None, "raise", True), [View(Y), View(Y)], []),
     "Summaries": (Summaries, [MODEL, SIZE, MANY.designs, MANY.targets, MANY.design_of], []),
     "summarise_all": (summarise_all, [BATCH, MODEL, EACH], NO_POOL),
-    "fit_single": (fit_single, [ONE, MODEL, RULE], [1.0, None]),
-    "solve_all": (solve_all, [MANY, RULE, np.ones(FITS)], NO_POOL),
-    "respond": (lambda a, b, c: respond(a, b, c, EACH, None), [MANY, RULE, np.ones(FITS)], []),
-    "solve_paths": (solve_paths, [MANY, RULE, np.ones((FITS, 2))], NO_POOL),
+    "fit_single": (fit_single, [ONE, MODEL, RIDGE], [1.0, None]),
+    "solve_all": (solve_all, [MANY, RIDGE, np.ones(FITS)], NO_POOL),
+    "respond": (lambda a, b, c: respond(a, b, c, EACH, None), [MANY, RIDGE, np.ones(FITS)], []),
+    "solve_paths": (solve_paths, [MANY, RIDGE, np.ones((FITS, 2))], NO_POOL),
     "merge_all": (lambda *parts: merge_all(list(parts), None), [MANY, MANY], []),
     "HeldOut": (HeldOut, [MANY, MANY, np.ones(FITS)], NO_POOL),
     "errors_of": (HeldOut(MANY, MANY, np.ones(FITS), None).errors_of, [PATHS], []),
-    "Spectrum": (Spectrum, [MANY, RULE, np.ones(FITS)], NO_POOL),
+    "Spectrum": (Spectrum, [MANY, RIDGE, np.ones(FITS)], NO_POOL),
     "rebase": (rebase, [SINGLE, np.ones(SIZE)], [0.0, 1.0]),
     "review": (review, [MANY, SOLUTIONS], [1e-16, True, True]),
     "subtract_polyval": (subtract_polyval, [np.ones((SIZE, FITS)), x, Y.copy()], []),
@@ -176,12 +176,12 @@ MISTAKES = {
     "other_variables": lambda: lower_degree(PLANES, Model(1, 0), None),
     "alphas": lambda: SPECTRUM.gcv_scores(np.ones((FITS - 1, 2)), None),
     "no_spectrum": lambda: HeldOut(MANY, MANY, np.ones(FITS), None).errors_at(Z[0]),
-    "responses": lambda: respond(MANY, RULE, np.ones(1), EACH + 1, None),
-    "factors": lambda: standardised_factors(MANY, RULE, FITS, None),
+    "responses": lambda: respond(MANY, RIDGE, np.ones(1), EACH + 1, None),
+    "factors": lambda: standardised_factors(MANY, RIDGE, FITS, None),
     "user_factors": lambda: user_factors(MANY, EACH + 1),
     "variable_twice": lambda: with_variables_in(PLANES, np.array([1, 1]), None),
-    "float32": lambda: solve_all(MANY, RULE, np.ones(FITS, "f4"), None),
-    "strided": lambda: solve_all(MANY, RULE, np.ones(2 * FITS)[::2], None),
+    "float32": lambda: solve_all(MANY, RIDGE, np.ones(FITS, "f4"), None),
+    "strided": lambda: solve_all(MANY, RIDGE, np.ones(2 * FITS)[::2], None),
     "records": lambda: Solutions(np.ones((5, 2))),
     "z_of": lambda: response_norms(POINTS, MANY, Z, EACH + 1, OUT, None),
     "read_only": lambda: fitted_values(POINTS, MANY, SOLUTIONS, read_only(OUT.copy()), None),
