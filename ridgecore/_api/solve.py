@@ -35,8 +35,8 @@ def report_status(state: State) -> bool:
     if not status:
         return False
     check_finished(status)
-    deficient = np.count_nonzero(state.solutions.field("status") == Status.RANK_DEFICIENT)
     if state.setup.layout.shape:
+        deficient = np.count_nonzero(state.solutions.field("status") == Status.RANK_DEFICIENT)
         which = f"{deficient} of {len(state.solutions)} fits (see status)" if deficient else ""
     elif status == Status.EMPTY:
         raise ValueError(
@@ -44,7 +44,7 @@ def report_status(state: State) -> bool:
             "or has a sample_weight of 0."
         )
     else:
-        which = "this fit" if deficient else ""
+        which = "this fit" if status == Status.RANK_DEFICIENT else ""
     if which:
         warn(
             f"The data do not determine every coefficient of {which}, so those of minimum norm "

@@ -55,10 +55,13 @@ cdef int for_each(Body body, void* context, Items items, object pool) except -1:
     cdef Py_ssize_t count = (items.count + length - 1) // length
     cdef int slots = 1 if items.one_by_one else slots_for(runner, count), slot
     cdef Workspace own = open_workspace()
+    cdef PaddedWorkspace single
     cdef Ranges ranges = Ranges(
-        body=body, context=context, count=items.count, length=length, inner=NULL,
-        spaces=<PaddedWorkspace*>take(&own, slots, sizeof(PaddedWorkspace)), outcome=Outcome.DONE,
+        body=body, context=context, count=items.count, length=length, inner=NULL, spaces=&single,
+        outcome=Outcome.DONE,
     )
+    if slots > 1:
+        ranges.spaces = <PaddedWorkspace*>take(&own, slots, sizeof(PaddedWorkspace))
     if items.one_by_one:
         ranges.inner = runner
     if own.failed:

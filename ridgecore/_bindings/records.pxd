@@ -37,5 +37,5 @@ cdef class Summaries:
 
 cdef Summaries new_summaries(Model model, Py_ssize_t stride, Py_ssize_t designs, targets, design_of)
 cdef object dtype_of(dict fields, size_t size)
-cdef object fields_of(records, dtype)
+cdef object field_of(records, dtype, str name)
 cdef object new_targets(Py_ssize_t count, Py_ssize_t stride)

@@ -50,9 +50,12 @@ ROUTES = {
 }
 
 
-cdef object fields_of(records, dtype):
-    """A view of the struct that starts each row."""
-    return records[..., : dtype.itemsize // 8].view(dtype)[..., 0]
+cdef object field_of(records, dtype, str name):
+    """A view of one field of the struct that starts each row."""
+    kind, offset = dtype.fields[name]
+    if kind is not records.dtype:
+        records = records.view(kind)
+    return records[..., offset // kind.itemsize]
 
 
 @cython.final
@@ -201,12 +204,11 @@ cdef class Summaries:
 
     def heads(self):
         """A view of each design's head."""
-        return fields_of(self.designs, HEAD)
+        return self.designs[:, : sizeof(Head) // 8].view(HEAD)[:, 0]
 
     def head(self, str field):
         """One field of each fit's design."""
-        offset = HEAD.fields[field][1]
-        values = self.heads()[field] if HEAD[field] == np.intc else self.designs[:, offset // 8]
+        values = field_of(self.designs, HEAD, field)
         return values if self.design_of is None else values[self.design_of]
 
     def spoil(self):

@@ -8,7 +8,7 @@ cimport cython
 from libc.string cimport memcpy
 
 from ridgecore._bindings.buffers cimport address, doubles, require
-from ridgecore._bindings.records cimport dtype_of, fields_of
+from ridgecore._bindings.records cimport dtype_of, field_of
 from ridgecore._solvers.solution cimport Solver
 from ridgecore._solvers.status cimport Status
 
@@ -76,9 +76,7 @@ cdef class Solutions:
 
     def field(self, str name):
         """A view of one field of the struct `Solution`."""
-        if SOLUTION[name] == np.intc:
-            return fields_of(self.records, SOLUTION)[name]
-        return self.records[..., SOLUTION.fields[name][1] // 8]
+        return field_of(self.records, SOLUTION, name)
 
     @property
     def z(self):

@@ -9,6 +9,8 @@ import numpy as np
 
 from ridgecore._bindings.solutions import STATUSES
 
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
 
 class RankWarning(np.exceptions.RankWarning):
     """The data do not determine all coefficients; those of minimum norm were chosen."""
@@ -33,7 +35,7 @@ class Status(IntEnum):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn on behalf of the first caller outside the package."""
-    frame, level, package = sys._getframe(), 1, os.path.dirname(os.path.dirname(__file__)) + os.sep
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

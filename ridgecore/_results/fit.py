@@ -131,11 +131,7 @@ class Fit:
     @property
     def r2(self) -> Any:
         """Weighted R², uncentred if there is no intercept. NaN if y does not vary."""
-        residual, total = (
-            self._state.solutions.field("residual"),
-            self._state.solutions.field("total"),
-        )
-        return self._shaped(1 - (residual / np.where(total > 0, total, np.nan)) ** 2)
+        return self._shaped(self._statistics.r2)
 
     @property
     def dof(self) -> Any:

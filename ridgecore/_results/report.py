@@ -38,12 +38,6 @@ def model_text(state: State) -> str:
     return ", ".join(parts)
 
 
-def _r2(state: State) -> float:
-    total = state.solutions.field("total").item()
-    ratio = state.solutions.field("residual").item() / total if total > 0 else np.nan
-    return 1 - ratio * ratio
-
-
 def _status_counts(state: State) -> list[str]:
     counts = np.bincount(state.solutions.field("status").astype(int), minlength=len(Status))
     return [f"{counts[status]} {status.name}" for status in Status if counts[status]]
@@ -56,7 +50,7 @@ def describe(state: State) -> str:
     status = Status(int(state.solutions.field("status").item()))
     count = int(state.summaries.head("count").item())
     ending = f", {status.name}" if status else ""
-    return f"<Fit {model_text(state)}, n_samples={count}, r2={_r2(state):.6g}{ending}>"
+    return f"<Fit {model_text(state)}, n_samples={count}, r2={Statistics(state).r2[0]:.6g}{ending}>"
 
 
 def _padded(cells: list[str], justify: Callable[[str, int], str]) -> list[str]:
@@ -140,7 +134,8 @@ def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
         f"Fit: {model_text(state)}",
         f"n_samples {int(state.summaries.head('count').item())}   rank {statistics.rank[0]}   "
         f"dof {round(statistics.dof[0], 3):.15g}   status {status.name}",
-        f"rss {residual * residual:.6g}   r2 {_r2(state):.6g}   sigma {statistics.sigma[0]:.6g}"
+        f"rss {residual * residual:.6g}   r2 {statistics.r2[0]:.6g}   "
+        + f"sigma {statistics.sigma[0]:.6g}"
         + " (known)" * (state.known_sigma is not None),
         "",
         *_table(terms, columns),

@@ -87,6 +87,12 @@ class Statistics:
         solved = state.solutions.field("status") <= Status.RANK_DEFICIENT
         return np.where(solved, state.summaries.head("count") - trace, np.nan)
 
+    @property
+    def r2(self) -> Floats:
+        residual = self.state.solutions.field("residual")
+        total = self.state.solutions.field("total")
+        return np.asarray(1 - (residual / np.where(total > 0, total, np.nan)) ** 2)
+
     @cached_property
     def sigma(self) -> Floats:
         residual, known = self.state.solutions.field("residual"), self.state.known_sigma
