@@ -77,12 +77,12 @@ def review(
     require(summaries.model.terms.kind == Kind.POLYNOMIAL, "a polynomial")
     require(solutions.count == count and solutions.size == size, "a solution for each fit")
     coef = empty((size, count))
-    tolerated = empty(count)
+    cdef bytearray tolerated = bytearray(8 * count)  # Cheaper than an array, and seldom returned.
     s = covariance = NOTHING
     cdef Review task = Review(
         records=solutions.first, count=count, cutoff=cutoff, lowest_rank=size, usable=True,
         coef=<double*>address(coef), s=NULL, covariance=NULL,
-        tolerated=<double*>address(tolerated), needs_rounding=False,
+        tolerated=<double*><char*>tolerated, needs_rounding=False,
     )
     if full:
         s = empty(size)
@@ -95,7 +95,9 @@ def review(
     for_each_fit(review_step, &task, fits, None)
     if not task.usable:
         return None
-    return coef, task.lowest_rank, s, covariance, tolerated if task.needs_rounding else None
+    if task.needs_rounding:
+        return coef, task.lowest_rank, s, covariance, np.frombuffer(tolerated)
+    return coef, task.lowest_rank, s, covariance, None
 
 
 def subtract_polyval(coef, x, y):

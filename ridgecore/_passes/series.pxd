@@ -24,10 +24,23 @@ cdef struct Batch:
     bint dealt  # Instead, row i is in group i % groups, and the bounds give only their sizes.
 
 
-cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil
 cdef Py_ssize_t series_count(const Series* series) noexcept nogil
 cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept nogil
 
 
 cdef inline Py_ssize_t group_size(const Batch* batch, Py_ssize_t group) noexcept nogil:
     return batch.bounds[group + 1] - batch.bounds[group] if batch.bounds else batch.rows.count
+
+
+cdef inline Column series_column(const Series* series, Py_ssize_t index) noexcept nogil:
+    cdef Column found = series.first
+    cdef Py_ssize_t place
+    cdef int axis
+    for axis in range(series.ndim - 1, -1, -1):
+        place = index
+        if axis:
+            place, index = index % series.shape[axis], index // series.shape[axis]
+        found.data += place * series.strides[axis]
+        if found.mask:
+            found.mask += place * series.mask_strides[axis]
+    return found

@@ -1,20 +1,6 @@
 """The rows of each fit of a batch."""
 
 
-cdef Column series_column(const Series* series, Py_ssize_t index) noexcept nogil:
-    cdef Column found = series.first
-    cdef Py_ssize_t place
-    cdef int axis
-    for axis in range(series.ndim - 1, -1, -1):
-        place = index
-        if axis:
-            place, index = index % series.shape[axis], index // series.shape[axis]
-        found.data += place * series.strides[axis]
-        if found.mask:
-            found.mask += place * series.mask_strides[axis]
-    return found
-
-
 cdef Py_ssize_t series_count(const Series* series) noexcept nogil:
     cdef Py_ssize_t count = 1
     cdef int axis
