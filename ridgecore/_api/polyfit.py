@@ -78,7 +78,7 @@ def _by_dimension(x: Values, y: Values, w: Values | None) -> Values:
 
 def _read(x: Any, y: Any, w: Any) -> tuple[Values, Values, Values | None]:
     xs, ys, ws = read(x, "x"), read(y, "y"), None if w is None else read(w, "w")
-    if any(each and each.measure.kind != "f" for each in (xs, ys, ws)):
+    if xs.measure.kind != "f" or ys.measure.kind != "f" or (ws and ws.measure.kind != "f"):
         raise TypeError("polyfit takes numbers, as NumPy's does. fit_polynomial takes times.")
     if xs.axes or ys.axes:
         ys = _by_dimension(xs, ys, ws)
@@ -110,12 +110,12 @@ def _round_for_polyval(
     cutoff: float,
 ) -> None:
     x, y, w = data
-    y, blurred = y.reshaped((len(x.array), -1)), (tolerated < np.inf).nonzero()[0]
+    y, imprecise = y.reshaped((len(x.array), -1)), (tolerated < np.inf).nonzero()[0]
     # NumPy's own rounding depends on which columns it is given together.
-    sharing = [np.arange(len(tolerated)) if 8 * len(blurred) > len(tolerated) else blurred]
+    sharing = [np.arange(len(tolerated)) if 8 * len(imprecise) > len(tolerated) else imprecise]
     if y.hidden is not None:
-        designs = summaries.design_numbers()[blurred]
-        sharing = np.split(blurred[designs.argsort()], np.diff(np.sort(designs)).nonzero()[0] + 1)
+        designs = summaries.design_numbers()[imprecise]
+        sharing = np.split(imprecise[designs.argsort()], np.diff(np.sort(designs)).nonzero()[0] + 1)
     for own in sharing:
         columns = Columns(x, y, w, own)
         coef[:, own] = best_rounded(columns, coef[:, own], tolerated[own], rcond, cutoff)
