@@ -1,6 +1,6 @@
 from libc.string cimport memcpy
 
-from ridgecore._kernels.types cimport Basis, Terms
+from ridgecore._kernels.types cimport Basis, Matrix, Terms
 from ridgecore._numerics.double_double cimport DoubleDouble
 from ridgecore._numerics.workspace cimport Workspace
 
@@ -27,7 +27,7 @@ cdef void use_chebyshev(Basis* basis, double low, double high) noexcept nogil
 cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double reach) noexcept nogil
 cdef double weighted_median(Candidates candidates, const double* strength) noexcept nogil
 cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil
-cdef void evaluate_terms(const Basis* basis, double x, double* out, Py_ssize_t count) noexcept nogil
+cdef void evaluate_terms(const Basis* basis, const double* x, Matrix out) noexcept nogil
 cdef Change change_of_basis(
     const Basis* source, const Basis* target, Workspace* space
 ) noexcept nogil

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs
 
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.limits cimport MAX_DEGREE
-from ridgecore._kernels.types cimport PADDING, Block, Kind, Matrix
+from ridgecore._kernels.types cimport PADDING, Block, Kind
 from ridgecore._numerics.dense cimport reciprocal_power
 from ridgecore._numerics.double_double cimport (
     add_product, add_roughly, dd, minus, over, plus, times,
@@ -128,22 +128,23 @@ cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space
     return rank
 
 
-cdef void evaluate_terms(
-    const Basis* basis, double x, double* out, Py_ssize_t count
-) noexcept nogil:
-    """A polynomial's first terms at one point, by the kernel that fills the tiles."""
+cdef void evaluate_terms(const Basis* basis, const double* x, Matrix out) noexcept nogil:
+    """A polynomial's first terms, with a column for each x, by the kernel that fills the tiles."""
     cdef double points[PADDING]
     cdef double tile[PADDING * (MAX_DEGREE + 1)]
     cdef const double* values = points
+    cdef Matrix terms = Matrix(data=&tile[0], rows=PADDING, columns=out.rows, stride=PADDING)
     cdef Block block
-    cdef Py_ssize_t k
-    for k in range(PADDING):
-        points[k] = x
+    cdef Py_ssize_t start, count, i, k
     block.columns, block.root = &values, NULL
-    cdef Matrix terms = Matrix(data=&tile[0], rows=PADDING, columns=count, stride=PADDING)
-    kernels().fill_terms(&block, basis, terms)
-    for k in range(count):
-        out[k] = tile[k * PADDING]
+    for start from 0 <= start < out.columns by PADDING:
+        count = min(<Py_ssize_t>PADDING, out.columns - start)
+        for i in range(PADDING):
+            points[i] = x[start + min(i, count - 1)]
+        kernels().fill_terms(&block, basis, terms)
+        for i in range(count):
+            for k in range(out.rows):
+                out.data[k + (start + i) * out.stride] = tile[i + k * PADDING]
 
 
 cdef Change change_of_basis(

@@ -92,9 +92,9 @@ cdef Matrix anchor(const Summary* summary, Candidates anchors, Workspace* space)
         anchors.x[k] = summary.basis.node[k]
         if summary.basis.chebyshev and rank > 1:
             anchors.x[k] += cos(M_PI * k / (rank - 1)) / summary.basis.scale[0]
-        evaluate_terms(&summary.basis, anchors.x[k], column(values, k), rank)
         for i in range(rank):
             column(mixing, i)[k] = column(summary.factor, k)[i]
+    evaluate_terms(&summary.basis, anchors.x, values)
     if summary.basis.chebyshev:
         gesv(values, mixing, space)
     else:
@@ -110,7 +110,7 @@ cdef Matrix anchor(const Summary* summary, Candidates anchors, Workspace* space)
 cdef double greatest_root_weight(const Summary* summary, double x, double* scratch) noexcept nogil:
     """The largest s with s·|p(x)| ≤ ‖p‖ for all polynomials p: Christoffel's function, rooted."""
     cdef Py_ssize_t size = summary.factor.rows
-    evaluate_terms(&summary.basis, x, scratch, size)
+    evaluate_terms(&summary.basis, &x, vector(scratch, size))
     solve_upper(summary.factor, True, vector(scratch, size))
     return 1 / norm(scratch, size)
 
@@ -159,7 +159,7 @@ cdef Py_ssize_t stack_polynomials(
     cdef Py_ssize_t most = 2 * (stack.rows + count)
     cdef Candidates nodes = Candidates(take_doubles(space, most), take_doubles(space, most), 0), own
     cdef Matrix* mixing = <Matrix*>take(space, count, sizeof(Matrix))
-    cdef double* values = take_doubles(space, stack.columns)
+    cdef Matrix values = take_matrix(space, stack.columns, parts.factor.columns)
     cdef Py_ssize_t proposed
     if space.failed:
         return 0
@@ -171,7 +171,7 @@ cdef Py_ssize_t stack_polynomials(
         row += own.count
         proposed = nodes.count
         if choose:
-            propose_nodes(parts + p, own, &nodes, values)
+            propose_nodes(parts + p, own, &nodes, values.data)
         for k in range(own.count):
             own.x[k] += offset_of(parts + p, basis, 0)
         for k in range(proposed, nodes.count):
@@ -183,11 +183,11 @@ cdef Py_ssize_t stack_polynomials(
     row = 0
     for p in range(count):
         height = parts[p].factor.rows
+        evaluate_terms(basis, anchors.x + row, part(values, 0, rank, 0, height))
         for k in range(height):
-            evaluate_terms(basis, anchors.x[row + k], values, rank)
             for j in range(rank):
                 for i in range(height):
-                    column(stack, j)[row + i] += column(mixing[p], i)[k] * values[j]
+                    column(stack, j)[row + i] += column(mixing[p], i)[k] * column(values, k)[j]
         row += height
     return rank
 
