@@ -9,7 +9,7 @@ from libc.string cimport memcpy, strcmp
 
 from ridgecore._bindings.buffers cimport address, indices, require
 from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Block, Dtype, Rows, bare_rows
+from ridgecore._kernels.types cimport Block, Dtype, Rows, bare_rows, epsilon_of
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.workspace cimport Workspace, close_workspace, open_workspace
 from ridgecore._passes.series cimport series_column, series_count
@@ -46,6 +46,7 @@ cdef int describe(const Py_buffer* buffer, Column* column) except -1:
         column.dtype = Dtype.PAIR
     else:
         raise TypeError(f"Items of format {buffer.format.decode()!r} are not real numbers.")
+    column.epsilon = epsilon_of(column.dtype)
     return 0
 
 

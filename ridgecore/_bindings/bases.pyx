@@ -65,8 +65,8 @@ def rebase(Summaries summaries not None, z, double centre, double scale):
     nodes = np.full(size, centre)
     scales = np.full(size, scale)
     cdef Basis powers = Basis(
-        terms=summaries.records.terms, origin=&origin, node=<double*>address(nodes),
-        scale=<double*>address(scales), chebyshev=False,
+        terms=summaries.records.terms, origin=&origin, epsilon=NULL,
+        node=<double*>address(nodes), scale=<double*>address(scales), chebyshev=False,
     )
     cdef Rebasing task = Rebasing(powers, writable_doubles(out, size))
     for_each_fit(rebase_step, &task, fits_of(summaries, None, 1), None)

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, isnan
 from libc.string cimport memcpy, memset
 
 from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_SQUARE, MAX_TERMS
-from ridgecore._kernels.types cimport Dtype, Rows, Terms, bare_rows
+from ridgecore._kernels.types cimport Dtype, Rows, Terms, bare_rows, plain_column
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport (
     Workspace, close_workspace, open_workspace, take, take_doubles,
@@ -100,8 +100,8 @@ cdef int fit_strided(
     """For numba. The layout is x and y as (address, stride, dtype), then the rest of a Call."""
     cdef Call call
     memset(&call, 0, sizeof(Call))
-    call.x.data, call.x.stride, call.x.dtype = <const char*>layout[0], layout[1], <Dtype>layout[2]
-    call.y.data, call.y.stride, call.y.dtype = <const char*>layout[3], layout[4], <Dtype>layout[5]
+    call.x = plain_column(<const void*>layout[0], layout[1], <Dtype>layout[2])
+    call.y = plain_column(<const void*>layout[3], layout[4], <Dtype>layout[5])
     call.variables, call.variable_stride, call.count = layout[6], layout[7], layout[8]
     call.degree, call.alpha = layout[9], alpha
     return fit_call(&call, coef, rss)

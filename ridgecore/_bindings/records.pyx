@@ -232,10 +232,15 @@ cdef class Summaries:
         """A view of each design's origins, of shape (designs, variables)."""
         return self.designs[:, sizeof(Head) // 8 :][:, : self.model.variables]
 
+    def epsilons(self):
+        """Likewise, the epsilon of each variable's dtype."""
+        variables = self.model.variables
+        return self.designs[:, sizeof(Head) // 8 + variables :][:, :variables]
+
     def basis(self):
         """A view of each design's nodes and scales, of shape (designs, 2, variables, powers)."""
         variables, powers = self.model.variables, self.model.degree + 1
-        entries = self.designs[:, sizeof(Head) // 8 + variables :][:, : 2 * variables * powers]
+        entries = self.designs[:, sizeof(Head) // 8 + 2 * variables :][:, : 2 * variables * powers]
         return entries.reshape(-1, 2, variables, powers)
 
     def factors(self):

@@ -1,5 +1,6 @@
 """What the kernels read and write. All inline, so there is no module to import."""
 
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.stdint cimport int64_t
 
 
@@ -26,12 +27,22 @@ cdef struct Column:
     int swapped_bytes  # The item size if the byte order is foreign, else 0.
     double ticks  # TIME only: ticks per second or, if negative, seconds per tick.
     double origin  # Is taken from each value before that is rounded to float64.
+    double epsilon  # Of the dtype that the caller gave, even if `data` is a converted copy.
+
+
+cdef inline double epsilon_of(Dtype dtype) noexcept nogil:
+    """The spacing of values just above 1, as they are read. Integers and times are exact."""
+    if dtype == Dtype.FLOAT32:
+        return FLT_EPSILON
+    if dtype == Dtype.FLOAT16:
+        return 1.0 / 1024
+    return DBL_EPSILON if dtype == Dtype.FLOAT64 or dtype == Dtype.LONG_DOUBLE else 0
 
 
 cdef inline Column plain_column(const void* data, Py_ssize_t stride, Dtype dtype) noexcept nogil:
     return Column(
         data=<const char*>data, stride=stride, mask=NULL, mask_stride=0, dtype=dtype,
-        swapped_bytes=0, ticks=0, origin=0,
+        swapped_bytes=0, ticks=0, origin=0, epsilon=epsilon_of(dtype),
     )
 
 
@@ -105,6 +116,7 @@ cdef struct Terms:
 cdef struct Basis:
     const Terms* terms
     double* origin
+    double* epsilon  # Of each variable's `Column`.
     double* node
     double* scale
     bint chebyshev

@@ -25,8 +25,8 @@ cdef Basis doubled(const Basis* basis, Terms* terms, Workspace* space) noexcept 
     """The same Chebyshev terms up to twice the degree. Valid unless the workspace has failed."""
     terms[0] = lay_out_terms(1, 2 * basis.terms.degree, space)
     cdef Basis out = Basis(
-        terms=terms, origin=basis.origin, node=take_doubles(space, terms.size),
-        scale=take_doubles(space, terms.size), chebyshev=True,
+        terms=terms, origin=basis.origin, epsilon=basis.epsilon,
+        node=take_doubles(space, terms.size), scale=take_doubles(space, terms.size), chebyshev=True,
     )
     cdef Py_ssize_t e
     if space.failed:

@@ -24,7 +24,8 @@ cdef inline void read_from_origins(const Basis* basis, Column* variables) noexce
         variables[v].origin = basis.origin[v]
 
 
-cdef inline void record_origins(const Rows* rows, Basis* basis) noexcept nogil:
+cdef inline void record_columns(const Rows* rows, Basis* basis) noexcept nogil:
     cdef Py_ssize_t v
     for v in range(rows.variables):
         basis.origin[v] = rows.columns[v].origin
+        basis.epsilon[v] = rows.columns[v].epsilon

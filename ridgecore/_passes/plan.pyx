@@ -12,7 +12,7 @@ from ridgecore._numerics.dense cimport column, vector
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._passes.kept cimport last_variable
 from ridgecore._passes.newton cimport choose_nodes, improve_nodes
-from ridgecore._passes.origins cimport move_origins, needs_origin, record_origins
+from ridgecore._passes.origins cimport move_origins, needs_origin, record_columns
 from ridgecore._passes.steps cimport finished, open_plan, stopped
 from ridgecore._passes.survey cimport Survey, centre_variables, survey_all, survey_sample
 from ridgecore._passes.weak cimport plan_weak_terms
@@ -92,7 +92,7 @@ cdef Survey survey_enough(Job* job, Plan* plan) noexcept nogil:
 cdef void plan_from_sample(Job* job, Plan* plan) noexcept nogil:
     cdef Survey survey = survey_enough(job, plan)
     if not finished(job) and move_origins(job, survey):
-        record_origins(job.rows, &plan.basis)
+        record_columns(job.rows, &plan.basis)
         survey = survey_enough(job, plan)
     plan_from_survey(job, plan, survey)
 
@@ -112,7 +112,7 @@ cdef Plan make_plan(Job* job, Basis basis) noexcept nogil:
     """The quickest route that the sample allows. Valid unless the job is finished."""
     cdef Plan plan = open_plan(job, basis)
     cdef bint is_wide = basis.terms.kind == Kind.LINEAR and 0 < job.rows.count < plan.size
-    record_origins(job.rows, &plan.basis)
+    record_columns(job.rows, &plan.basis)
     if not (is_wide and plan_columns(job, &plan)):
         plan_from_sample(job, &plan)
     return plan

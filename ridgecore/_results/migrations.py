@@ -6,12 +6,13 @@ from ridgecore._results.archive import VERSION, Arrays, Header
 
 
 def _from_version_1(header: Header, arrays: Arrays) -> None:
-    """It had no origins, and did not record units, dimensions or what y held."""
+    """It had no origins, and did not record dtypes, units, dimensions or what y held."""
     if header.get("empty"):
         return
     for prefix in ("", "search_"):
         if prefix + "node" in arrays:
             arrays[prefix + "origin"] = np.zeros(arrays[prefix + "node"].shape[:2])
+            arrays[prefix + "epsilon"] = np.full_like(arrays[prefix + "origin"], 2.0**-52)
     if header.get("selection"):
         header.setdefault("own_alphas", len(arrays["search_alphas"]) != 1)
     kinds = header["times"] or "f" * arrays["node"].shape[1]

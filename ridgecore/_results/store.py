@@ -96,6 +96,7 @@ def _pack_summaries(summaries: Summaries, prefix: str = "") -> Arrays:
         **{key: heads[field].astype(float) for key, field in _head_fields(summaries.model).items()},
         **{field: summaries.tail(field) for field in _TAIL_FIELDS},
         "origin": summaries.origins(),
+        "epsilon": summaries.epsilons(),
         "node": summaries.basis()[:, 0],
         "scale": summaries.basis()[:, 1],
         "factor": np.where(used[:, :, None], summaries.factors(), 0),
@@ -115,7 +116,7 @@ def _unpack_summaries(
     for key, field in _head_fields(model).items():
         _fill(heads[field], arrays, prefix + key)
     parts = [heads[:, None].view(float)]
-    parts.append(_get(arrays, prefix + "origin", (designs, width)))
+    parts += [_get(arrays, prefix + key, (designs, width)) for key in ("origin", "epsilon")]
     parts += [_get(arrays, prefix + key, (designs, width, degree + 1)) for key in ("node", "scale")]
     parts.append(_get(arrays, prefix + "factor", (designs, stride, size)).transpose(0, 2, 1))
     columns = [part.reshape(designs, math.prod(part.shape[1:])) for part in parts]

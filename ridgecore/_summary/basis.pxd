@@ -58,6 +58,7 @@ cdef inline void copy_basis(const Basis* source, Basis* target) noexcept nogil:
     target.chebyshev = source.chebyshev
     if target.node != source.node:
         memcpy(target.origin, source.origin, 8 * variables)
+        memcpy(target.epsilon, source.epsilon, 8 * variables)
         memcpy(target.node, source.node, 8 * variables * count)
         memcpy(target.scale, source.scale, 8 * variables * count)
 

@@ -337,6 +337,9 @@ cdef void merge(
             out.head.weight += parts[p].head.weight
     for v in range(out.basis.terms.variables):
         out.basis.origin[v] = common_origin(filled, kept, v)
+        out.basis.epsilon[v] = 0
+        for p in range(kept):
+            out.basis.epsilon[v] = max(out.basis.epsilon[v], filled[p].basis.epsilon[v])
     for p in range(kept):
         out.head.magnification = max(out.head.magnification, filled[p].head.magnification)
         offset = offset_of(filled + p, &out.basis, 0)
@@ -385,6 +388,7 @@ cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexc
     out.basis.chebyshev = summary.basis.chebyshev
     for v in range(lower.variables):
         out.basis.origin[v] = summary.basis.origin[v]
+        out.basis.epsilon[v] = summary.basis.epsilon[v]
         for e in range(lower.degree + 1):
             at, source = v * (lower.degree + 1) + e, v * (summary.basis.terms.degree + 1) + e
             out.basis.node[at] = summary.basis.node[source]
@@ -428,6 +432,7 @@ cdef void reorder_variables(
     cdef Summary old = view_summary(terms, stride, design, NULL, 0)
     for v in range(terms.variables):
         summary.basis.origin[v] = old.basis.origin[order[v]]
+        summary.basis.epsilon[v] = old.basis.epsilon[order[v]]
         memcpy(summary.basis.node + v * powers, old.basis.node + order[v] * powers, 8 * powers)
         memcpy(summary.basis.scale + v * powers, old.basis.scale + order[v] * powers, 8 * powers)
     for k in range(terms.size):

@@ -30,7 +30,7 @@ cdef enum:
 
 # Records are rows of float64 arrays, so that NumPy can hold those of a million fits. Python reads
 # the fields of these structs by name, which needs each to be an int, an enum or a double.
-#   design: Head, origins, nodes, scales, R by columns of `stride`
+#   design: Head, origins, epsilons, nodes, scales, R by columns of `stride`
 #   target: Qᵀy in `stride` places, then Tail
 cdef struct Head:
     Form form
@@ -81,7 +81,7 @@ cdef inline Py_ssize_t node_count(const Terms* terms) noexcept nogil:
 
 
 cdef inline Py_ssize_t design_width(const Terms* terms, Py_ssize_t stride) noexcept nogil:
-    return sizeof(Head) // 8 + terms.variables + 2 * node_count(terms) + stride * terms.size
+    return sizeof(Head) // 8 + 2 * terms.variables + 2 * node_count(terms) + stride * terms.size
 
 
 cdef inline Py_ssize_t target_width(Py_ssize_t stride) noexcept nogil:
@@ -94,12 +94,16 @@ cdef inline Summary view_summary(
     """The head must hold a height already; zeros will do."""
     cdef Head* head = <Head*>design
     cdef double* origin = <double*>(head + 1)
-    cdef double* node = origin + terms.variables
+    cdef double* epsilon = origin + terms.variables
+    cdef double* node = epsilon + terms.variables
     cdef double* scale = node + node_count(terms)
     cdef double* r = scale + node_count(terms)
     return Summary(
         head=head,
-        basis=Basis(terms=terms, origin=origin, node=node, scale=scale, chebyshev=head.chebyshev),
+        basis=Basis(
+            terms=terms, origin=origin, epsilon=epsilon, node=node, scale=scale,
+            chebyshev=head.chebyshev,
+        ),
         factor=Matrix(data=r, rows=head.height, columns=terms.size, stride=stride),
         rotated=Matrix(data=targets, rows=head.height, columns=count, stride=target_width(stride)),
         rotated_low=NULL,
