@@ -13,6 +13,8 @@ factors, intercept, standardize
 repeats
     How often each row occurs (a number, or one per row). The answer is that for
     ``np.repeat(x, repeats, axis=0)``, at the cost of the distinct rows.
+epsilon
+    That of the dtype in which ridgecore gets x, for the rule of `exact_rank`.
 """
 
 import functools
@@ -21,6 +23,7 @@ import math
 import operator
 
 import numpy as np
+from exact_rank import join_twins, rational, remove_rounding
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz_mat
 
 EPS = np.finfo(np.float64).eps
@@ -73,6 +76,7 @@ class Solution:
         intercept=False,
         standardize=False,
         repeats=1,
+        epsilon=EPS,
     ):
         x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
@@ -86,9 +90,9 @@ class Solution:
         self._first = 0 if fit_intercept else 1
         self._inverses = {}
 
-        self._accumulate()
+        self._accumulate(self._without_rounding(epsilon))
         norm = self._penalty(factors, intercept, standardize)
-        self._system = self._gram + norm * _rational(alpha)
+        self._system = self._gram + norm * rational(alpha)
         self._free = [j for j in range(norm.nrows()) if not (alpha and norm[j, j])]
         self.rank = self._gram.numer_denom()[0].rank()
         self._null = _null_rows(self._system) if self.rank < self._gram.nrows() else []
@@ -97,9 +101,14 @@ class Solution:
         if self._null:
             self._system += self._least_norm_constraints(norm)
 
-    def _accumulate(self):
+    def _without_rounding(self, epsilon):
+        if self.x.ndim == 1 or self.x.shape[1] == 1:
+            return join_twins(self.x.ravel(), len(self._terms), epsilon)
+        return remove_rounding(self.x, self.weights * self.repeats, epsilon)
+
+    def _accumulate(self, x):
         """Form the products of [terms, y] with itself, the constant always included."""
-        self._columns, self._units = _expand(self.x, self._terms)
+        self._columns, self._units = _expand(x, self._terms)
         y, y_unit = _integers(self.y)
         weights, weight_unit = _integers(self.weights)
         self._integer_weights = weights * self.repeats.astype(object)
@@ -124,7 +133,7 @@ class Solution:
         diagonal = [fmpq(int(intercept))]
         for j, factor in zip(range(1, count + 1), factors, strict=True):
             variance = self._centred_squares(j) / self._sums[0][0] if standardize else 1
-            diagonal.append(_rational(factor) * variance)
+            diagonal.append(rational(factor) * variance)
         self.plain_factors = diagonal[1:]  # Rationals: the same penalty without `standardize`.
         return _diagonal(diagonal[self._first :])
 
@@ -200,7 +209,7 @@ class Solution:
 
     @functools.cached_property
     def fitted(self):
-        return self._values(self._columns, self._units)
+        return self.predict(self.x)
 
     @functools.cached_property
     def rss(self):
@@ -319,14 +328,10 @@ def _conditioning(solution):
     return 0.0 if solution.x.ndim == 1 else 10 * EPS * solution.kappa
 
 
-def _rational(value):
-    return value if isinstance(value, fmpq) else fmpq(*float(value).as_integer_ratio())
-
-
 def _integers(values):
     """Return integers and the one rational unit in which they give the values."""
-    ratios = [value.as_integer_ratio() for value in values.tolist()]
-    denominator = max(d for _, d in ratios)
+    ratios = [(int(value.p), int(value.q)) for value in map(rational, values.tolist())]
+    denominator = math.lcm(*{d for _, d in ratios})
     integers = [n * (denominator // d) for n, d in ratios]
     divisor = math.gcd(*integers) or 1
     return np.array([n // divisor for n in integers], dtype=object), fmpq(divisor, denominator)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgecore._bindings.bases import lower_degree
+from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import solve_all
 from ridgecore._inputs.penalty import check_alpha
@@ -24,7 +24,7 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
         summaries, solutions = fit_one(data.inputs, model, regulariser, alpha, setup.pool)
     else:
         summaries = data.summarise(model) if isinstance(data, Source) else data
-        summaries = lower_degree(summaries, model, setup.pool)
+        summaries = without_rounding(lower_degree(summaries, model, setup.pool), setup.pool)
         solutions = solve_all(summaries, regulariser, np.array(alpha, ndmin=1), setup.pool)
     return State(setup, summaries, solutions, alpha)
 

@@ -1,4 +1,4 @@
-"""The summaries of a batch in other terms: the user's, fewer, or in another order."""
+"""The summaries of a batch in other terms: the user's, fewer, reordered, or without rounding."""
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from ridgecore._numerics.workspace cimport take
 from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
 from ridgecore._summary.merge cimport reorder_variables, truncate
 from ridgecore._summary.record cimport Summary, expand_factor, has_rows, stride_for
-from ridgecore._summary.records cimport Records, summary_of
+from ridgecore._summary.records cimport Records, run_of_design, summary_of
+from ridgecore._summary.rounding cimport fold_lost_rows, may_hold_rounding, remove_rounding
 
 from ridgecore._bindings.merging import merge_all
 
@@ -87,6 +88,38 @@ def lower_degree(Summaries summaries not None, Model model not None, pool):
     cdef Py_ssize_t stride = stride_for(&model.terms, summaries.stride), count = len(summaries)
     cdef Summaries out = new_summaries(model, stride, count, new_targets(count, stride), None)
     for_each_fit(truncate_step, &out.records, fits_of(summaries, None, 1), pool)
+    return out
+
+
+cdef Outcome rounding_step(const Turn* turn, Summary* summary) noexcept nogil:
+    if may_hold_rounding(summary):
+        remove_rounding(summary, turn.space)
+    return Outcome.DONE
+
+
+cdef bint any_may_hold_rounding(Summaries summaries):
+    cdef Py_ssize_t count = len(summaries), fit = 0
+    cdef Summary summary
+    while fit < count:
+        summary = summary_of(&summaries.records, fit, 1)
+        if may_hold_rounding(&summary):
+            return True
+        fit += run_of_design(&summaries.records, fit, count - fit)
+    return False
+
+
+def without_rounding(Summaries summaries not None, pool):
+    """Complete summaries as the solvers need them, which may be the same object."""
+    if not any_may_hold_rounding(summaries):
+        return summaries
+    cdef Summaries out = summaries.take(np.arange(len(summaries)))
+    cdef Summary summary
+    cdef Py_ssize_t fit
+    designs = out.representatives()[0]
+    for_each_fit(rounding_step, NULL, fits_of(out, designs, 1), pool)
+    for fit in range(len(summaries)):
+        summary = summary_of(&out.records, fit, 1)
+        fold_lost_rows(&summary, summary_of(&summaries.records, fit, 1).factor.rows)
     return out
 
 

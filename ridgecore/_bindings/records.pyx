@@ -115,7 +115,7 @@ cdef bint is_consistent(const Head* head, const Terms* terms, Py_ssize_t stride)
         return triangular and head.rank == head.height
     if head.chebyshev or head.rank not in (head.height, <int>UNKNOWN_RANK):
         return False
-    return triangular if head.height == terms.size else head.form == Form.CENTRED_ROWS
+    return head.form == Form.CENTRED_ROWS or (triangular and head.height == terms.size)
 
 
 cdef object new_targets(Py_ssize_t count, Py_ssize_t stride):

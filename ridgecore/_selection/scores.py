@@ -9,6 +9,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from ridgecore._bindings.bases import without_rounding
 from ridgecore._bindings.folds import HeldOut
 from ridgecore._bindings.leave_out import leave_one_out
 from ridgecore._bindings.merging import merge_all
@@ -47,7 +48,7 @@ def complements(parts: list[Summaries], wanted: Iterable[int], pool: Pool) -> li
 
 def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -> Scorer:
     """A fold's weighted sum of squared errors, of shape (fits, alphas), after training."""
-    size = fold.model.size
+    size, training = fold.model.size, without_rounding(training, setup.pool)
     regulariser, pair = setup.regulariser(size), HeldOut(fold, training, unit, setup.pool)
     is_lasso = setup.penalty.l1_ratio > 0
     ranks = training.head("rank")[training.head("height") > 0]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._bindings.bases import lower_degree
+from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
@@ -119,14 +119,14 @@ class Searcher:
         if search.by_degree and setup.layout.shape:
             raise ValueError("A Grid for degree needs a single fit, since a batch has one degree.")
         if isinstance(data, Summaries):
-            self.total = data
+            self.total = without_rounding(data, setup.pool)
             return
         self.source, model = data, model_for(setup.variables.width, self.degrees[-1])
         if search.method == "folds":
             self.folds = data.summarise_folds(model, search.folds)
-            self.total = merge_all(self.folds, setup.pool)
+            self.total = without_rounding(merge_all(self.folds, setup.pool), setup.pool)
         else:
-            self.total = data.summarise(model)
+            self.total = without_rounding(data.summarise(model), setup.pool)
 
     def _is_nested(self) -> bool:
         """Whether only the degree of a plain least-squares fit is to be chosen, by GCV."""

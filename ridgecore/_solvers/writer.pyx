@@ -13,7 +13,7 @@ from ridgecore._numerics.workspace cimport take, take_doubles
 from ridgecore._solvers.penalty cimport weigh_terms
 from ridgecore._solvers.problem cimport Intercept, is_moderate
 from ridgecore._solvers.solution cimport Sizes, Solution, hypot, reach_of, sizes_of, solution_width
-from ridgecore._summary.basis cimport Change, apply_roughly, triangle_start
+from ridgecore._summary.basis cimport Change, apply_roughly, raised, stem_of, triangle_start
 from ridgecore._summary.record cimport tail
 
 include "../_numerics/real_double.pxi"
@@ -70,7 +70,7 @@ cdef inline bint expand_in_float64(
         shares = take_doubles(space, triangle_start(size))
         if space.failed:
             return False
-        expand_terms(&summary.basis, NULL, 0, size, shares)
+        expand_polynomials(&summary.basis, shares)
     for j in range(answer.z.columns):
         z = column(answer.z, j)
         if is_polynomial:

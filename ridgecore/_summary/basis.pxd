@@ -52,6 +52,13 @@ cdef inline int raised(const Terms* terms, int term, int variable) noexcept nogi
     return terms.first_child[term] + variable - terms.variable[term]
 
 
+cdef inline int stem_of(const Terms* terms, int term) noexcept nogil:
+    """A term without its last variable."""
+    for _ in range(terms.power[term]):
+        term = terms.parent[term]
+    return term
+
+
 cdef inline void copy_basis(const Basis* source, Basis* target) noexcept nogil:
     """Both have the same terms, and may have the same memory."""
     cdef Py_ssize_t variables = source.terms.variables, count = source.terms.degree + 1

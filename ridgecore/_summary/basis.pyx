@@ -152,42 +152,32 @@ cdef Change change_of_basis(
 ) noexcept nogil:
     """Column k is the source's term k written in the target's terms. NULL is the user's own."""
     cdef const Terms* terms = source.terms if source else target.terms
-    cdef Py_ssize_t size = terms.size, count = terms.degree + 1, k, at, entry, f, row
+    cdef Py_ssize_t size = terms.size, at = 1, k, stem, entry, f, row
+    cdef Py_ssize_t* start = <Py_ssize_t*>take(space, size + 1, sizeof(Py_ssize_t))
     cdef Change change = Change(
-        source=source, target=target, size=size, start=NULL, row=NULL, value=NULL
+        source=source, target=target, size=size, start=start, row=NULL, value=NULL
     )
-    change.start = <Py_ssize_t*>take(space, 2 * size + 1, sizeof(Py_ssize_t))
-    # Each variable of a linear fit is used once, so one place serves them all in turn.
-    cdef Py_ssize_t step = count * count if terms.degree > 1 else 0
-    cdef Real* single = <Real*>take(space, terms.variables * step + count * count, sizeof(Real))
-    cdef const DoubleDouble* shares
     if space.failed:
         return change
-    cdef Py_ssize_t* stem = change.start + size + 1  # Each term without its last variable.
-    change.start[0], change.start[1] = 0, 1
+    start[0], start[1] = 0, 1
     for k in range(1, size):
-        stem[k] = terms.parent[k] if terms.power[k] == 1 else stem[terms.parent[k]]
-        change.start[k + 1] = change.start[k] + (terms.power[k] + 1) * (
-            change.start[stem[k] + 1] - change.start[stem[k]]
-        )
-    change.row = <int*>take(space, change.start[size], sizeof(int))
-    change.value = <DoubleDouble*>take(space, change.start[size], sizeof(DoubleDouble))
+        stem = stem_of(terms, k)
+        start[k + 1] = start[k] + (terms.power[k] + 1) * (start[stem + 1] - start[stem])
+    change.row = <int*>take(space, start[size], sizeof(int))
+    change.value = <DoubleDouble*>take(space, start[size], sizeof(DoubleDouble))
     if space.failed:
         return change
-    change.row[0], change.value[0] = 0, dd(1)
-    at = 1
+    change.row[0] = 0
     for k in range(1, size):
-        if k <= terms.variables:
-            expand_terms(source, target, k - 1, count, single + (k - 1) * step)
-        shares = single + terms.variable[k] * step + triangle_start(terms.power[k])
-        for entry in range(change.start[stem[k]], change.start[stem[k] + 1]):
+        stem = stem_of(terms, k)
+        for entry in range(start[stem], start[stem + 1]):
             row = change.row[entry]
             for f in range(terms.power[k] + 1):
                 if f:
                     row = raised(terms, row, terms.variable[k])
                 change.row[at] = row
-                change.value[at] = times(change.value[entry], shares[f]) if entry else shares[f]
                 at += 1
+    expand_change(&change, change.value)
     return change
 
 

@@ -17,6 +17,9 @@ from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
 
+cdef enum:
+    MOST_REFITTED = 64  # Shares of one dependent column; more would cost a large QR for each.
+
 # Far enough above the square of the threshold to cover the error of an estimated rcond.
 cdef double SURELY_FULL_RANK = 1e-22
 # In the user's terms, a column also carries the rounding of lower terms times their offsets.
@@ -83,26 +86,34 @@ cdef double likely_length(const Summary* summary, Py_ssize_t term) noexcept nogi
     return fabs(summary.factor.data[0]) * summary.basis.scale[at] / summary.basis.scale[at + degree]
 
 
-cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil:
-    """The rank-revealing factorisation of R. The constant stays first."""
-    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, i, k
+cdef void cut_at(PivotedQR* qr, Py_ssize_t rank) noexcept nogil:
+    cdef Py_ssize_t size = qr.upper.columns + qr.dependence.columns
+    qr.rank = rank
+    qr.dependence = part(qr.upper, 0, rank, rank, size - rank)
+    qr.upper = part(qr.upper, 0, rank, 0, rank)
+
+
+cdef PivotedQR factorise_in_units(
+    Matrix columns, double* length, double noise, Matrix sides, Workspace* space
+) noexcept nogil:
+    """Each column is divided by its length. The first, which has only one row, stays first."""
+    cdef Py_ssize_t height = columns.rows, size = columns.columns, rank = 1, i, k
     cdef Matrix r = take_matrix(space, height, size)
     cdef PivotedQR qr = PivotedQR(
         rank=1,
         upper=r,
-        dependence=r,
+        dependence=part(r, 0, height, 0, 0),
         rotated=take_matrix(space, height, sides.columns),
         order=<int*>take(space, size, sizeof(int)),
-        length=take_doubles(space, size),
-        noise=rank_threshold(summary),
+        length=length,
+        noise=noise,
     )
     if space.failed:
         return qr
     copy(sides, qr.rotated)
     for k in range(size):
-        qr.length[k] = norm(column(summary.factor, k), height) or likely_length(summary, k)
         for i in range(height):
-            column(r, k)[i] = column(summary.factor, k)[i] / qr.length[k]
+            column(r, k)[i] = column(columns, k)[i] / length[k]
     reduce_by_qr(
         part(r, 1, height - 1, 1, size - 1), qr.order + 1,
         part(qr.rotated, 1, height - 1, 0, sides.columns), space,
@@ -112,12 +123,22 @@ cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space
     qr.order[0] = -1
     for k in range(size):
         qr.order[k] += 1
-        column(r, k)[0] = column(summary.factor, qr.order[k])[0] / qr.length[qr.order[k]]
-    while qr.rank < height and fabs(column(r, qr.rank)[qr.rank]) > qr.noise:
-        qr.rank += 1
-    qr.upper = part(r, 0, qr.rank, 0, qr.rank)
-    qr.dependence = part(r, 0, qr.rank, qr.rank, size - qr.rank)
+        column(r, k)[0] = column(columns, qr.order[k])[0] / length[qr.order[k]]
+    while rank < min(height, size) and fabs(column(r, rank)[rank]) > noise:
+        rank += 1
+    cut_at(&qr, rank)
     return qr
+
+
+cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil:
+    """The rank-revealing factorisation of R."""
+    cdef Matrix r = summary.factor
+    cdef double* length = take_doubles(space, r.columns)
+    cdef Py_ssize_t k
+    if not space.failed:
+        for k in range(r.columns):
+            length[k] = norm(column(r, k), r.rows) or likely_length(summary, k)
+    return factorise_in_units(r, length, rank_threshold(summary), sides, space)
 
 
 cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nogil:
@@ -133,21 +154,51 @@ cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nog
     return r
 
 
+cdef double make_up_for(
+    const PivotedQR* qr, double* change, double* shares, Workspace* space
+) noexcept nogil:
+    """Fit a change by the columns whose shares are not 0, and return the length of what is left."""
+    cdef int term[MOST_REFITTED]
+    cdef int order[MOST_REFITTED]
+    cdef Py_ssize_t rank = qr.rank, count = 0, i
+    cdef Matrix kept = take_matrix(space, rank, MOST_REFITTED)
+    if space.failed:
+        return 0
+    for i in range(rank):
+        if shares[i] and count == MOST_REFITTED:
+            return norm(change, rank)
+        if shares[i]:
+            copy(part(qr.upper, 0, rank, i, 1), part(kept, 0, rank, count, 1))
+            term[count] = i
+            count += 1
+    reduce_by_qr(part(kept, 0, rank, 0, count), order, vector(change, rank), space)
+    if space.failed:
+        return 0
+    solve_upper(part(kept, 0, count, 0, count), False, vector(change, count))
+    for i in range(count):
+        shares[term[order[i]]] += change[i]
+    return norm(change + count, rank - count)
+
+
 cdef void drop_rounding(
-    const PivotedQR* qr, const double* sensitivity, double* shares, double* change
+    const PivotedQR* qr, const double* sensitivity, double* shares, Workspace* space
 ) noexcept nogil:
     """Zero the shares of one dependent column that are within their errors."""
-    cdef double size = max(1.0, norm(shares, qr.rank))
-    cdef Py_ssize_t i
-    clear(vector(change, qr.rank))
-    for i in range(qr.rank):
-        if fabs(shares[i]) < qr.noise * sensitivity[i] * size:
+    cdef Py_ssize_t rank = qr.rank, i
+    cdef double noise = qr.noise * max(1.0, norm(shares, rank))
+    cdef double* change = take_doubles(space, rank)
+    cdef double* cleaned = take_doubles(space, rank)
+    if space.failed:
+        return
+    clear(vector(change, rank))
+    for i in range(rank):
+        cleaned[i] = shares[i]
+        if fabs(shares[i]) < noise * sensitivity[i]:
             add_scaled(change, shares[i], column(qr.upper, i), i + 1)
+            cleaned[i] = 0
     # Between nearly parallel terms small shares can be real; then the column would change.
-    if norm(change, qr.rank) < 4 * qr.noise:
-        for i in range(qr.rank):
-            if fabs(shares[i]) < qr.noise * sensitivity[i] * size:
-                shares[i] = 0
+    if norm(change, rank) == 0 or make_up_for(qr, change, cleaned, space) < 4 * noise:
+        copy(vector(cleaned, rank), vector(shares, rank))
 
 
 cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil:
@@ -160,7 +211,7 @@ cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil:
     cdef double worst = 1
     cdef Matrix inverse = take_matrix(space, rank, rank)
     cdef double* sensitivity = take_doubles(space, rank)
-    cdef double* scratch = take_doubles(space, rank)
+    cdef Mark ready = space.top
     if space.failed:
         return
     set_identity(inverse)
@@ -170,6 +221,7 @@ cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil:
         sensitivity[i] = norm(column(inverse, i), rank)
         worst = max(worst, sensitivity[i])
     for j in range(qr.dependence.columns):
-        drop_rounding(qr, sensitivity, column(qr.dependence, j), scratch)
+        drop_rounding(qr, sensitivity, column(qr.dependence, j), space)
+        space.top = ready
     qr.noise *= min(worst, 1e3)
     space.top = mark

@@ -9,7 +9,7 @@ cdef enum Form:
     SPOILED  # A NaN was met and not omitted.
     CHOLESKY  # R is triangular and comes from trusted normal equations.
     HOUSEHOLDER  # R is triangular, of any condition.
-    CENTRED_ROWS  # Terms outnumber rows, and only R's first column is triangular.
+    CENTRED_ROWS  # Only R's first column is triangular, as when terms outnumber rows.
 
 # How the rows became a summary. docs/architecture.md says when each is taken.
 cdef enum Route:

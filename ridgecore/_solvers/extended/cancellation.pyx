@@ -8,7 +8,7 @@ from ridgecore._summary.basis cimport Change, change_of_basis
 
 cdef bint powers_cancel(const Problem* problem, double limit, Workspace* space) noexcept nogil:
     """Whether some working term is a sum of powers of x that are `limit` times its size."""
-    if problem.summary.basis.terms.kind != Kind.POLYNOMIAL:
+    if problem.summary.basis.terms.kind == Kind.LINEAR:
         return False
     if problem.summary.head.rank < problem.monomial.size:
         return limit == DD_LIMIT  # Terms beyond the rank say nothing, so be safe.

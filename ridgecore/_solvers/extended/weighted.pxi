@@ -3,12 +3,12 @@
 
 from libc.math cimport INFINITY
 
-from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._kernels.types cimport Basis, Matrix, Terms
 from ridgecore._numerics.dense cimport binary_exponent, column
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, to_double
 from ridgecore._numerics.workspace cimport take, take_doubles
 from ridgecore._solvers.problem cimport TIER_GAP, Tier
-from ridgecore._summary.basis cimport Change, triangle_start
+from ridgecore._summary.basis cimport Change, raised, stem_of, triangle_start
 
 include "../../_summary/recurrence.pxi"
 

@@ -1,4 +1,4 @@
-# An a-posteriori check of a polynomial's lasso in double-double.
+# An a-posteriori check of the lasso in double-double.
 #
 # With the active columns F and their signs θ, the exact solution meets the KKT conditions
 #     r + Fc = d,    Fᵀr - ridge²c = λθ,    sign(c) = θ,    |fᵀr| ≤ λ for each idle column f.
@@ -9,6 +9,7 @@
 # bound in norm would reject answers that are right.
 
 from ridgecore._numerics.double_double cimport add_roughly
+from ridgecore._summary.record cimport node_count
 
 # The relative errors that pass.
 cdef double RESIDUAL_TOLERANCE = 1e-15  # Of |d|: about the rounding of the summary itself.
@@ -36,18 +37,18 @@ cdef struct Check:
 
 cdef Change magnitude_of_inverse(const Basis* basis, Workspace* space) noexcept nogil:
     """M⁻¹ for the same basis with its nodes and scales made positive."""
-    cdef Py_ssize_t size = basis.terms.size, k
+    cdef Py_ssize_t variables = basis.terms.variables, count = node_count(basis.terms), k
     cdef Basis* positive = <Basis*>take(space, 1, sizeof(Basis))
-    cdef double* numbers = take_doubles(space, 1 + 2 * size)
+    cdef double* numbers = take_doubles(space, variables + 2 * count)
     if space.failed:
         return change_of_basis(NULL, basis, space)  # Never read.
     positive[0] = basis[0]
     positive.origin = numbers
-    positive.node = numbers + 1
-    positive.scale = numbers + 1 + size
-    positive.origin[0] = 0
-    for k in range(size):
-        positive.node[k] = fabs(basis.origin[0] + basis.node[k])
+    positive.node = numbers + variables
+    positive.scale = positive.node + count
+    memset(positive.origin, 0, 8 * variables)
+    for k in range(count):
+        positive.node[k] = fabs(basis.origin[k // (basis.terms.degree + 1)] + basis.node[k])
         positive.scale[k] = fabs(basis.scale[k])
     return change_of_basis(NULL, positive, space)
 

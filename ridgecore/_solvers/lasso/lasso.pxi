@@ -7,14 +7,14 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._kernels.types cimport Basis, Matrix, Terms
 from ridgecore._numerics.dense cimport (
     add_gram, clear, column, dot, norm, solve_positive, triangular_rcond,
 )
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, square_root, times, to_double
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport Tier
-from ridgecore._summary.basis cimport Change, change_of_basis, triangle_start
+from ridgecore._summary.basis cimport Change, change_of_basis, raised, stem_of, triangle_start
 from ridgecore._summary.record cimport Summary, tail
 
 include "../../_summary/recurrence.pxi"

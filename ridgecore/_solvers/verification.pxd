@@ -1,0 +1,12 @@
+from ridgecore._numerics.workspace cimport Workspace
+from ridgecore._solvers.problem cimport Answer, Problem
+
+
+cdef bint gives_its_misfit(
+    const Problem* problem, const Answer* answer, double condition, Workspace* space
+) noexcept nogil
+cdef bint give_the_same_fit(
+    const Problem* problem, const Answer* answer, const Answer* other, double condition,
+    Workspace* space,
+) noexcept nogil
+cdef Problem jittered(const Problem* problem, Workspace* space) noexcept nogil

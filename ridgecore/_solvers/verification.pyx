@@ -1,0 +1,86 @@
+"""Tests of an answer's fitted values, for the solvers that have no condition test.
+
+`condition` is that of the independent terms, by which the promised error grows.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs
+from libc.stdint cimport uint32_t
+
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.dense cimport add_scaled, clear, column, norm, vector
+from ridgecore._numerics.double_double cimport to_double
+from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
+from ridgecore._solvers.problem cimport side_of
+from ridgecore._solvers.solution cimport sizes_of
+from ridgecore._summary.record cimport Summary
+
+
+cdef double TOLERANCE = 1e-11  # Of the norm of y: a tenth of the promised accuracy.
+
+
+cdef double tolerance_of(const Summary* summary, Py_ssize_t target, double condition) noexcept nogil:
+    return max(TOLERANCE, DBL_EPSILON * condition) * sizes_of(summary, target).whole
+
+
+cdef void add_fit(Matrix r, double sign, const double* z, double* out) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(r.columns):
+        if z[k] and norm(column(r, k), r.rows):  # The z of a term that vanishes may be infinite.
+            add_scaled(out, sign * z[k], column(r, k), r.rows)
+
+
+cdef bint gives_its_misfit(
+    const Problem* problem, const Answer* answer, double condition, Workspace* space
+) noexcept nogil:
+    """Whether |Rz - Qᵀy| is what the solver says."""
+    cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t height = summary.factor.rows, i, j
+    cdef double* misfit = take_doubles(space, height)
+    if space.failed:
+        return False
+    for j in range(answer.z.columns):
+        for i in range(height):
+            misfit[i] = to_double(side_of(summary, j, i))
+        add_fit(summary.factor, -1, column(answer.z, j), misfit)
+        if not fabs(norm(misfit, height) - answer.misfit[j]) <= tolerance_of(summary, j, condition):
+            return False
+    return True
+
+
+cdef bint give_the_same_fit(
+    const Problem* problem, const Answer* answer, const Answer* other, double condition,
+    Workspace* space,
+) noexcept nogil:
+    cdef Matrix r = problem.summary.factor
+    cdef double* difference = take_doubles(space, r.rows)
+    cdef Py_ssize_t j
+    if space.failed:
+        return False
+    for j in range(answer.z.columns):
+        clear(vector(difference, r.rows))
+        add_fit(r, 1, column(answer.z, j), difference)
+        add_fit(r, -1, column(other.z, j), difference)
+        if not norm(difference, r.rows) <= tolerance_of(problem.summary, j, condition):
+            return False
+    return True
+
+
+cdef Problem jittered(const Problem* problem, Workspace* space) noexcept nogil:
+    """The problem with other last digits in R, so that a solver rounds differently throughout."""
+    cdef Matrix r = problem.summary.factor
+    cdef Problem out = problem[0]
+    cdef Summary* summary = <Summary*>take(space, 1, sizeof(Summary))
+    cdef Matrix moved = take_matrix(space, r.rows, r.columns)
+    cdef uint32_t state = 1
+    cdef Py_ssize_t i, k
+    if space.failed:
+        return out
+    for k in range(r.columns):
+        for i in range(r.rows):
+            state = 1664525 * state + 1013904223
+            column(moved, k)[i] = column(r, k)[i] * (1 + DBL_EPSILON * (<int>(state >> 30) - 1))
+    summary[0] = problem.summary[0]
+    summary.factor = moved
+    out.summary = summary
+    return out

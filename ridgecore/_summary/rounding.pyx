@@ -1,0 +1,291 @@
+"""Rounding in the inputs is not information: make what depends to within it depend exactly.
+
+The solvers then find the rank as for any other R. This is for a summary that is complete, since
+what is rounding in one chunk may be part of a trend over all of them.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, hypot, sqrt
+
+from ridgecore._kernels.types cimport Kind, Matrix
+from ridgecore._numerics.dense cimport (
+    clear, column, copy, norm, part, reciprocal_power, solve_positive, solve_upper, vector,
+)
+from ridgecore._numerics.double_double cimport DoubleDouble, add_product, dd, plus, to_double
+from ridgecore._numerics.lapack cimport syrk
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._summary.basis cimport use_powers
+from ridgecore._summary.rank cimport (
+    PivotedQR, assess, cut_at, factorise_in_units, rank_threshold, solve_dependence,
+)
+from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, set_height, tail
+from ridgecore._summary.substitution cimport Substitution, substitute
+
+
+cdef enum:
+    GLANCE = 8  # Rows of R that usually show a column to vary by more than its rounding.
+
+cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.3.
+cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
+cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
+
+
+cdef inline double spacing_at(double size, double epsilon) noexcept nogil:
+    return epsilon / reciprocal_power(size) if size else 0
+
+
+cdef inline Py_ssize_t node_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    return variable * (summary.basis.terms.degree + 1)
+
+
+cdef inline double scale_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    return summary.basis.scale[node_of(summary, variable)]
+
+
+cdef inline double mean_past_node(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    cdef double mean = column(summary.factor, variable + 1)[0] / summary.factor.data[0]
+    return mean / scale_of(summary, variable)
+
+
+cdef inline double mean_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    cdef double node = summary.basis.node[node_of(summary, variable)]
+    return summary.basis.origin[variable] + node + mean_past_node(summary, variable)
+
+
+cdef inline double deviation_of(
+    const Summary* summary, Py_ssize_t variable, Py_ssize_t rows
+) noexcept nogil:
+    """The part of a variable's standard deviation that the first rows of R hold."""
+    cdef double length = norm(column(summary.factor, variable + 1) + 1, rows - 1)
+    return length / fabs(summary.factor.data[0]) / scale_of(summary, variable)
+
+
+cdef double unit_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    """The spacing of the variable's dtype at its root mean square."""
+    cdef double deviation = deviation_of(summary, variable, summary.factor.rows)
+    return spacing_at(hypot(mean_of(summary, variable), deviation), summary.basis.epsilon[variable])
+
+
+cdef bint is_constant(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    """But for rounding."""
+    cdef double deviation = deviation_of(summary, variable, summary.factor.rows)
+    return 0 < deviation < DEPENDENT_RMS * unit_of(summary, variable)
+
+
+cdef bint is_coarser_than(const Summary* summary, Py_ssize_t variable, double share) noexcept nogil:
+    """Whether what counts as rounding may exceed this share of the variable's deviation."""
+    cdef double reach = DEPENDENT_RMS * summary.basis.epsilon[variable]
+    cdef double mean = fabs(mean_of(summary, variable))
+    cdef Py_ssize_t height = summary.factor.rows
+    cdef double deviation = deviation_of(summary, variable, min(height, <Py_ssize_t>GLANCE))
+    if reach * (mean + deviation) < share * deviation:
+        return False
+    deviation = deviation_of(summary, variable, height)
+    return deviation > 0 and reach * (mean + deviation) > share * deviation
+
+
+cdef bint is_twin(const Summary* summary, Py_ssize_t k) noexcept nogil:
+    """Whether only rounding separates a Newton node from an earlier one."""
+    cdef const double* node = summary.basis.node
+    cdef double unit = spacing_at(summary.basis.origin[0] + node[k], summary.basis.epsilon[0])
+    cdef Py_ssize_t i
+    if summary.basis.chebyshev:
+        return False
+    for i in range(k):
+        if fabs(node[k] - node[i]) < 2 * DEPENDENT_RMS * unit:
+            return True
+    return False
+
+
+cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
+    """A quick test, which spares nearly all fits `remove_rounding`."""
+    cdef Py_ssize_t height = summary.factor.rows, v
+    if not has_rows(summary) or height == 1:
+        return False
+    if summary.basis.terms.kind == Kind.POLYNOMIAL:
+        return is_coarser_than(summary, 0, 1) or is_twin(summary, height - 1)
+    cdef double harmless = max(sqrt(summary.head.rcond / RCOND_MARGIN), rank_threshold(summary))
+    for v in range(summary.basis.terms.variables):
+        if is_coarser_than(summary, v, harmless):
+            return True
+    return False
+
+
+cdef void make_constant(Summary* summary, Py_ssize_t variable) noexcept nogil:
+    """Move the node to the mean, and take every term that holds the variable to be 0."""
+    cdef double node = summary.basis.node[node_of(summary, variable)]
+    use_powers(&summary.basis, variable, node + mean_past_node(summary, variable), 0)
+    clear(part(summary.factor, 0, summary.factor.rows, variable + 1, 1))
+
+
+cdef void join_twins(Summary* summary, Workspace* space) noexcept nogil:
+    """A last node that is a twin shows that every x lies on an earlier one, to rounding."""
+    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, k
+    if is_constant(summary, 0):
+        make_constant(summary, 0)
+        height = 1
+    while is_twin(summary, height - 1):
+        height -= 1
+        for k in range(height - 1, size):
+            summary.basis.scale[k] = reciprocal_power(summary.head.high - summary.head.low)
+    if height < summary.factor.rows:
+        clear(part(summary.factor, 0, summary.factor.rows, height, size - height))
+        set_height(summary, height, Form.HOUSEHOLDER)
+        summary.rotated_low = NULL
+        assess(summary, space)
+
+
+cdef void fold_lost_rows(Summary* summary, Py_ssize_t old_height) noexcept nogil:
+    """What one target held in rows that R has lost becomes residual."""
+    cdef Py_ssize_t height = summary.factor.rows
+    cdef double lost = norm(summary.rotated.data + height, old_height - height)
+    tail(summary, 0).residual = hypot(tail(summary, 0).residual, lost)
+
+
+cdef void measure_units(const Summary* summary, double* unit) noexcept nogil:
+    """By term, the length of a column of R whose rms is one unit. No unit is under R's own noise."""
+    cdef Py_ssize_t variables = summary.basis.terms.variables, v
+    cdef double root = fabs(summary.factor.data[0]), noise = rank_threshold(summary), least
+    unit[0] = root * noise * DBL_EPSILON  # The constant is exact.
+    for v in range(variables):
+        least = noise / DEPENDENT_RMS * deviation_of(summary, v, summary.factor.rows)
+        unit[v + 1] = max(unit_of(summary, v), least) * scale_of(summary, v) * root or root
+        unit[v + 1] *= 1 + TIE_BREAK * (v - variables) / variables
+
+
+cdef bint spans_all_rows(const Summary* summary, Workspace* space) noexcept nogil:
+    """With many more variables than rows, whether the first already leave no room for rounding."""
+    cdef Py_ssize_t rows = summary.factor.rows - 1, count = rows + rows // 4 + GLANCE, i, v
+    if count > summary.basis.terms.variables:
+        count = summary.basis.terms.variables
+    if count < rows:
+        return False
+    cdef Matrix first = take_matrix(space, rows, count), gram = take_matrix(space, rows, rows + 1)
+    cdef double unit, shortest
+    if space.failed:
+        return False
+    for v in range(count):
+        unit = max(unit_of(summary, v), DBL_EPSILON * deviation_of(summary, v, rows + 1)) or 1
+        unit *= scale_of(summary, v) * summary.factor.data[0]
+        for i in range(rows):
+            column(first, v)[i] = column(summary.factor, v + 1)[i + 1] / unit
+    clear(gram)
+    syrk(first, False, part(gram, 0, rows, 0, rows))
+    shortest = gram.data[0]
+    for i in range(rows):
+        shortest = min(shortest, column(gram, i)[i])
+    cdef double rcond = solve_positive(part(gram, 0, rows, 0, rows), column(gram, rows), 0, space)
+    return rcond > 1e-12 and rcond * shortest > RCOND_MARGIN * DEPENDENT_RMS**2
+
+
+cdef PivotedQR factorise_variables(const Summary* summary, Workspace* space) noexcept nogil:
+    """Of the constant and the uncentred variables, up to the first that the others explain."""
+    cdef Py_ssize_t height = summary.factor.rows, size = summary.basis.terms.variables + 1, k
+    cdef Matrix columns = take_matrix(space, height, size)
+    cdef double* unit = take_doubles(space, size)
+    cdef double* shares = take_doubles(space, height)
+    cdef PivotedQR qr
+    qr.rank = 0
+    if space.failed:
+        return qr
+    copy(part(summary.factor, 0, height, 0, size), columns)
+    for k in range(1, size):
+        column(columns, k)[0] = mean_of(summary, k - 1) * scale_of(summary, k - 1) * columns.data[0]
+    measure_units(summary, unit)
+    qr = factorise_in_units(columns, unit, DEPENDENT_RMS, part(columns, 0, height, 0, 0), space)
+    for k in range(2, qr.rank):
+        copy(part(qr.upper, 0, k, k, 1), vector(shares, k))
+        solve_upper(part(qr.upper, 0, k, 0, k), False, vector(shares, k))
+        if fabs(column(qr.upper, k)[k]) < DEPENDENT_RMS * hypot(1, norm(shares, k)):
+            cut_at(&qr, k)
+            break
+    return qr
+
+
+cdef bint leaves_rounding(const Summary* summary, const PivotedQR* qr) noexcept nogil:
+    """False if the other variables are combinations of the independent ones as they stand."""
+    cdef Py_ssize_t height = summary.factor.rows, k
+    cdef const double* values
+    for k in range(qr.dependence.columns):
+        values = column(qr.dependence, k)
+        if norm(values + qr.rank, height - qr.rank) > DBL_EPSILON * 8 * norm(values + 1, height - 1):
+            return True
+    return False
+
+
+cdef inline DoubleDouble add_node(
+    DoubleDouble total, const Summary* summary, Py_ssize_t term, double share
+) noexcept nogil:
+    """Add this share of what the working term lacks of its variable."""
+    cdef double node = summary.basis.node[node_of(summary, term - 1)]
+    cdef DoubleDouble offset = plus(dd(summary.basis.origin[term - 1]), dd(node))
+    return add_product(total, offset, dd(share * scale_of(summary, term - 1)))
+
+
+cdef void to_working_terms(const Summary* summary, PivotedQR* qr, Py_ssize_t k) noexcept nogil:
+    """Turn one column of `dependence` into the shares of the working terms.
+
+    A combination that needs no constant must keep none, or a fit without an intercept would use it.
+    """
+    cdef double* shares = column(qr.dependence, k)
+    cdef Py_ssize_t term = qr.order[qr.rank + k], i
+    cdef double rest = column(summary.factor, term)[0]
+    cdef DoubleDouble offset = add_node(dd(0), summary, term, -1)
+    for i in range(1, qr.rank):
+        shares[i] *= qr.length[term] / qr.length[qr.order[i]]
+        rest -= shares[i] * column(summary.factor, qr.order[i])[0]
+        offset = add_node(offset, summary, qr.order[i], shares[i])
+    shares[0] = rest / summary.factor.data[0] if shares[0] else to_double(offset)
+
+
+cdef void mark_as_dependent(Summary* summary) noexcept nogil:
+    set_height(summary, summary.factor.rows, Form.CENTRED_ROWS)
+    summary.head.rank = UNKNOWN_RANK
+    summary.head.rcond = 0
+    summary.rotated_low = NULL
+
+
+cdef void flatten_constants(Summary* summary) noexcept nogil:
+    cdef Py_ssize_t v, k
+    for v in range(summary.basis.terms.variables):
+        if is_coarser_than(summary, v, 1) and is_constant(summary, v):
+            make_constant(summary, v)
+            mark_as_dependent(summary)
+            for k in range(summary.basis.terms.variables + 1, summary.factor.columns):
+                if holds_variable(summary, k, v):
+                    clear(part(summary.factor, 0, summary.factor.rows, k, 1))
+
+
+cdef bint holds_variable(const Summary* summary, Py_ssize_t term, Py_ssize_t v) noexcept nogil:
+    while term and summary.basis.terms.variable[term] != v:
+        term = summary.basis.terms.parent[term]
+    return term != 0
+
+
+cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogil:
+    cdef PivotedQR qr = factorise_variables(summary, space)
+    cdef Py_ssize_t k
+    if space.failed or not leaves_rounding(summary, &qr):
+        return
+    solve_dependence(&qr, space)
+    cdef int* place = <int*>take(space, summary.basis.terms.variables + 1, sizeof(int))
+    if space.failed:
+        return
+    for k in range(qr.rank + qr.dependence.columns):
+        place[qr.order[k]] = k
+    for k in range(qr.dependence.columns):
+        to_working_terms(summary, &qr, k)
+    substitute(summary, Substitution(order=qr.order, place=place, shares=qr.dependence), space)
+    mark_as_dependent(summary)
+
+
+cdef void remove_rounding(Summary* summary, Workspace* space) noexcept nogil:
+    """Changes only the design. If that loses rows, each target needs `fold_lost_rows`."""
+    cdef Mark mark = space.top
+    if summary.basis.terms.kind == Kind.POLYNOMIAL:
+        join_twins(summary, space)
+        return
+    flatten_constants(summary)
+    if not spans_all_rows(summary, space):
+        replace_combinations(summary, space)
+    space.top = mark

@@ -1,0 +1,116 @@
+"""The rule for rank in docs/method.md, in exact arithmetic. Nothing here imports ridgecore."""
+
+import math
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+DEPENDENT_RMS = 2
+FINEST_UNIT = 1e-14  # Of a deviation. Closer dependence is a matter of the condition number.
+TIE_BREAK = 1e-3  # Of two columns that are equally coarse, the later is replaced.
+
+
+def rational(value):
+    return value if isinstance(value, fmpq) else fmpq(*float(value).as_integer_ratio())
+
+
+def spacing(size, epsilon):
+    return np.where(size == 0, 0, np.ldexp(epsilon, np.frexp(size)[1] - 1))
+
+
+def are_twins(ascending, epsilon):
+    """For each neighbouring pair of values, whether only rounding separates them."""
+    units = spacing(np.maximum(np.abs(ascending[1:]), np.abs(ascending[:-1])), epsilon)
+    return np.diff(ascending) < 2 * DEPENDENT_RMS * units
+
+
+def join_twins(x, terms, epsilon):
+    """A polynomial's x, with twins made equal if the fit would otherwise rest on them."""
+    values, place = np.unique(x, return_inverse=True)
+    is_new = np.append(True, ~are_twins(values, epsilon))
+    return x if is_new.sum() >= terms else values[is_new][np.cumsum(is_new) - 1][place]
+
+
+def _root(square):
+    half = (square.p.bit_length() - square.q.bit_length()) // 2
+    return math.ldexp(math.sqrt(float(square / fmpq(4) ** half)), half)
+
+
+class _Columns:
+    """The constant is column 0."""
+
+    def __init__(self, X, weights, epsilon):
+        self.values = [[fmpq(1)] * len(X), *([*map(rational, column)] for column in X.T)]
+        weights = [*map(rational, weights)]
+        weighted = [[v * w for v, w in zip(each, weights, strict=True)] for each in self.values]
+        self.gram = fmpq_mat(weighted) * fmpq_mat(self.values).transpose() / sum(weights)
+        self.variables = range(1, len(self.values))
+        self.units = {0: 0.0}
+        for j, own in zip(self.variables, np.broadcast_to(epsilon, X.shape[1]), strict=True):
+            unit = max(spacing(_root(self.gram[j, j]), own), FINEST_UNIT * self.rest(j, [0]))
+            self.units[j] = float(unit or 1) * (1 + TIE_BREAK * ((j - 1) / X.shape[1] - 1))
+
+    def shares(self, j, others):
+        if not others:
+            return {}
+        system = fmpq_mat([[self.gram[a, b] for b in others] for a in others])
+        solution = system.solve(fmpq_mat([[self.gram[a, j]] for a in others]))
+        return dict(zip(others, solution.entries(), strict=True))
+
+    def rest(self, j, others):
+        """The rms of what the others leave of a column."""
+        explained = sum(share * self.gram[a, j] for a, share in self.shares(j, others).items())
+        return _root(self.gram[j, j] - explained)
+
+    def rounding(self, j, others):
+        """What counts as rounding in the combination of a column with the others."""
+        parts = [float(s * rational(self.units[a])) for a, s in self.shares(j, others).items()]
+        return DEPENDENT_RMS * math.hypot(self.units[j], *parts)
+
+    def independent(self, variables):
+        kept, left = [0], list(variables)
+        while left:
+            j = max(left, key=lambda j: self.rest(j, kept) / self.units[j])
+            if self.rest(j, kept) < self.rounding(j, kept):
+                break
+            kept.append(j)
+            left.remove(j)
+        return kept
+
+    def needed(self, j, kept):
+        """Those without which more than rounding would be left of a column."""
+        rest, rounding = self.rest(j, kept), self.rounding(j, kept)
+        without = {a: self.rest(j, [b for b in kept if b != a]) for a in kept}
+        return [a for a in kept if without[a] > math.hypot(rest, rounding)]
+
+    def fitted(self, j, others):
+        shares = self.shares(j, others).items()
+        rows = range(len(self.values[0]))
+        return [sum((s * self.values[a][i] for a, s in shares), fmpq(0)) for i in rows]
+
+
+def _is_far_from_rounding(X, weights, epsilon):
+    """A quick test in float64."""
+    root = np.sqrt(weights / weights.sum())[:, None]
+    centred = (X - X[0]) - root[:, 0] ** 2 @ (X - X[0])
+    units = 2 * epsilon * np.abs(X).max(axis=0)
+    scaled = (root * centred / np.where(units > 0, units, 1))[:, np.ptp(X, axis=0) > 0]
+    if not np.any(epsilon) or not scaled.size:
+        return True
+    lengths, singular = np.linalg.norm(scaled, axis=0), np.linalg.svd(scaled, compute_uv=False)
+    return lengths.min() > 2 / FINEST_UNIT or min(lengths.min(), *singular[: len(X) - 1]) > 100
+
+
+def remove_rounding(X, weights, epsilon):
+    """X, with each column that depends on others to within rounding replaced by its fit."""
+    if _is_far_from_rounding(X, weights, epsilon):
+        return X
+    columns = _Columns(X, weights, epsilon)
+    varying = [j for j in columns.variables if columns.rest(j, [0]) >= columns.rounding(j, [0])]
+    kept, out = columns.independent(varying), X.astype(object)
+    for j in columns.variables:
+        if j not in varying:
+            out[:, j - 1] = float(columns.gram[0, j])
+        elif j not in kept and columns.rest(j, kept):
+            out[:, j - 1] = columns.fitted(j, columns.needed(j, kept))
+    return out
