@@ -13,7 +13,7 @@ from ridgecore._bindings.single cimport row_cost
 from ridgecore._bindings.threads cimport ThreadPool
 from ridgecore._kernels.types cimport Dtype, Rows, plain_column
 from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace, close_workspace, open_workspace
+from ridgecore._numerics.workspace cimport Workspace, close_workspace
 from ridgecore._passes.batches cimport (
     PANEL, STAGED_PANEL, WIDE_PANEL, Work, is_worth_staging, may_share_design, may_tally,
     project_range, summarise_range, tally_range,
@@ -93,7 +93,7 @@ cdef bint summarise_design(Data data, Summaries out, pool) except -1:
     cdef Summary summary = summary_of(&out.records, 0, 1)
     cdef ThreadPool threads = ThreadPool()
     cdef Runner* runner = threads.hire(pool, rows.count * row_cost(out.model))
-    cdef Workspace space = open_workspace()
+    cdef Workspace space = threads.workspace(0)
     cdef double zero = 0
     cdef Outcome outcome
     data.columns[rows.variables] = plain_column(&zero, 0, Dtype.FLOAT64)

@@ -68,7 +68,7 @@ cdef int for_each(Body body, void* context, Items items, object pool) except -1:
         return threads.conclude(Outcome.NO_MEMORY)
     with nogil:
         for slot in range(slots):
-            ranges.spaces[slot].space = open_workspace()
+            ranges.spaces[slot].space = threads.workspace(slot)
             ranges.spaces[slot].space.many_fits = items.count > 1
         run_tasks(runner, run_range, &ranges, count, slots)
         for slot in range(slots):

@@ -6,7 +6,7 @@ from ridgecore._bindings.solutions cimport solutions_in
 from ridgecore._bindings.threads cimport ThreadPool
 from ridgecore._kernels.types cimport Rows
 from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace, close_workspace, open_workspace
+from ridgecore._numerics.workspace cimport Workspace, close_workspace
 from ridgecore._passes.summarise cimport fit_one, summarise
 from ridgecore._solvers.problem cimport Penalty
 from ridgecore._solvers.solution cimport solution_width
@@ -37,7 +37,7 @@ cdef tuple fit_into(Data data, Model model, Regulariser regulariser, double alph
     cdef bint solving = regulariser is not None
     cdef ThreadPool threads = ThreadPool()
     cdef Runner* runner = threads.hire(pool, rows.count * row_cost(model))
-    cdef Workspace space = open_workspace()
+    cdef Workspace space = threads.workspace(0)
     cdef Outcome outcome
     if solving:
         penalty = regulariser.penalty_of(model)[0]

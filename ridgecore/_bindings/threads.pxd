@@ -1,7 +1,7 @@
 cimport cython
-from libc.time cimport clock_t
 
 from ridgecore._numerics.runner cimport Outcome, Runner
+from ridgecore._numerics.workspace cimport Workspace
 
 
 @cython.final
@@ -10,7 +10,8 @@ cdef class ThreadPool:
     cdef object pool
     cdef object error
     cdef bint failed  # Whether there is an error, for threads without the GIL.
-    cdef clock_t polled
+    cdef double polled  # When signals were last looked for; 0 until the clock is first read.
 
     cdef Runner* hire(self, object pool, double work) except? NULL
+    cdef Workspace workspace(self, int slot) noexcept nogil
     cdef int conclude(self, Outcome outcome) except -1

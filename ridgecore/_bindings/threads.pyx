@@ -6,13 +6,23 @@ from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock, PyThread_type_lock,
 )
-from libc.time cimport CLOCKS_PER_SEC, clock
+from libc.math cimport fabs
+from libc.time cimport time_t
 
 from ridgecore._numerics.runner cimport Task
+from ridgecore._numerics.workspace cimport open_workspace
 
 
 cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int signals)
+
+
+cdef extern from "<time.h>" nogil:
+    enum: TIME_UTC
+    struct timespec:
+        time_t tv_sec
+        long tv_nsec
+    int timespec_get(timespec* now, int base)
 
 
 cdef enum:
@@ -80,17 +90,32 @@ cdef class Loop:
         PyThread_release_lock(self.idle)
 
 
+cdef inline double seconds() noexcept nogil:
+    """The time of day, which unlike `clock` needs no system call. It may be set back."""
+    cdef timespec now
+    timespec_get(&now, TIME_UTC)
+    return now.tv_sec + 1e-9 * now.tv_nsec
+
+
+cdef inline bint is_due(double* polled) noexcept nogil:
+    cdef double now = seconds()
+    if polled[0] == 0:
+        polled[0] = now
+    return fabs(now - polled[0]) * POLLS_PER_SECOND > 1
+
+
 cdef bint is_interrupted(Runner* runner, int slot) noexcept nogil:
     """Only the caller's own thread can receive Ctrl-C."""
-    cdef clock_t interval = CLOCKS_PER_SEC // POLLS_PER_SECOND
-    if slot == 0 and clock() - (<ThreadPool>runner.state).polled > interval:
+    if (<ThreadPool>runner.state).failed:
+        return True
+    if slot == 0 and is_due(&(<ThreadPool>runner.state).polled):
         with gil:
             threads = <ThreadPool>runner.state
             try:
                 PyErr_CheckSignals()
             except BaseException as error:
                 threads.error, threads.failed = error, True
-            threads.polled = clock()
+            threads.polled = seconds()
     return (<ThreadPool>runner.state).failed
 
 
@@ -118,17 +143,28 @@ class BadValue(Exception):
 
 @cython.final
 cdef class ThreadPool:
+    def __cinit__(self):
+        self.runner = Runner(
+            run=run_in_pool, interrupted=is_interrupted, workers=1, state=<void*>self
+        )
+
     cdef Runner* hire(self, object pool, double work) except? NULL:
-        """NULL if the work is too small to share, or to need interrupting."""
+        """NULL if the work is too small to share."""
         if work < THREADED_WORK or pool is None:
             return NULL
-        self.pool, self.polled = pool, clock()
-        self.runner = Runner(
-            run=run_in_pool, interrupted=is_interrupted, workers=pool.size(), state=<void*>self
-        )
+        self.pool = pool
+        self.runner.workers = pool.size()
         return &self.runner
 
+    cdef Workspace workspace(self, int slot) noexcept nogil:
+        """One that Ctrl-C stops, with or without helpers: few rows can have a slow solver."""
+        cdef Workspace space = open_workspace()
+        space.watcher = &self.runner
+        space.slot = slot
+        return space
+
     cdef int conclude(self, Outcome outcome) except -1:
+        """The error comes first, since work that Ctrl-C has stopped may report anything."""
         error, self.error = self.error, None
         if error is not None:
             raise error

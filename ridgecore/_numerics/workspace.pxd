@@ -1,4 +1,5 @@
 from ridgecore._kernels.types cimport Matrix
+from ridgecore._numerics.runner cimport Runner
 
 
 cdef enum:
@@ -16,12 +17,15 @@ cdef struct Mark:
 
 
 # A stack of scratch memory, owned by the outermost caller and used by one thread.
-# After a failed allocation `failed` stays set: test it before touching what was taken.
+# After a failed allocation or Ctrl-C, `failed` stays set: test it before touching what was taken,
+# or what a function that was given the workspace has computed.
 cdef struct Workspace:
     Chunk* first
     Mark top  # Save and restore this to give memory back.
     bint failed
     bint many_fits  # One of many small fits, for which a LAPACK call costs more than the work.
+    Runner* watcher  # Knows of Ctrl-C. NULL if nothing can interrupt the work.
+    int slot  # This thread's, with the watcher.
 
 
 cdef bint next_chunk(Workspace* space, size_t size) noexcept nogil
@@ -29,7 +33,16 @@ cdef void close_workspace(Workspace* space) noexcept nogil
 
 
 cdef inline Workspace open_workspace() noexcept nogil:
-    return Workspace(first=NULL, top=Mark(NULL, 0), failed=False, many_fits=False)
+    return Workspace(
+        first=NULL, top=Mark(NULL, 0), failed=False, many_fits=False, watcher=NULL, slot=0
+    )
+
+
+cdef inline bint should_stop(Workspace* space) noexcept nogil:
+    """For long loops, once a pivot or a column: it costs about one reading of the clock."""
+    if space.watcher and not space.failed:
+        space.failed = space.watcher.interrupted(space.watcher, space.slot)
+    return space.failed
 
 
 cdef inline void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil:
