@@ -90,7 +90,8 @@ class Solution:
         self._first = 0 if fit_intercept else 1
         self._inverses = {}
 
-        self._accumulate(self._without_rounding(epsilon))
+        self._x, self.delta = self._without_rounding(epsilon)
+        self._accumulate()
         norm = self._penalty(factors, intercept, standardize)
         self._system = self._gram + norm * rational(alpha)
         self._free = [j for j in range(norm.nrows()) if not (alpha and norm[j, j])]
@@ -103,12 +104,12 @@ class Solution:
 
     def _without_rounding(self, epsilon):
         if self.x.ndim == 1 or self.x.shape[1] == 1:
-            return join_twins(self.x.ravel(), len(self._terms), epsilon)
+            return join_twins(self.x.ravel(), len(self._terms), epsilon), 0.0
         return remove_rounding(self.x, self.weights * self.repeats, epsilon)
 
-    def _accumulate(self, x):
+    def _accumulate(self):
         """Form the products of [terms, y] with itself, the constant always included."""
-        self._columns, self._units = _expand(x, self._terms)
+        self._columns, self._units = _expand(self._x, self._terms)
         y, y_unit = _integers(self.y)
         weights, weight_unit = _integers(self.weights)
         self._integer_weights = weights * self.repeats.astype(object)
@@ -209,7 +210,7 @@ class Solution:
 
     @functools.cached_property
     def fitted(self):
-        return self.predict(self.x)
+        return self._values(self._columns, self._units)
 
     @functools.cached_property
     def rss(self):
@@ -277,20 +278,40 @@ class Solution:
         return self.sigma * self.unit_stderr
 
     @functools.cached_property
-    def kappa(self):
-        """The condition number of the centred, scaled terms, within the space that they span."""
+    def conditions(self):
+        """For each rank from 2 on, the condition number of the centred, scaled terms cut to it.
+
+        The variables count from 0 or from their medians, whichever gives the less.
+        """
+        if len(self._terms[-1]) < 2:
+            return self._conditions_of(self._columns)
+        variables = self._x.reshape(len(self._x), -1)
+        order = np.argsort(variables.astype(float), axis=0)
+        weights = np.cumsum((self.weights / self.weights.max() * self.repeats)[order], axis=0)
+        middle = order[(weights >= weights[-1] / 2).argmax(axis=0), np.arange(order.shape[1])]
+        exactly = np.vectorize(rational, otypes=[object])(variables)
+        centred, _ = _expand(exactly - exactly[middle, np.arange(len(middle))], self._terms)
+        options = [self._conditions_of(columns) for columns in (self._columns, centred)]
+        return min(options, key=lambda conditions: conditions.max(initial=1))
+
+    def _conditions_of(self, columns):
         weights, root = self._integer_weights, np.sqrt(self.weights * self.repeats)
         scaled = []
-        for column in self._columns[1:]:
+        for column in columns[1:]:
             centred = column * weights.sum() - (column * weights).sum()
             if top := max(map(abs, centred)):
                 values = root * (centred / top).astype(float)
                 scaled.append(values / math.hypot(*values))
         if not scaled:
-            return 1.0
+            return np.ones(0)
         rank = fmpq_mat([row[:-1] for row in self._sums[:-1]]).numer_denom()[0].rank()
         singular = np.linalg.svd(scaled, compute_uv=False)
-        return singular[0] / singular[rank - 2]
+        return singular[0] / np.maximum(singular[: rank - 1], 1e-300)
+
+    @property
+    def kappa(self):
+        """Within the space that the terms span."""
+        return self.conditions.max(initial=1.0)
 
 
 def tolerance(solution):
@@ -325,7 +346,7 @@ def assert_fit(fit, solution):
 
 def _conditioning(solution):
     """Return the allowance that linear and surface fits get and polynomials do not."""
-    return 0.0 if solution.x.ndim == 1 else 10 * EPS * solution.kappa
+    return 0.0 if solution.x.ndim == 1 else 10 * (EPS + solution.delta) * solution.kappa
 
 
 def _integers(values):

@@ -81,7 +81,8 @@ class _Columns:
         """Those without which more than rounding would be left of a column."""
         rest, rounding = self.rest(j, kept), self.rounding(j, kept)
         without = {a: self.rest(j, [b for b in kept if b != a]) for a in kept}
-        return [a for a in kept if without[a] > math.hypot(rest, rounding)]
+        needed = [a for a in kept if without[a] > math.hypot(rest, rounding)]
+        return needed if self.rest(j, needed) < math.hypot(rest, 4 * rounding) else kept
 
     def fitted(self, j, others):
         shares = self.shares(j, others).items()
@@ -98,19 +99,24 @@ def _is_far_from_rounding(X, weights, epsilon):
     if not np.any(epsilon) or not scaled.size:
         return True
     lengths, singular = np.linalg.norm(scaled, axis=0), np.linalg.svd(scaled, compute_uv=False)
-    return lengths.min() > 2 / FINEST_UNIT or min(lengths.min(), *singular[: len(X) - 1]) > 100
+    return lengths.min() > 2 / FINEST_UNIT or (len(X) > X.shape[1] and singular.min() > 100)
 
 
 def remove_rounding(X, weights, epsilon):
-    """X, with each column that depends on others to within rounding replaced by its fit."""
+    """Replace each column that depends on others to within rounding by its fit from them.
+
+    Also returns δ, the largest change of an entry over the deviation of its column. For a column
+    that becomes constant, it is over its value.
+    """
     if _is_far_from_rounding(X, weights, epsilon):
-        return X
+        return X, 0.0
     columns = _Columns(X, weights, epsilon)
     varying = [j for j in columns.variables if columns.rest(j, [0]) >= columns.rounding(j, [0])]
-    kept, out = columns.independent(varying), X.astype(object)
-    for j in columns.variables:
-        if j not in varying:
-            out[:, j - 1] = float(columns.gram[0, j])
-        elif j not in kept and columns.rest(j, kept):
-            out[:, j - 1] = columns.fitted(j, columns.needed(j, kept))
-    return out
+    kept, out, delta = columns.independent(varying), X.astype(object), 0.0
+    for j in set(columns.variables) - set(kept):
+        fitted = columns.fitted(j, columns.needed(j, kept) if j in varying else [0])
+        size = columns.rest(j, [0] if j in varying else [])
+        pairs = zip(fitted, columns.values[j], strict=True)
+        change = max(abs(float(new - old)) for new, old in pairs)
+        out[:, j - 1], delta = fitted, max(delta, change and change / size)
+    return out, delta

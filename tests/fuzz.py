@@ -12,7 +12,16 @@ import fuzz_searches
 import numpy as np
 import pytest
 from fuzz_interfaces import fit_through_interface
-from fuzz_problems import pick, random_problem, solve_exactly, with_categories, with_lasso
+from fuzz_problems import (
+    pick,
+    random_problem,
+    solve_exactly,
+    with_categories,
+    with_derived,
+    with_lasso,
+    with_late_outlier,
+    with_offsets,
+)
 
 import ridgecore as rc
 from ridgecore._kernels import dispatch
@@ -22,6 +31,17 @@ __all__ = ["FAMILIES", "check", "draw", "fit_through_interface", "random_problem
 
 def _on_categories(vary):
     return lambda problem, rng: vary(with_categories(problem, rng), rng)
+
+
+def _by_any_route(vary):
+    """Also under the lasso, and through the other interfaces."""
+
+    def draw(problem, rng):
+        interface = pick(rng, [problem.interface] * 4 + ["series", "frames", "sums", "saved"])
+        problem = vary(problem._replace(interface=interface), rng)
+        return with_lasso(problem, rng) if rng.random() < 0.15 else problem
+
+    return draw
 
 
 # How each family varies the ridge problem of a seed, and how it checks the result.
@@ -35,6 +55,9 @@ FAMILIES = {
     "category_lasso": (_on_categories(with_lasso), fuzz_fits.check_fit),
     "category_statistics": (with_categories, fuzz_fits.check_statistics),
     "category_searches": (_on_categories(fuzz_searches.draw_search), fuzz_searches.check_search),
+    "derived": (_by_any_route(with_derived), fuzz_fits.check_fit),
+    "offsets": (_by_any_route(with_offsets), fuzz_fits.check_fit),
+    "late_outliers": (_by_any_route(with_late_outlier), fuzz_fits.check_fit),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),
     "numba": (fuzz_adapters.draw_numba, fuzz_adapters.check_numba),

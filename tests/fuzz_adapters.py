@@ -5,9 +5,9 @@ import math
 import exact
 import numpy as np
 import pytest
-from fuzz_fits import has_clear_rank, solve_with_condition
+from fuzz_fits import has_clear_rank
 from fuzz_interfaces import pieces, rows_of, single
-from fuzz_problems import pick, random_problem, with_lasso
+from fuzz_problems import pick, random_problem, solve_exactly, with_lasso
 
 import ridgecore as rc
 import ridgecore.numba
@@ -65,7 +65,7 @@ def check_sklearn(problem, rng):
         for part in pieces(rows, rng):
             if np.any(np.ones(len(part.y)) if part.weight is None else part.weight):
                 model.partial_fit(*part[:3])
-    solution = solve_with_condition(problem)
+    solution = solve_exactly(problem)
     exact.assert_fitted(model.predict(solution.x.reshape(len(solution.x), -1)), solution)
 
 
@@ -75,7 +75,7 @@ def draw_numba(problem, rng):
 
 def check_numba(problem, rng):
     """There is no `predict`, so the coefficients are held to those of a checked `Fit`."""
-    rows, solution = rows_of(problem, rng), solve_with_condition(problem)
+    rows, solution = rows_of(problem, rng), solve_exactly(problem)
     degree = (problem.degree,) if problem.kind == "polynomial" else ()
     fitter = getattr(ridgecore.numba, f"fit_{problem.kind}")
     coef, rss, status = fitter(rows.x, rows.y, *degree, problem.alpha)

@@ -1,32 +1,54 @@
 """Random fits and their statistics, against exact arithmetic."""
 
+import math
+
 import checks
 import exact
 import numpy as np
 import pytest
 from fuzz_interfaces import INTERFACES, fit_through_interface, through
-from fuzz_problems import condition, pick, solve_exactly, with_lasso
+from fuzz_problems import pick, solve_exactly, with_lasso
 from scipy.special import ndtr
 
+import ridgecore as rc
 
-def solve_with_condition(problem):
-    solution = solve_exactly(problem)
-    if problem.kind != "polynomial":
-        solution.kappa = condition(solution, problem.degree, problem.fit_intercept)
-    return solution
+# Between these condition numbers, terms begin to count as dependent.
+SURELY_INDEPENDENT, SURELY_DEPENDENT = 1e12, 1e15
 
 
 def has_clear_rank(solution):
-    """Past this condition, float64 cannot tell dependent columns from independent ones."""
-    return solution.x.ndim == 1 or solution.kappa < 1e12
+    return solution.x.ndim == 1 or solution.kappa < SURELY_INDEPENDENT
 
 
 def assert_solves(fit, problem):
-    solution = solve_with_condition(problem)
-    if has_clear_rank(solution) and not problem.penalty.get("l1_ratio"):
-        checks.assert_matches(fit, solution)
-    else:
+    solution = solve_exactly(problem)
+    if not has_clear_rank(solution):
+        assert_truncates(fit, solution, problem)
+    elif problem.penalty.get("l1_ratio"):
         exact.assert_fit(fit, solution)
+    else:
+        checks.assert_matches(fit, solution)
+
+
+def assert_truncates(fit, solution, problem):
+    """The bounds would allow any fitted values, but the rank, the status and rss are still held."""
+    lost = [np.sum(solution.conditions > limit) for limit in (SURELY_DEPENDENT, SURELY_INDEPENDENT)]
+    least = solution.rank - lost[1]
+    most = solution.rank - lost[0] + (not problem.fit_intercept)
+    assert least <= fit.rank <= most, f"rank {fit.rank}, not from {least} to {most}"
+    if not problem.alpha:
+        terms = len(solution.coef)
+        assert (fit.status == rc.Status.RANK_DEFICIENT) == (fit.rank < terms), "the status"
+
+    root = np.sqrt(solution.weights * solution.repeats)
+    found, whole = math.sqrt(fit.rss), math.hypot(*root * solution.y)
+    kept = solution.conditions[: fit.rank - problem.fit_intercept].max(initial=1.0)
+    bound = max(1e-10, 10 * (exact.EPS + solution.delta) * min(kept, SURELY_DEPENDENT)) * whole
+    actual = math.hypot(*root * (solution.y - fit.predict(solution.x)))
+    assert abs(found - actual) <= bound, f"the root of rss is {found:.9g}, not {actual:.9g}"
+    assert found <= whole + 1e-10 * whole, "the fit is worse than none"
+    if not problem.alpha:
+        assert found >= math.sqrt(solution.rss) - bound, "the fit is better than the best"
 
 
 def check_fit(problem, rng):
@@ -47,7 +69,7 @@ def draw_statistics(problem, rng):
 
 def check_statistics(problem, rng):
     """A known sigma keeps the error of rss, which has its own bound, out of the others."""
-    solution, fit = solve_with_condition(problem), fit_through_interface(problem, rng)
+    solution, fit = solve_exactly(problem), fit_through_interface(problem, rng)
     exact.assert_rss(fit.rss, solution)
     if not has_clear_rank(solution):
         return
@@ -70,4 +92,4 @@ def check_statistics(problem, rng):
     with np.errstate(divide="ignore"):
         errors = np.log(np.maximum(np.abs(known.stderr - expected) - 1e-300, 0))
         largest = np.fmax.reduce(np.log(expected) + solution.log_lengths, initial=0)
-    assert not (errors + solution.log_lengths > largest + np.log(tolerance)).any(), "stderr"
+    assert not (errors + solution.log_lengths > largest + np.log(tolerance)).any(), f"stderr {np.exp(np.max(errors + solution.log_lengths) - largest):.1e} tol {tolerance:.1e} big {np.exp(largest):.1e}"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import dask
 import dask.array as da
+import exact_rank
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -110,7 +111,7 @@ def series(problem, rows, rng):
 def frames(problem, rows, rng):
     def in_pandas(values):
         table = pd.Series(values) if values.ndim == 1 else pd.DataFrame(values)
-        return table.astype(pick(rng, ["float64", "Float64"]))
+        return table.astype(pick(rng, [values.dtype.name, values.dtype.name.title()]))
 
     def in_polars(values):
         table = pl.Series(values) if values.ndim == 1 else pl.from_numpy(values, orient="row")
@@ -120,14 +121,16 @@ def frames(problem, rows, rng):
 
 
 def dtypes(problem, rows, rng):
-    """Each array comes in some other dtype that holds its values."""
+    """Each array comes in some other dtype that holds its values. That of x keeps its rounding."""
 
-    def converted(values):
+    def converted(values, codes=("g", ">f8", *"?bBhHiIqQef", ">f4", ">i4")):
         with np.errstate(all="ignore"):
-            kinds = [values.astype(code) for code in ["g", ">f8", *"?bBhHiIqQef", ">f4", ">i4"]]
+            kinds = [values.astype(code) for code in codes]
         return pick(rng, [each for each in kinds if (each == values).all()])
 
-    return _fit(problem, rows.map(converted))
+    alike = ["g", *"?bBhHiIqQ", ">i4"] * (problem.dtype == "float64")
+    x = converted(rows.x, [rows.x.dtype, rows.x.dtype.newbyteorder(), *alike])
+    return _fit(problem, rows.map(converted)._replace(x=x))
 
 
 class _Timed(NamedTuple):
@@ -180,7 +183,8 @@ def rows_of(problem, rng):
     if rng.random() < 0.6 and not isinstance(problem.cv, int):
         order = rng.permutation(order)
     folds = problem.cv if isinstance(problem.cv, np.ndarray) else None
-    return Rows(problem.x, problem.y, problem.weight, folds).map(lambda values: values[order])
+    rows = Rows(problem.x.astype(problem.dtype), problem.y, problem.weight, folds)
+    return rows.map(lambda values: values[order])
 
 
 def fit_through_interface(problem, rng):
@@ -190,14 +194,17 @@ def fit_through_interface(problem, rng):
 def rounded(problem, rng):
     """The problem on values that fit a narrow dtype."""
 
-    def narrow(values):
-        if rng.random() < 0.5:
+    def narrow(values, dtype):
+        if dtype == "float64":
             return _whole(values, pick(rng, [1, 127, 3e4, 2e9]))
-        scaled = values / (np.abs(values).max() or 1)
-        return scaled.astype(pick(rng, "ef")).astype(float)
+        return (values / (np.abs(values).max() or 1)).astype(dtype).astype(float)
 
-    weight = None if problem.weight is None else narrow(problem.weight)
-    return problem._replace(x=narrow(problem.x), y=narrow(problem.y), weight=weight)
+    of_x, of_y, of_weight = rng.choice(["float64", "float64", "float32", "float16"], 3).tolist()
+    x, y = narrow(problem.x, of_x), narrow(problem.y, of_y)
+    weight = None if problem.weight is None else narrow(problem.weight, of_weight)
+    if x.ndim == 1:  # A run of neighbouring floats has no clear number of distinct values.
+        x = exact_rank.join_twins(x, np.inf, float(np.finfo(of_x).eps))
+    return problem._replace(x=x, y=y, weight=weight, dtype=of_x)
 
 
 def _whole(values, most):

@@ -1,11 +1,11 @@
 """Seeded random problems, and their exact solutions."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import refit
 import samples
-from sklearn.preprocessing import PolynomialFeatures
 
 
 class Problem(NamedTuple):
@@ -21,11 +21,14 @@ class Problem(NamedTuple):
     interface: str
     label: str
     cv: object = None
+    dtype: str = "float64"  # In which x is passed.
 
     @property
     def options(self):
         """The keywords of the exact solvers, apart from `repeats`."""
-        return {"sample_weight": self.weight, "fit_intercept": self.fit_intercept, **self.penalty}
+        epsilon = float(np.finfo(self.dtype).eps)
+        given = {"sample_weight": self.weight, "fit_intercept": self.fit_intercept}
+        return {**given, **self.penalty, "epsilon": epsilon}
 
     def __str__(self):
         used = [name for name, value in self.penalty.items() if np.any(value)]
@@ -140,6 +143,73 @@ def with_categories(problem, rng):
     )
 
 
+def _derived_columns(rng, n, count):
+    """Measurements, and after them what a user might compute from those."""
+    X = rng.normal(size=(n, count)) * 10.0 ** rng.uniform(-2, 2, count)
+    X += rng.choice([0, 37, 2020, 1e5], count) * np.abs(X).max(axis=0) / pick(rng, [1, 100])
+    for j in range(max(1, count - rng.integers(1, 3)), count):
+        a, b = X[:, rng.integers(j, size=2)].T
+        tenths = rng.integers(1, 9, n) / 10
+        X[:, j] = pick(
+            rng,
+            [a + 273.15, 1.8 * a + 32, a / 365.25 + 2020, a * 2.54, a + b, a - 0.3 * b]
+            + [(0.7 + tenths) - tenths],
+        )
+    return rng.permutation(X, axis=1)
+
+
+def with_derived(problem, rng):
+    """Columns, or values of a polynomial's x, that are dependent but for rounding."""
+    n = len(problem.y)
+    if problem.kind == "polynomial":
+        values = rng.permutation([0.3, -1.1, 0.7, 2.9, 1.3])[: rng.integers(1, 6)]
+        x = rng.choice(values, n) * 10.0 ** rng.integers(-3, 4)
+        x, dtype = x + np.spacing(x) * rng.integers(-1, 2, n), "float64"
+    else:
+        dtype = pick(rng, ["float64", "float32"])
+        x = _derived_columns(rng, n, problem.x.shape[1]).astype(dtype).astype(float)
+    return problem._replace(x=x, dtype=dtype, label=f"{problem.label} derived {dtype}")
+
+
+def with_offsets(problem, rng):
+    """A surface under a penalty, on coordinates that lie far from 0."""
+    count, degree = pick(rng, [(2, rng.integers(2, 7))] * 8 + [(3, 3), (2, rng.integers(7, 11))])
+    terms = math.comb(count + degree, count)
+    n = int(terms * rng.uniform(1.2, 3))
+    square = rng.random((n, count))
+    x = (square + 10.0 ** rng.uniform(0, 6, count)) * 10.0 ** rng.uniform(-2, 3)
+    y = np.sin(3 * square[:, 0]) * np.cos(2 * square[:, 1])
+    alpha, weighting = 10.0 ** rng.uniform(-8, 8), pick(rng, ["none", "none", "mild"])
+    return problem._replace(
+        kind="surface",
+        x=x,
+        y=y + pick(rng, [0, 0.1]) * rng.normal(size=n),
+        degree=int(degree),
+        alpha=alpha,
+        weight=samples.WEIGHT_KINDS[weighting](rng, n),
+        repeats=np.full(n, pick(rng, [1, 1, 20])),
+        penalty={**problem.penalty, "factors": None},
+        label=f"surface offsets n={n} degree={degree} w={weighting} alpha={alpha:.1e}",
+    )
+
+
+def with_late_outlier(problem, rng):
+    """Many rows, and among them a fill value that a sample would miss. They arrive in chunks."""
+    x, row = problem.x.copy(), rng.integers(len(problem.y))
+    fill = pick(rng, [-9999.0, 1e6, 1e12, 1e20, 9.97e36]) * (np.abs(x).max() or 1)
+    x.reshape(len(x), -1)[row, -1] = fill
+    repeats = np.where(np.arange(len(x)) == row, 1, 20_000 // len(x))
+    degree = min(problem.degree, 5) if problem.kind == "polynomial" else problem.degree
+    return problem._replace(
+        x=x,
+        degree=degree,
+        repeats=repeats,
+        penalty={**problem.penalty, "factors": None},
+        interface=pick(rng, ["chunks", "sums"]),
+        label=f"{problem.label} degree={degree} fill={fill:.0e}",
+    )
+
+
 def solve_exactly(problem):
     x, y, degree, alpha = problem.x, problem.y, problem.degree, problem.alpha
     return refit.solve(x, y, degree, alpha, repeats=problem.repeats, **problem.options)
@@ -154,25 +224,3 @@ def with_lasso(problem, rng):
         alpha = float(np.clip(share * solve_exactly(problem).ceiling, 1e-250, 1e250))
         problem = problem._replace(alpha=alpha)
     return problem._replace(label=f"{problem.label}->{problem.alpha:.1e}")
-
-
-def condition(solution, degree, fit_intercept):
-    """κ or, for centred terms that are dependent and so have none, what it comes to.
-
-    That is how much larger than y the terms of the exact solution are, plain or centred; and
-    without an intercept, which can make them independent, the condition of the plain terms.
-    """
-    expand = PolynomialFeatures(degree, include_bias=False).fit_transform
-    terms, kappas = expand(solution.x), [solution.kappa]
-    if not fit_intercept and solution.rank == len(np.unique(solution.x, axis=0)):
-        scaled = (
-            terms * np.sqrt(solution.weights * solution.repeats / solution.weights.max())[:, None]
-        )
-        scaled /= np.maximum(np.abs(scaled).max(axis=0), 1e-300)
-        singular = np.linalg.svd(scaled, compute_uv=False)
-        kappas.append(singular[0] / max(singular[solution.rank - 1], 1e-300))
-    if solution.rank < len(solution.coef) and solution.y.any():
-        centred = expand(solution.x - np.median(solution.x, axis=0))
-        sizes = np.maximum(np.ptp(terms, axis=0), np.ptp(centred, axis=0))
-        kappas.append(sizes @ np.abs(solution.coef[-len(sizes) :]) / np.abs(solution.y).max())
-    return max(kappas)

@@ -6,7 +6,7 @@ import exact
 import numpy as np
 import refit
 from flint import arb
-from fuzz_fits import assert_solves, solve_with_condition
+from fuzz_fits import assert_solves
 from fuzz_interfaces import fit_through_interface
 from fuzz_problems import pick, solve_exactly, with_lasso
 
@@ -89,34 +89,24 @@ def _has_variances_out_of_range(problem):
     return any(each and not 1e-307 < float(arb(each)) < 1e308 for each in factors)
 
 
-def assert_score(score, problem, rng):
-    """A score may be off by what the promised error of each fit, put into y, does to it.
-
-    That is far more than the error itself where held-out rows are extrapolated.
-    """
-    whole = solve_with_condition(problem)
+def assert_score(score, problem):
+    """Hold a score to its bound in docs/method.md."""
+    whole = solve_exactly(problem)
     size = whole.y_size / math.sqrt(whole.weights.max())
 
     def root(score):
         return min(math.sqrt(score), 1e100 * size, 1e150)  # Hopeless candidates may overflow.
 
-    def refitted(y):
-        arguments = problem.x, y, problem.degree, problem.alpha, problem.cv
-        with np.errstate(over="ignore"):
-            return root(refit.score(*arguments, repeats=problem.repeats, **problem.options))
-
-    expected = refitted(problem.y)
+    arguments = problem.x, problem.y, problem.degree, problem.alpha, problem.cv
+    with np.errstate(over="ignore"):
+        expected = root(refit.score(*arguments, repeats=problem.repeats, **problem.options))
     error = abs(root(score) - expected)
-    if error <= 1e-10 * (expected + size):
+    if error <= 1e-10 * (expected + size):  # The least that the bound can be, which is slow to find.
         return
-    tolerance = max(exact.tolerance(solve_with_condition(p)) for p in _training_sets(problem))
-    weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
-    blur = tolerance * whole.y_size / np.sqrt(np.where(weight > 0, weight, np.inf))
-    moved = (refitted(problem.y + blur * rng.normal(size=len(blur))) for _ in range(4))
-    bound = tolerance * (expected + size) + 10 * max(abs(each - expected) for each in moved)
-    if error > bound:
-        bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
-    assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}"
+    tolerance = max(exact.tolerance(solve_exactly(each)) for each in _training_sets(problem))
+    bound = tolerance * (expected + size)
+    bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
+    assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}, {error/bound:.1e}"
 
 
 def check_search(problem, rng):
@@ -135,4 +125,4 @@ def check_search(problem, rng):
     assert scores[best] <= max(scores.min() * (1 + 1e-14), zero), "the choice is not the best"
     assert_solves(fit, candidate(problem, fit.degree, fit.alpha))
     for i, j in (best, rng.integers(scores.shape)):
-        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]), rng)
+        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]))

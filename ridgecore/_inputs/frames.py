@@ -11,7 +11,8 @@ from ridgecore._inputs.values import reaches_inexact_integers
 
 _SMALL_FRAME = 1 << 17  # Values that are copied sooner than their columns are handed out.
 _WIDE_PANDAS = 256  # Columns from which a pandas frame of one dtype is usually one array already.
-_JOIN_FLOATS = {"Boolean"} | {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
+_INTEGERS = {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
+_JOIN_FLOAT64 = {"Float64", "Boolean", *_INTEGERS}
 
 
 class Frame(NamedTuple):
@@ -27,7 +28,7 @@ class Frame(NamedTuple):
         return [column.to_native() for column in self.table.iter_columns()]
 
     def as_one_array(self) -> NDArray[Any] | None:
-        """All the columns, if that takes no large copy and changes no value."""
+        """All the columns, if that takes no large copy and hides no value or rounding."""
         rows, count = self.table.shape
         is_pandas, is_small = self.rows.is_row_index, rows * count <= _SMALL_FRAME
         if not (is_small or rows < count or (is_pandas and count > _WIDE_PANDAS)):
@@ -38,7 +39,7 @@ class Frame(NamedTuple):
         floats = {dtype for dtype in dtypes if dtype.is_float()}
         if len(dtypes) == len(floats) == 1:
             return np.asarray(self.table.to_numpy())
-        if floats and is_small and all(str(dtype) in _JOIN_FLOATS for dtype in dtypes - floats):
+        if floats and is_small and all(str(dtype) in _JOIN_FLOAT64 for dtype in dtypes):
             return _if_exact(self.table.to_numpy())
         return None
 
@@ -54,7 +55,9 @@ def _join_pandas(frame: Any, may_convert: bool) -> NDArray[Any] | None:
         return None
     if not others and isinstance(first, np.dtype):
         return np.asarray(frame.to_numpy())
-    return _if_exact(frame.to_numpy(np.float64, na_value=np.nan)) if may_convert else None
+    if not may_convert or any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes):
+        return None
+    return _if_exact(frame.to_numpy(np.float64, na_value=np.nan))
 
 
 def as_frame(value: Any, name: str) -> Frame | None:

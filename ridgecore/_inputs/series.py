@@ -70,7 +70,7 @@ def _from_pandas(series: Any, name: str) -> Any:
         integers, missing = array.to_numpy(dtype.type, na_value=0), np.asarray(array.isna())
         return _with_gaps(integers, missing) if missing.any() else integers
     if dtype.kind in "bf":
-        return array.to_numpy(np.float64, na_value=np.nan)
+        return array.to_numpy(dtype.type if dtype.kind == "f" else np.float64, na_value=np.nan)
     return array.to_numpy()
 
 

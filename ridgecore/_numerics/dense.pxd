@@ -1,5 +1,5 @@
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ridgecore._kernels.types cimport Matrix
@@ -97,6 +97,12 @@ cdef inline void add_scaled(
 cdef inline double norm(const double* values, Py_ssize_t count) noexcept nogil:
     cdef double squares = dot(values, values, count)
     return sqrt(squares) if 1e-280 < squares < 1e280 else nrm2(values, count)
+
+
+cdef inline double next_random(uint32_t* state) noexcept nogil:
+    """Between -1 and 1, in a fixed sequence. It stands in for rounding errors."""
+    state[0] = 1664525 * state[0] + 1013904223
+    return state[0] / 2.0 ** 31 - 1
 
 
 cdef inline int binary_exponent(double value) noexcept nogil:

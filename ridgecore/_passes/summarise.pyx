@@ -25,6 +25,13 @@ cdef void follow_plan(Job* job, Plan* plan, Summary* summary) noexcept nogil:
         plan_again(job, plan, &sums, trust)
 
 
+cdef inline bint is_worth_refining(const Summary* summary) noexcept nogil:
+    """Refinement bends Qᵀy toward the solution of full rank, which may only fit rounding."""
+    if summary.head.form == Form.CHOLESKY:
+        return True
+    return summary.head.rank != UNKNOWN_RANK and not may_hold_rounding(summary)
+
+
 cdef Outcome summarise(
     const Rows* rows, Summary* summary, bint refine, Runner* runner, Workspace* space
 ) noexcept nogil:
@@ -40,7 +47,7 @@ cdef Outcome summarise(
     if finished(&job):
         summary.head.count = job.used
         set_height(summary, 0, Form.SPOILED if is_spoiled(&job) else Form.NO_ROWS)
-    elif job.refine and summary.head.rank != UNKNOWN_RANK:
+    elif job.refine and is_worth_refining(summary):
         summary.rotated_low = digits
         refine_precisely(&job, &plan, summary)
         if not stopped(&job) and not has_finite_target(summary):

@@ -13,6 +13,7 @@ def _from_version_1(header: Header, arrays: Arrays) -> None:
         if prefix + "node" in arrays:
             arrays[prefix + "origin"] = np.zeros(arrays[prefix + "node"].shape[:2])
             arrays[prefix + "epsilon"] = np.full_like(arrays[prefix + "origin"], 2.0**-52)
+            arrays[prefix + "rounding"] = np.zeros(len(arrays[prefix + "node"]))
     if header.get("selection"):
         header.setdefault("own_alphas", len(arrays["search_alphas"]) != 1)
     kinds = header["times"] or "f" * arrays["node"].shape[1]

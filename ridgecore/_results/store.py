@@ -84,7 +84,7 @@ def _fill(field: NDArray[Any], arrays: Arrays, key: str) -> None:
 
 def _head_fields(model: Model) -> dict[str, str]:
     """The field of a design's head that each array holds."""
-    same = ("form", "chebyshev", "count", "weight", "rank", "height", "rcond", "low")
+    same = ("form", "chebyshev", "count", "weight", "rank", "height", "rcond", "low", "rounding")
     high = "high" if model.variables == 1 else "magnification"
     return {field: field for field in same} | {"high": high}
 

@@ -1,15 +1,19 @@
 """The choice of ridge solver. Each one checks its own answer, and none calls another."""
 
+from libc.math cimport sqrt
+from libc.string cimport memset
+
 from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._solvers.dual cimport solve_dual
 from ridgecore._solvers.extended cimport graded_dd, graded_long
 from ridgecore._solvers.normal cimport solve_normal
 from ridgecore._solvers.penalty cimport weigh_terms
-from ridgecore._solvers.pivoted cimport solve_pivoted
-from ridgecore._solvers.problem cimport GRADED_LIMIT, Intercept
+from ridgecore._solvers.pivoted cimport is_reproducible, solve_pivoted
+from ridgecore._solvers.problem cimport GRADED_LIMIT, GRADED_MOST, Intercept
 from ridgecore._solvers.triangular cimport solve_triangular
 from ridgecore._solvers.truncation cimport is_badly_scaled, truncate_to_rank
-from ridgecore._summary.rank cimport PivotedQR, pivoted_qr
+from ridgecore._solvers.verification cimport gives_its_misfit
+from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
 from ridgecore._summary.record cimport Form
 
 
@@ -39,31 +43,72 @@ cdef bint needs_extra_precision(const Summary* summary) noexcept nogil:
     return is_polynomial(summary)
 
 
+cdef inline void forget(Answer* answer, Py_ssize_t rank) noexcept nogil:
+    """What a solver has said of the rank, in an answer that then failed a test."""
+    answer.rank = rank
+    memset(answer.undetermined, False, answer.z.rows)
+
+
+cdef Solver solve_in_extra_precision(
+    const Problem* problem, const Problem* posed, double condition, Answer* answer,
+    Workspace* space,
+) noexcept nogil:
+    """`posed` is the problem itself, or that cut to its rank."""
+    cdef Py_ssize_t rank = answer.rank
+    if graded_dd.solve_graded(posed, answer, space):
+        if gives_its_misfit(problem, answer, condition, space):
+            return Solver.GRADED_TRUNCATED if posed.truncation else Solver.GRADED_DD
+    forget(answer, rank)
+    if graded_long.solve_graded(posed, answer, space):
+        if gives_its_misfit(problem, answer, condition, space):
+            return Solver.GRADED_LONG
+    forget(answer, rank)
+    return Solver.NO_SOLVER
+
+
+cdef Solver solve_by_rank(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
+    """For several variables. float64 is tried last for few terms, and first for many."""
+    cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t size = summary.factor.columns, rank = answer.rank
+    cdef PivotedQR qr = pivoted_qr(summary, summary.rotated, space)
+    if space.failed:
+        return Solver.NO_SOLVER
+    cdef double condition = condition_of(&qr, space)
+    cdef bint is_delicate = is_badly_scaled(problem, &qr, space)
+    cdef Problem posed = problem[0]
+    cdef Solver solver = Solver.NO_SOLVER
+    if is_delicate and size <= GRADED_MOST and summary.head.rank != size:
+        posed = truncate_to_rank(problem, &qr, space)
+    if is_delicate and size <= GRADED_LIMIT:
+        solver = solve_in_extra_precision(problem, &posed, condition, answer, space)
+    if solver != Solver.NO_SOLVER:
+        return solver
+    if solve_pivoted(problem, &qr, answer, space):
+        if gives_its_misfit(problem, answer, condition, space):
+            if not is_delicate or is_reproducible(problem, answer, condition, space):
+                return Solver.PIVOTED_QR
+    forget(answer, rank)
+    if is_delicate and GRADED_LIMIT < size <= GRADED_MOST:
+        return solve_in_extra_precision(problem, &posed, condition, answer, space)
+    return Solver.NO_SOLVER
+
+
 cdef Solver solve_ridge(Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     """Return the first solver that applies and trusts its answer. Test `space.failed` after."""
     cdef const Summary* summary = problem.summary
+    cdef Py_ssize_t rank = answer.rank
     if is_least_squares(problem) and solve_triangular(problem, answer, space):
         return Solver.TRIANGULAR
     if not is_triangular(summary) and solve_dual(problem, answer, space):
-        return Solver.DUAL
+        if answer.has_only_z or gives_its_misfit(problem, answer, 1, space):
+            return Solver.DUAL
+        forget(answer, rank)
 
     if not weigh_terms(problem, space):
         return Solver.NO_SOLVER
     if is_triangular(summary) and solve_normal(problem, answer, space):
         return Solver.NORMAL
-    if needs_extra_precision(summary) and graded_dd.solve_graded(problem, answer, space):
-        return Solver.GRADED_DD
-    if is_polynomial(summary) and graded_long.solve_graded(problem, answer, space):
-        return Solver.GRADED_LONG
-    if is_polynomial(summary):
-        return Solver.NO_SOLVER
-
-    cdef PivotedQR qr = pivoted_qr(summary, summary.rotated, space)
-    cdef Problem truncated
-    if is_badly_scaled(problem, &qr, space):
-        truncated = truncate_to_rank(problem, &qr, space)
-        if graded_dd.solve_graded(&truncated, answer, space):
-            return Solver.GRADED_TRUNCATED
-    if solve_pivoted(problem, &qr, answer, space):
-        return Solver.PIVOTED_QR
-    return Solver.NO_SOLVER
+    cdef double condition = 1 if is_polynomial(summary) else 1 / sqrt(summary.head.rcond)
+    if needs_extra_precision(summary):
+        return solve_in_extra_precision(problem, problem, condition, answer, space)
+    return solve_by_rank(problem, answer, space)

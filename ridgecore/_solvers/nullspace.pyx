@@ -112,7 +112,7 @@ cdef void pivot_on(
         if fabs(share) > noise * scale[term]:
             for k in range(size):
                 target[k] -= share * source[k]
-                scale[k] = max(scale[k], fabs(share * source[k]))
+                scale[k] = max(scale[k], fabs(share) * column(sizes, row)[k])
             add_scaled(column(reduction.mixing, i), -share, column(reduction.mixing, row), rank)
         target[term] = 0
 

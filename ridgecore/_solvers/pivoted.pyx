@@ -14,8 +14,9 @@ from ridgecore._numerics.lapack cimport reduce_by_qr
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._solvers.nullspace cimport Reduction, reduce_terms, spread_coefficients
 from ridgecore._solvers.problem cimport FARTHEST_MOVE, Tier
+from ridgecore._solvers.verification cimport give_the_same_fit, jittered
 from ridgecore._summary.basis cimport Change, apply_change
-from ridgecore._summary.rank cimport PivotedQR, solve_dependence
+from ridgecore._summary.rank cimport PivotedQR, pivoted_qr, solve_dependence
 from ridgecore._summary.record cimport Summary, tail
 
 
@@ -224,10 +225,29 @@ cdef bint solve_pivoted(
     """Returns False only if memory runs out. The factorisation is used up."""
     cdef Mark mark = space.top
     if qr.dependence.columns:
-        solve_dependence(qr, space)
+        solve_dependence(qr, False, space)
     if not solve_at_noise_level(problem, qr, answer, space):
         space.top = mark
         qr.noise *= 1000
         solve_at_noise_level(problem, qr, answer, space)
     space.top = mark
     return not space.failed
+
+
+cdef bint is_reproducible(
+    const Problem* problem, const Answer* answer, double condition, Workspace* space
+) noexcept nogil:
+    """Whether other rounding errors give the same fit. No bound on them is sharp enough to use."""
+    cdef Mark mark = space.top
+    cdef Py_ssize_t size = answer.z.rows, targets = answer.z.columns
+    cdef Problem moved = jittered(problem, space)
+    cdef PivotedQR qr = pivoted_qr(moved.summary, moved.summary.rotated, space)
+    cdef Answer other = answer[0]
+    other.z = take_matrix(space, size, targets)
+    other.c = <DoubleDouble*>take(space, size * targets, sizeof(DoubleDouble))
+    other.misfit = take_doubles(space, targets)
+    other.undetermined = <char*>take(space, size, 1)
+    cdef bint is_solved = not space.failed and solve_pivoted(&moved, &qr, &other, space)
+    cdef bint agrees = is_solved and give_the_same_fit(problem, answer, &other, condition, space)
+    space.top = mark
+    return agrees

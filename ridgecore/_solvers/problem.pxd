@@ -28,6 +28,7 @@ cdef enum Tier:
 cdef enum:
     TIER_GAP = 8192  # In units of DoubleDouble.scale: more than degree 100 can span.
     GRADED_LIMIT = 130  # Terms of several variables that the graded solver handles within 0.05 s.
+    GRADED_MOST = 500  # Those that it takes when nothing else will do: minutes, in long numbers.
 
 
 # What the graded solver must know of an R that was cut to its rank.
@@ -35,6 +36,7 @@ cdef struct Truncation:
     const int* order  # Makes the first columns triangular.
     const double* noise  # By term: the error of a column beyond those, and otherwise 0.
     const double* misfit  # By target: what the dropped rows held.
+    double condition  # Of the first columns.
 
 
 # Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
@@ -55,7 +57,7 @@ cdef struct Problem:
 cdef extern from *:
     # Moving z this many times its size along dependences would round the fit itself away. It then
     # stays at the solution that uses only independent terms, which has the same values on the data.
-    const double FARTHEST_MOVE "1e8"
+    const double FARTHEST_MOVE "3e4"
 
 
 cdef struct Answer:
@@ -67,6 +69,7 @@ cdef struct Answer:
     Py_ssize_t rank  # Starts as what the summary knows.
     double rcond
     double trace  # Of the hat matrix. Only the lasso finds it on the way.
+    double drift  # How far c may miss the fit on the user's rows, over the size of y.
     bint used_long_numbers  # Set by the lasso in extra precision.
 
 

@@ -7,6 +7,7 @@ from ridgecore._numerics.dense cimport column, part, set_identity
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._solvers.choice cimport needs_extra_precision, solve_ridge
+from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso cimport extended, in_double
 from ridgecore._solvers.penalty cimport pose, pose_unit, weigh_terms
 from ridgecore._solvers.problem cimport Answer, Intercept, Problem, Tier
@@ -40,6 +41,7 @@ cdef inline bint prepare_answer(
         rank=problem.summary.head.rank,
         rcond=0,
         trace=NAN,
+        drift=0,
         used_long_numbers=False,
     )
     if space.failed:
@@ -59,6 +61,8 @@ cdef inline Solver answer_ridge(
     if not prepare_answer(problem, z, answer, space):
         return Solver.NO_SOLVER
     cdef Solver solver = solve_ridge(problem, answer, space)
+    if solver != Solver.NO_SOLVER:
+        limit_drift(problem, answer, space)
     if problem.penalty.intercept == Intercept.NO_INTERCEPT:
         for j in range(z.columns):
             answer.c[j * z.rows] = dd(0)
@@ -124,6 +128,7 @@ cdef void advance_lasso(
         solved = in_double.advance(lasso, alpha, &answer, space)
         solver = Solver.LASSO_DOUBLE
     if solved:
+        limit_drift(problem, &answer, space)
         write_solutions(problem, &answer, solver, record, space)
     else:
         write_failures(problem.summary, Status.UNFINISHED, record)

@@ -14,7 +14,8 @@ from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._solvers.extended cimport elimination_long
 from ridgecore._solvers.extended.cancellation cimport DD_LIMIT, LONG_LIMIT, powers_cancel
 from ridgecore._solvers.extended.elimination_long cimport Factors
-from ridgecore._solvers.problem cimport TIER_GAP, Tier
+from ridgecore._solvers.problem cimport GRADED_MOST, TIER_GAP, Tier
+from ridgecore._solvers.truncation cimport describe_truncation
 from ridgecore._summary.basis cimport Change, change_of_basis
 from ridgecore._summary.rank cimport PivotedQR, is_surely_full_rank, pivoted_qr, truncated_factor
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
@@ -130,7 +131,7 @@ cdef bint factorise_accurately(
     # The bounds are pessimistic. Pivoting copes with evenly spread x, or little cancellation.
     if problem.summary.basis.chebyshev or not powers_cancel(problem, DD_LIMIT, space):
         return True
-    if powers_cancel(problem, LONG_LIMIT, space):
+    if inverse.size > GRADED_MOST or powers_cancel(problem, LONG_LIMIT, space):
         return False
     elimination_long.factorise(problem, inverse, out, space)
     return True
@@ -170,13 +171,11 @@ cdef void find_within_rank(
         return
     set_identity(square)
     cdef PivotedQR qr = pivoted_qr(problem.summary, square, space)
-    if qr.rank == height:
-        find_by_elimination(problem, inverse, u, s, space)
-        return
     cdef Summary summary = problem.summary[0]
     cdef Problem truncated = problem[0]
     summary.factor = truncated_factor(&qr, space)
     truncated.summary = &summary
+    truncated.truncation = describe_truncation(&qr, space)
     if space.failed:
         return
     cdef Matrix vectors = part(square, 0, qr.rank, 0, qr.rank)

@@ -9,9 +9,9 @@ from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport column, copy, norm, part, solve_upper, vector
 from ridgecore._numerics.double_double cimport over, to_double
 from ridgecore._numerics.workspace cimport take, take_doubles
-from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier, Truncation
+from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis
-from ridgecore._summary.rank cimport truncated_factor
+from ridgecore._summary.rank cimport condition_of, truncated_factor
 from ridgecore._summary.record cimport Summary, tail
 
 
@@ -23,11 +23,8 @@ cdef double TYPICAL_NOISE = 0.25  # Of the rank threshold, which has a wider mar
 cdef bint is_badly_scaled(
     const Problem* problem, const PivotedQR* qr, Workspace* space
 ) noexcept nogil:
-    """False too for more terms than the graded solver can afford."""
     cdef Py_ssize_t last = qr.rank - 1, k, entry
     cdef double largest = 0, least = INFINITY, size = 0
-    if problem.monomial.size > GRADED_LIMIT:
-        return False
     if problem.summary.basis.terms.degree == 1 and problem.tier[0] == Tier.FREE:
         return False  # The links are those of the centred columns.
     cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
@@ -54,18 +51,31 @@ cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noex
         noise[term] = TYPICAL_NOISE * qr.noise * qr.length[term] * norm(shares, rank)
 
 
+cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noexcept nogil:
+    """Valid unless the workspace has failed."""
+    cdef Py_ssize_t targets = qr.rotated.columns, j
+    cdef Truncation* truncation = <Truncation*>take(space, 1, sizeof(Truncation))
+    cdef double* noise = take_doubles(space, qr.rank + qr.dependence.columns)
+    cdef double* misfit = take_doubles(space, targets)
+    cdef double* scratch = take_doubles(space, qr.rank)
+    if space.failed:
+        return truncation
+    for j in range(targets):
+        misfit[j] = norm(column(qr.rotated, j) + qr.rank, qr.rotated.rows - qr.rank)
+    measure_noise(qr, noise, scratch)
+    truncation[0] = Truncation(qr.order, noise, misfit, condition_of(qr, space))
+    return truncation
+
+
 cdef Problem truncate_to_rank(
     const Problem* problem, const PivotedQR* qr, Workspace* space
 ) noexcept nogil:
     cdef Py_ssize_t targets = qr.rotated.columns, j
     cdef Problem truncated = problem[0]
     cdef Summary* summary = <Summary*>take(space, 1, sizeof(Summary))
-    cdef Truncation* truncation = <Truncation*>take(space, 1, sizeof(Truncation))
     cdef Matrix factor = truncated_factor(qr, space)
     cdef double* rotated = take_doubles(space, problem.summary.rotated.stride * targets)
-    cdef double* noise = take_doubles(space, factor.columns)
-    cdef double* misfit = take_doubles(space, targets)
-    cdef double* scratch = take_doubles(space, qr.rank)
+    truncated.truncation = describe_truncation(qr, space)
     if space.failed:
         return truncated
     summary[0] = problem.summary[0]
@@ -75,9 +85,5 @@ cdef Problem truncate_to_rank(
     copy(qr.rotated, summary.rotated)
     for j in range(targets):
         tail(summary, j)[0] = tail(problem.summary, j)[0]
-        misfit[j] = norm(column(qr.rotated, j) + qr.rank, qr.rotated.rows - qr.rank)
-    measure_noise(qr, noise, scratch)
-    truncation[0] = Truncation(qr.order, noise, misfit)
     truncated.summary = summary
-    truncated.truncation = truncation
     return truncated

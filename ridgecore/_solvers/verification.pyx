@@ -4,11 +4,10 @@
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs
+from libc.math cimport fabs, isfinite
 from libc.stdint cimport uint32_t
 
-from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport add_scaled, clear, column, norm, vector
+from ridgecore._numerics.dense cimport add_scaled, clear, column, next_random, norm, vector
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport side_of
@@ -26,7 +25,7 @@ cdef double tolerance_of(const Summary* summary, Py_ssize_t target, double condi
 cdef void add_fit(Matrix r, double sign, const double* z, double* out) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(r.columns):
-        if z[k] and norm(column(r, k), r.rows):  # The z of a term that vanishes may be infinite.
+        if isfinite(z[k]) or norm(column(r, k), r.rows):  # A term that vanishes may overflow.
             add_scaled(out, sign * z[k], column(r, k), r.rows)
 
 
@@ -78,8 +77,7 @@ cdef Problem jittered(const Problem* problem, Workspace* space) noexcept nogil:
         return out
     for k in range(r.columns):
         for i in range(r.rows):
-            state = 1664525 * state + 1013904223
-            column(moved, k)[i] = column(r, k)[i] * (1 + DBL_EPSILON * (<int>(state >> 30) - 1))
+            column(moved, k)[i] = column(r, k)[i] * (1 + 2 * DBL_EPSILON * next_random(&state))
     summary[0] = problem.summary[0]
     summary.factor = moved
     out.summary = summary

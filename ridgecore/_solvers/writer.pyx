@@ -134,13 +134,13 @@ cdef void round_coefficients(
     """Write each c of the answer, and its evaluation error."""
     cdef Py_ssize_t size = answer.z.rows, j
     cdef DoubleDouble* reach = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
+    cdef double error
     if space.failed:
         return
     measure_reach(summary, reach)
     for j in range(answer.z.columns):
-        solution_at(answer, records, j).evaluation_error = round_target(
-            answer.c + j * size, reach, size, rms[j], column(answer.z, j) + size
-        )
+        error = round_target(answer.c + j * size, reach, size, rms[j], column(answer.z, j) + size)
+        solution_at(answer, records, j).evaluation_error = max(error, answer.drift)
 
 
 cdef void write_solutions(

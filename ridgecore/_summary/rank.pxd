@@ -15,14 +15,15 @@ cdef struct PivotedQR:
 
 
 cdef double rank_threshold(const Summary* summary) noexcept nogil
-cdef double column_noise(const Summary* summary) noexcept nogil
 cdef bint is_surely_full_rank(const Summary* summary, double rcond) noexcept nogil
 cdef void assess(Summary* summary, Workspace* space) noexcept nogil
 cdef Py_ssize_t rank_without_constant(const Summary* summary) noexcept nogil
+cdef double length_of(const Summary* summary, Py_ssize_t term) noexcept nogil
 cdef void cut_at(PivotedQR* qr, Py_ssize_t rank) noexcept nogil
 cdef PivotedQR factorise_in_units(
     Matrix columns, double* length, double noise, Matrix sides, Workspace* space
 ) noexcept nogil
 cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil
+cdef double condition_of(const PivotedQR* qr, Workspace* space) noexcept nogil
 cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nogil
-cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil
+cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept nogil

@@ -5,7 +5,7 @@ several variables it is the number of pivots of `pivoted_qr` above `rank_thresho
 `is_surely_full_rank` spares most fits that factorisation.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, hypot, sqrt
 
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport (
@@ -13,7 +13,7 @@ from ridgecore._numerics.dense cimport (
     vector,
 )
 from ridgecore._numerics.lapack cimport reduce_by_qr
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
 
@@ -22,8 +22,6 @@ cdef enum:
 
 # Far enough above the square of the threshold to cover the error of an estimated rcond.
 cdef double SURELY_FULL_RANK = 1e-22
-# In the user's terms, a column also carries the rounding of lower terms times their offsets.
-cdef double LEAST_COLUMN_NOISE = 1e-13
 
 
 cdef double rank_threshold(const Summary* summary) noexcept nogil:
@@ -37,13 +35,6 @@ cdef double rank_threshold(const Summary* summary) noexcept nogil:
     cdef double rows = max(1.0, min(summary.head.count, 1024.0) / 16)
     cdef double magnification = max(summary.head.magnification / 4, 1.0)
     return min(min(1e-14 * sqrt(columns * rows), 5e-13) * magnification, 1e-11)
-
-
-cdef double column_noise(const Summary* summary) noexcept nogil:
-    """The share of a column of R that an elimination must not take for a pivot."""
-    if summary.head.rank != UNKNOWN_RANK:
-        return 0
-    return max(rank_threshold(summary), LEAST_COLUMN_NOISE)
 
 
 cdef bint is_surely_full_rank(const Summary* summary, double rcond) noexcept nogil:
@@ -79,10 +70,13 @@ cdef Py_ssize_t rank_without_constant(const Summary* summary) noexcept nogil:
     return rank
 
 
-cdef double likely_length(const Summary* summary, Py_ssize_t term) noexcept nogil:
-    """What the column of a constant variable would measure if that varied by its own size."""
+cdef double length_of(const Summary* summary, Py_ssize_t term) noexcept nogil:
+    """Of a column of R. For one of zeros, what it would be if its variable varied by its size."""
     cdef Py_ssize_t degree = summary.basis.terms.degree
     cdef Py_ssize_t at = summary.basis.terms.variable[term] * (degree + 1)
+    cdef double length = norm(column(summary.factor, term), summary.factor.rows)
+    if length or summary.basis.terms.kind != Kind.LINEAR:
+        return length or fabs(summary.factor.data[0])
     return fabs(summary.factor.data[0]) * summary.basis.scale[at] / summary.basis.scale[at + degree]
 
 
@@ -137,8 +131,13 @@ cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space
     cdef Py_ssize_t k
     if not space.failed:
         for k in range(r.columns):
-            length[k] = norm(column(r, k), r.rows) or likely_length(summary, k)
+            length[k] = length_of(summary, k)
     return factorise_in_units(r, length, rank_threshold(summary), sides, space)
+
+
+cdef double condition_of(const PivotedQR* qr, Workspace* space) noexcept nogil:
+    """About that of the independent terms."""
+    return 1 / sqrt(triangular_rcond(qr.upper, space))
 
 
 cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nogil:
@@ -181,11 +180,11 @@ cdef double make_up_for(
 
 
 cdef void drop_rounding(
-    const PivotedQR* qr, const double* sensitivity, double* shares, Workspace* space
+    const PivotedQR* qr, const double* sensitivity, double* shares, bint refit, Workspace* space
 ) noexcept nogil:
     """Zero the shares of one dependent column that are within their errors."""
     cdef Py_ssize_t rank = qr.rank, i
-    cdef double noise = qr.noise * max(1.0, norm(shares, rank))
+    cdef double noise = qr.noise * hypot(1, norm(shares, rank))
     cdef double* change = take_doubles(space, rank)
     cdef double* cleaned = take_doubles(space, rank)
     if space.failed:
@@ -197,14 +196,18 @@ cdef void drop_rounding(
             add_scaled(change, shares[i], column(qr.upper, i), i + 1)
             cleaned[i] = 0
     # Between nearly parallel terms small shares can be real; then the column would change.
-    if norm(change, rank) == 0 or make_up_for(qr, change, cleaned, space) < 4 * noise:
+    cdef double left = norm(change, rank)
+    if left and refit:
+        left = make_up_for(qr, change, cleaned, space)
+    if left < 4 * (noise if refit else qr.noise):
         copy(vector(cleaned, rank), vector(shares, rank))
 
 
-cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil:
+cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept nogil:
     """Replace `dependence` by upper⁻¹·dependence, with exact zeros for mere rounding.
 
     A stray 1e-16 would let the minimum norm trade a term against one of a very different scale.
+    With `refit`, the other shares make up for those that are dropped.
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t rank = qr.rank, i, j
@@ -221,7 +224,9 @@ cdef void solve_dependence(PivotedQR* qr, Workspace* space) noexcept nogil:
         sensitivity[i] = norm(column(inverse, i), rank)
         worst = max(worst, sensitivity[i])
     for j in range(qr.dependence.columns):
-        drop_rounding(qr, sensitivity, column(qr.dependence, j), space)
+        if should_stop(space):
+            break
+        drop_rounding(qr, sensitivity, column(qr.dependence, j), refit, space)
         space.top = ready
     qr.noise *= min(worst, 1e3)
     space.top = mark

@@ -44,6 +44,7 @@ cdef struct Head:
     double low  # A polynomial's range of x, less its origin.
     double high
     double magnification  # By how much merging has magnified the rounding of a column of R.
+    double rounding  # The most that `remove_rounding` changed a variable, as a share of its size.
 
 
 cdef struct Tail:
@@ -123,6 +124,10 @@ cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
 
 cdef inline void clear_head(Head* head) noexcept nogil:
     memset(head, 0, sizeof(Head))
+
+
+cdef inline void note_change(Summary* summary, double share) noexcept nogil:
+    summary.head.rounding = max(summary.head.rounding, share)
 
 
 cdef inline bint has_rows(const Summary* summary) noexcept nogil:

@@ -5,7 +5,7 @@ what is rounding in one chunk may be part of a trend over all of them.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, hypot, sqrt
+from libc.math cimport INFINITY, fabs, hypot, sqrt
 
 from ridgecore._kernels.types cimport Kind, Matrix
 from ridgecore._numerics.dense cimport (
@@ -18,7 +18,7 @@ from ridgecore._summary.basis cimport use_powers
 from ridgecore._summary.rank cimport (
     PivotedQR, assess, cut_at, factorise_in_units, rank_threshold, solve_dependence,
 )
-from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, set_height, tail
+from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, note_change, set_height, tail
 from ridgecore._summary.substitution cimport Substitution, substitute
 
 
@@ -27,6 +27,7 @@ cdef enum:
 
 cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.3.
 cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
+cdef double LEAST_GRAM_RCOND = 1e-12  # Under this, the rcond of a product is itself rounding.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
 
 
@@ -84,10 +85,14 @@ cdef bint is_coarser_than(const Summary* summary, Py_ssize_t variable, double sh
     return deviation > 0 and reach * (mean + deviation) > share * deviation
 
 
+cdef inline double unit_at_node(const Summary* summary, Py_ssize_t k) noexcept nogil:
+    return spacing_at(summary.basis.origin[0] + summary.basis.node[k], summary.basis.epsilon[0])
+
+
 cdef bint is_twin(const Summary* summary, Py_ssize_t k) noexcept nogil:
     """Whether only rounding separates a Newton node from an earlier one."""
     cdef const double* node = summary.basis.node
-    cdef double unit = spacing_at(summary.basis.origin[0] + node[k], summary.basis.epsilon[0])
+    cdef double unit = unit_at_node(summary, k)
     cdef Py_ssize_t i
     if summary.basis.chebyshev:
         return False
@@ -111,23 +116,36 @@ cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
     return False
 
 
+cdef bint holds_variable(const Summary* summary, Py_ssize_t term, Py_ssize_t v) noexcept nogil:
+    while term and summary.basis.terms.variable[term] != v:
+        term = summary.basis.terms.parent[term]
+    return term != 0
+
+
 cdef void make_constant(Summary* summary, Py_ssize_t variable) noexcept nogil:
     """Move the node to the mean, and take every term that holds the variable to be 0."""
+    cdef Py_ssize_t height = summary.factor.rows, k
     cdef double node = summary.basis.node[node_of(summary, variable)]
+    note_change(summary, deviation_of(summary, variable, height) / fabs(mean_of(summary, variable)))
     use_powers(&summary.basis, variable, node + mean_past_node(summary, variable), 0)
-    clear(part(summary.factor, 0, summary.factor.rows, variable + 1, 1))
+    clear(part(summary.factor, 0, height, variable + 1, 1))
+    for k in range(summary.basis.terms.variables + 1, summary.factor.columns):
+        if holds_variable(summary, k, variable):
+            clear(part(summary.factor, 0, height, k, 1))
 
 
 cdef void join_twins(Summary* summary, Workspace* space) noexcept nogil:
     """A last node that is a twin shows that every x lies on an earlier one, to rounding."""
     cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, k
+    cdef double width = summary.head.high - summary.head.low
     if is_constant(summary, 0):
         make_constant(summary, 0)
         height = 1
     while is_twin(summary, height - 1):
         height -= 1
+        note_change(summary, unit_at_node(summary, height) / width)
         for k in range(height - 1, size):
-            summary.basis.scale[k] = reciprocal_power(summary.head.high - summary.head.low)
+            summary.basis.scale[k] = reciprocal_power(width)
     if height < summary.factor.rows:
         clear(part(summary.factor, 0, summary.factor.rows, height, size - height))
         set_height(summary, height, Form.HOUSEHOLDER)
@@ -142,40 +160,39 @@ cdef void fold_lost_rows(Summary* summary, Py_ssize_t old_height) noexcept nogil
     tail(summary, 0).residual = hypot(tail(summary, 0).residual, lost)
 
 
-cdef void measure_units(const Summary* summary, double* unit) noexcept nogil:
-    """By term, the length of a column of R whose rms is one unit. No unit is under R's own noise."""
+cdef void copy_uncentred(const Summary* summary, Matrix out, double* unit) noexcept nogil:
+    """The constant and the first variables, with the length of a column whose rms is one unit."""
     cdef Py_ssize_t variables = summary.basis.terms.variables, v
-    cdef double root = fabs(summary.factor.data[0]), noise = rank_threshold(summary), least
-    unit[0] = root * noise * DBL_EPSILON  # The constant is exact.
-    for v in range(variables):
-        least = noise / DEPENDENT_RMS * deviation_of(summary, v, summary.factor.rows)
-        unit[v + 1] = max(unit_of(summary, v), least) * scale_of(summary, v) * root or root
+    cdef double root = summary.factor.data[0], noise = rank_threshold(summary), least
+    copy(part(summary.factor, 0, out.rows, 0, out.columns), out)
+    unit[0] = fabs(root) * noise * DBL_EPSILON  # The constant is exact.
+    for v in range(out.columns - 1):
+        column(out, v + 1)[0] = mean_of(summary, v) * scale_of(summary, v) * root
+        least = noise / DEPENDENT_RMS * deviation_of(summary, v, out.rows)  # R's own rounding.
+        unit[v + 1] = fabs(root) * (max(unit_of(summary, v), least) * scale_of(summary, v) or 1)
         unit[v + 1] *= 1 + TIE_BREAK * (v - variables) / variables
 
 
 cdef bint spans_all_rows(const Summary* summary, Workspace* space) noexcept nogil:
-    """With many more variables than rows, whether the first already leave no room for rounding."""
-    cdef Py_ssize_t rows = summary.factor.rows - 1, count = rows + rows // 4 + GLANCE, i, v
+    """With more variables than rows, whether the first few leave no direction to rounding."""
+    cdef Py_ssize_t rows = summary.factor.rows, count = rows + rows // 4 + GLANCE, i, k
     if count > summary.basis.terms.variables:
-        count = summary.basis.terms.variables
-    if count < rows:
         return False
-    cdef Matrix first = take_matrix(space, rows, count), gram = take_matrix(space, rows, rows + 1)
-    cdef double unit, shortest
+    cdef Matrix first = take_matrix(space, rows, count + 1), gram = take_matrix(space, rows, rows)
+    cdef double* unit = take_doubles(space, count + 1)
+    cdef double shortest = INFINITY
     if space.failed:
         return False
-    for v in range(count):
-        unit = max(unit_of(summary, v), DBL_EPSILON * deviation_of(summary, v, rows + 1)) or 1
-        unit *= scale_of(summary, v) * summary.factor.data[0]
+    copy_uncentred(summary, first, unit)
+    for k in range(1, count + 1):
         for i in range(rows):
-            column(first, v)[i] = column(summary.factor, v + 1)[i + 1] / unit
+            column(first, k)[i] /= unit[k]
     clear(gram)
-    syrk(first, False, part(gram, 0, rows, 0, rows))
-    shortest = gram.data[0]
+    syrk(part(first, 0, rows, 1, count), False, gram)
     for i in range(rows):
         shortest = min(shortest, column(gram, i)[i])
-    cdef double rcond = solve_positive(part(gram, 0, rows, 0, rows), column(gram, rows), 0, space)
-    return rcond > 1e-12 and rcond * shortest > RCOND_MARGIN * DEPENDENT_RMS**2
+    cdef double rcond = solve_positive(gram, unit, 0, space)
+    return rcond > LEAST_GRAM_RCOND and rcond * shortest > RCOND_MARGIN * DEPENDENT_RMS**2
 
 
 cdef PivotedQR factorise_variables(const Summary* summary, Workspace* space) noexcept nogil:
@@ -188,10 +205,7 @@ cdef PivotedQR factorise_variables(const Summary* summary, Workspace* space) noe
     qr.rank = 0
     if space.failed:
         return qr
-    copy(part(summary.factor, 0, height, 0, size), columns)
-    for k in range(1, size):
-        column(columns, k)[0] = mean_of(summary, k - 1) * scale_of(summary, k - 1) * columns.data[0]
-    measure_units(summary, unit)
+    copy_uncentred(summary, columns, unit)
     qr = factorise_in_units(columns, unit, DEPENDENT_RMS, part(columns, 0, height, 0, 0), space)
     for k in range(2, qr.rank):
         copy(part(qr.upper, 0, k, k, 1), vector(shares, k))
@@ -246,28 +260,21 @@ cdef void mark_as_dependent(Summary* summary) noexcept nogil:
 
 
 cdef void flatten_constants(Summary* summary) noexcept nogil:
-    cdef Py_ssize_t v, k
+    cdef Py_ssize_t v
     for v in range(summary.basis.terms.variables):
         if is_coarser_than(summary, v, 1) and is_constant(summary, v):
             make_constant(summary, v)
             mark_as_dependent(summary)
-            for k in range(summary.basis.terms.variables + 1, summary.factor.columns):
-                if holds_variable(summary, k, v):
-                    clear(part(summary.factor, 0, summary.factor.rows, k, 1))
-
-
-cdef bint holds_variable(const Summary* summary, Py_ssize_t term, Py_ssize_t v) noexcept nogil:
-    while term and summary.basis.terms.variable[term] != v:
-        term = summary.basis.terms.parent[term]
-    return term != 0
 
 
 cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogil:
     cdef PivotedQR qr = factorise_variables(summary, space)
     cdef Py_ssize_t k
-    if space.failed or not leaves_rounding(summary, &qr):
+    if space.failed or qr.dependence.columns == 0:
         return
-    solve_dependence(&qr, space)
+    if qr.rank < summary.factor.rows and not leaves_rounding(summary, &qr):
+        return
+    solve_dependence(&qr, True, space)
     cdef int* place = <int*>take(space, summary.basis.terms.variables + 1, sizeof(int))
     if space.failed:
         return

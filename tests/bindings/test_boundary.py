@@ -167,7 +167,7 @@ MISTAKES = {
     "terms": lambda: Model(1000, 50),
     "height": lambda: with_head(MANY, height=SIZE + 1, rank=SIZE + 1),
     "rank": lambda: with_head(MANY, rank=SIZE + 1),
-    "form": lambda: with_head(PLANES, form=4),
+    "form": lambda: with_head(MANY, form=4),
     "design": lambda: Summaries(MODEL, SIZE, MANY.designs, MANY.targets, EACH),
     "order": lambda: summarise_all(BATCH, MODEL, EACH + 1, None),
     "several_as_one": lambda: fit_single(BATCH, MODEL, None, 0, None),

@@ -8,9 +8,10 @@ from ridgecore._summary.basis cimport Change, change_of_basis
 
 cdef bint powers_cancel(const Problem* problem, double limit, Workspace* space) noexcept nogil:
     """Whether some working term is a sum of powers of x that are `limit` times its size."""
-    if problem.summary.basis.terms.kind == Kind.LINEAR:
+    cdef Kind kind = problem.summary.basis.terms.kind
+    if kind == Kind.LINEAR:
         return False
-    if problem.summary.head.rank < problem.monomial.size:
+    if kind == Kind.POLYNOMIAL and problem.summary.head.rank < problem.monomial.size:
         return limit == DD_LIMIT  # Terms beyond the rank say nothing, so be safe.
     cdef Mark mark = space.top
     cdef const Change* change = &problem.monomial

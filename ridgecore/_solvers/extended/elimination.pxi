@@ -1,15 +1,24 @@
 # Gaussian elimination of F = R M⁻¹W⁻¹, for whichever `Real` the including file defines.
 
-from ridgecore._numerics.dense cimport norm
-from ridgecore._summary.rank cimport column_noise
+from libc.stdint cimport uint32_t
+
+from ridgecore._numerics.dense cimport next_random
+from ridgecore._numerics.workspace cimport should_stop
 
 include "weighted.pxi"
+
+
+cdef enum:
+    TRACERS = 3  # One alone could cancel by chance.
 
 
 cdef struct Elimination:
     Py_ssize_t rows
     Py_ssize_t columns
     BoundedMatrix f  # By columns. The rows and columns of past pivots are exact zeros.
+    # For each column, some rows of F for an R that is only the noise of its dependent columns.
+    # They go through the same steps, and so show how large that noise has become.
+    Real* tracers
     Real* floor  # Per column: entries under this are the rounding of R.
     double* source_bits  # Of each entry in the pivot's column.
 
@@ -19,17 +28,39 @@ cdef inline void clear_entry(Elimination* work, Py_ssize_t i, Py_ssize_t k) noex
     work.f.log2_error[i + k * work.rows] = -INFINITY
 
 
+cdef void update_floor(Elimination* work, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t i
+    work.floor[k] = real(0)
+    for i in range(k * TRACERS, (k + 1) * TRACERS):
+        if larger(work.tracers[i], work.floor[k]):
+            work.floor[k] = size_of(work.tracers[i])
+
+
+cdef void fill_tracers(
+    const Problem* problem, const Change* inverse, const Real* shares, Elimination* work,
+    double* noise,
+) noexcept nogil:
+    cdef uint32_t state = 0
+    cdef Py_ssize_t i, k, entry
+    cdef Real total
+    for i in range(TRACERS):
+        for k in range(work.columns):
+            noise[k] = problem.truncation.noise[k] if problem.truncation else 0
+            noise[k] *= 2 * next_random(&state)
+            total = real(0)
+            for entry in range(inverse.start[k], inverse.start[k + 1]):
+                if noise[inverse.row[entry]]:
+                    total = add(total, mul(shares[entry], real(noise[inverse.row[entry]])))
+            work.tracers[i + k * TRACERS] = total
+    for k in range(work.columns):
+        update_floor(work, k)
+
+
 cdef void fill(
     const Problem* problem, const Change* inverse, const Real* shares, Elimination* work
 ) noexcept nogil:
-    cdef Matrix r = problem.summary.factor
-    cdef double noise = column_noise(problem.summary)
-    cdef Py_ssize_t i, k
-    cdef Real diagonal
-    add_weighted_factor(r, inverse, shares, work.f)
-    for k in range(work.columns):
-        diagonal = shares[inverse.start[k + 1] - 1]
-        work.floor[k] = size_of(mul(real(noise * norm(column(r, k), work.rows)), diagonal))
+    cdef Py_ssize_t i
+    add_weighted_factor(problem.summary.factor, inverse, shares, work.f)
     if problem.tier[0] == Tier.FORBIDDEN:
         for i in range(work.rows):
             clear_entry(work, i, 0)
@@ -48,14 +79,16 @@ cdef Py_ssize_t find_pivot(const Elimination* work) noexcept nogil:
 
 
 cdef bint is_resolved(const Elimination* work, Py_ssize_t pivot) noexcept nogil:
-    """Whether all errors are negligible beside the pivot or, if there is none, are 0."""
-    cdef double limit = -INFINITY
-    cdef Py_ssize_t at
+    """Whether all errors are negligible beside the pivot, or under the floor."""
+    cdef double limit = -INFINITY, floor
+    cdef Py_ssize_t k, at
     if pivot >= 0:
         limit = bits_of(work.f.entries[pivot]) + MOST_LOG2_ERROR
-    for at in range(work.rows * work.columns):
-        if work.f.log2_error[at] > limit:
-            return False
+    for k in range(work.columns):
+        floor = max(limit, bits_of(work.floor[k]))
+        for at in range(k * work.rows, (k + 1) * work.rows):
+            if work.f.log2_error[at] > floor:
+                return False
     return True
 
 
@@ -75,6 +108,10 @@ cdef void reduce_column(
         if sign_of(share) and sign_of(source_values[i]):
             rest = sub(values[i], mul(source_values[i], share))
             values[i] = rest if larger(rest, mul(rounding, values[i])) else real(0)
+    for i in range(TRACERS):
+        rest = mul(work.tracers[i + source * TRACERS], share)
+        work.tracers[i + k * TRACERS] = sub(work.tracers[i + k * TRACERS], rest)
+    update_floor(work, k)
 
 
 cdef void eliminate(Elimination* work, Py_ssize_t pivot, Factors* out) noexcept nogil:
@@ -113,15 +150,18 @@ cdef bint factorise(
         rows=rows,
         columns=inverse.size,
         f=take_zeros(space, rows, inverse.size, False),
+        tracers=<Real*>take(space, TRACERS * inverse.size, sizeof(Real)),
         floor=<Real*>take(space, inverse.size, sizeof(Real)),
         source_bits=take_doubles(space, rows),
     )
+    cdef double* scratch = take_doubles(space, inverse.size)
     cdef bint is_accurate = True
     out.rank = 0
     if space.failed:
         return False
     fill(problem, inverse, shares, &work)
-    while out.rank < rows:
+    fill_tracers(problem, inverse, shares, &work, scratch)
+    while out.rank < rows and not should_stop(space):
         pivot = find_pivot(&work)
         is_accurate = is_accurate and is_resolved(&work, pivot)
         if pivot < 0:

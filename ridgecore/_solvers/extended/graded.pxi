@@ -10,7 +10,7 @@ from libc.math cimport fabs, hypot
 
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport clear, norm, solve_positive
-from ridgecore._numerics.workspace cimport Mark, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop, take_matrix
 from ridgecore._solvers.problem cimport FARTHEST_MOVE, Truncation, side_of
 from ridgecore._summary.basis cimport change_of_basis
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
@@ -38,6 +38,8 @@ cdef double factor_system(Graded* solver, Workspace* space) noexcept nogil:
         return 0
     clear(rounded)
     for i in range(height):
+        if should_stop(space):
+            return 0
         lower = solver.system + i * height
         for j in range(i + 1):
             scratch[j] = add(
@@ -97,7 +99,9 @@ cdef void write_solution(Graded* solver, DoubleDouble* c, double* z) noexcept no
         c[k] = to_dd(mul(solver.value[r.rows + k], tableau.unweighting[k]))
     for i in range(r.rows):
         z[i] = rounded_off(fit[i])
-    cdef double reach = FARTHEST_MOVE * norm(z, r.rows)
+    cdef double reach = norm(z, r.rows)
+    if tableau.truncation:
+        reach *= max(FARTHEST_MOVE, tableau.truncation.condition)
     for i in range(r.rows, r.columns):
         term = tableau.other[i] - r.rows - r.columns
         z[term] = rounded_off(inner_product(solver.scratch, row_of(tableau, i), r.columns))
@@ -177,7 +181,7 @@ cdef bint solve_from(
         value=<Real*>take(space, height + size, sizeof(Real)),
         scratch=<Real*>take(space, height + size, sizeof(Real)),
     )
-    if space.failed or not choose_unknowns(&solver.tableau, answer.z.data):
+    if space.failed or not choose_unknowns(&solver.tableau, answer.z.data, space):
         return False
     if not keeps_free_terms(problem, &solver.tableau, start):
         return False
@@ -188,6 +192,8 @@ cdef bint solve_from(
     if answer.rank == UNKNOWN_RANK:
         answer.rank = truncated_rank(problem, &solver.tableau)
     for j in range(answer.z.columns):
+        if should_stop(space):
+            return False
         answer.misfit[j] = find_values(&solver, j, column(answer.z, j))
         if problem.truncation:
             answer.misfit[j] = hypot(answer.misfit[j], problem.truncation.misfit[j])

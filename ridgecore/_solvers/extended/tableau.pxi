@@ -255,10 +255,12 @@ cdef bint has_small_errors(const Tableau* tableau) noexcept nogil:
     return True
 
 
-cdef bint choose_unknowns(Tableau* tableau, double* scratch) noexcept nogil:
+cdef bint choose_unknowns(Tableau* tableau, double* scratch, Workspace* space) noexcept nogil:
     """Returns whether K, and with it the fit, has survived the cancellation."""
     cdef Py_ssize_t size = tableau.size, best
     for _ in range(4 * size + 4):
+        if should_stop(space):
+            return False
         if tableau.truncation:
             drop_noise(tableau, scratch)
         best = next_pivot(tableau)
