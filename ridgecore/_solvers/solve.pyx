@@ -5,7 +5,7 @@ from libc.math cimport NAN, fabs
 from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.dense cimport column, part, set_identity
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
 from ridgecore._solvers.choice cimport needs_extra_precision, solve_ridge
 from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso cimport extended, in_double
@@ -75,6 +75,8 @@ cdef void solve_each_lasso(
     cdef Py_ssize_t width = solution_width(summary.basis.terms), j
     cdef Summary single = summary[0]
     for j in range(summary.rotated.columns):
+        if space.failed:
+            return
         single.rotated = part(summary.rotated, 0, summary.rotated.rows, j, 1)
         solve_path(&single, penalty, &penalty.alpha, 1, records + j * width, space)
 
@@ -154,7 +156,7 @@ cdef double solve_path(
         lasso = begin_lasso(&problem, penalty, &ceiling, space)
     cdef Mark ready = space.top
     for j in range(count - 1, -1, -1):
-        if space.failed:
+        if should_stop(space):
             break
         if lasso == NULL or alphas[j] == 0:
             each.alpha = alphas[j]

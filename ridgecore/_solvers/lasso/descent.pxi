@@ -18,6 +18,7 @@ cdef enum Role:
 
 cdef struct Lasso:
     const Problem* problem
+    Workspace* space  # After Ctrl-C loops end early, and leave a valid but useless active set.
     double l1_ratio
     Py_ssize_t size
     Py_ssize_t skipped  # Rows of R left out: a free intercept meets the first exactly.
@@ -105,6 +106,8 @@ cdef void refactor(Lasso* lasso) noexcept nogil:
     active.count = 0
     active.rows = active.height
     for j in range(count):
+        if should_stop(lasso.space):
+            return
         enter(lasso, term[j])
 
 
@@ -211,6 +214,8 @@ cdef Py_ssize_t worst_violator(Lasso* lasso) noexcept nogil:
                     largest = violation
         if worst == NONE or violation_exceeds_rounding(lasso, worst):
             return worst
+        if should_stop(lasso.space):
+            return NONE
         clip_gradient(lasso, worst)
 
 
@@ -249,13 +254,15 @@ cdef Py_ssize_t enter_violator(Lasso* lasso) noexcept nogil:
     """Enter a term that lowers the objective, and return it; or NONE. There must be room."""
     cdef Real misfit = length(lasso.residual, lasso.active.height)
     cdef Py_ssize_t k = worst_violator(lasso)
-    while k != NONE:
+    while k != NONE and not should_stop(lasso.space):
         if try_entering(lasso, k, violates=True):
             return k
         k = worst_violator(lasso)
     # Under a faint penalty, rounding can hide that a spanned column is the cheaper one.
     for k in range(lasso.size):
         if may_enter(lasso, k) and larger(largest_gradient(lasso, k, misfit), lasso.bound[k]):
+            if should_stop(lasso.space):
+                return NONE
             if try_entering(lasso, k, violates=False):
                 return k
     return NONE
@@ -270,6 +277,8 @@ cdef bint descend(Lasso* lasso) noexcept nogil:
     cdef Py_ssize_t entered = NONE, left
     memset(lasso.blocked, 0, lasso.size)
     for _ in range(lasso.most_steps):
+        if should_stop(lasso.space):
+            return False
         if entered != NONE and made_singular(lasso, entered):
             aim_along_dependence(lasso)
         else:
@@ -284,8 +293,8 @@ cdef bint descend(Lasso* lasso) noexcept nogil:
             memset(lasso.blocked, 0, lasso.size)
         find_gradient(lasso)
         if lasso.active.count == lasso.active.capacity:
-            return worst_violator(lasso) == NONE
+            return worst_violator(lasso) == NONE and not lasso.space.failed
         entered = enter_violator(lasso)
         if entered == NONE:
-            return True
+            return not lasso.space.failed
     return False

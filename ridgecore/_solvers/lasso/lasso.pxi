@@ -12,7 +12,7 @@ from ridgecore._numerics.dense cimport (
     add_gram, clear, column, dot, norm, solve_positive, triangular_rcond,
 )
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, square_root, times, to_double
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, raised, stem_of, triangle_start
 from ridgecore._summary.record cimport Summary, tail
@@ -56,6 +56,7 @@ cdef void* reserve(const Problem* problem, const Penalty* penalty, Workspace* sp
         return NULL
     lasso[0] = Lasso(
         problem=problem,
+        space=space,
         l1_ratio=penalty.l1_ratio,
         size=size,
         skipped=skipped,
@@ -140,10 +141,16 @@ cdef double start(void* state) noexcept nogil:
     cdef Py_ssize_t k
     fill_values(&lasso.inverse, lasso.inverse_values)
     for k in range(lasso.size):
+        if should_stop(lasso.space):
+            return 0
         fill_column(lasso, k)
     fill_target(lasso)
     for k in range(lasso.size):
-        if lasso.role[k] == Role.UNPENALISED and not enter(lasso, k):
+        if lasso.role[k] != Role.UNPENALISED:
+            continue
+        if should_stop(lasso.space):
+            return 0
+        if not enter(lasso, k):
             remove_newest(&lasso.active)
     solve_for_signs(lasso)
     line_search(lasso)

@@ -60,6 +60,8 @@ cdef Ties find_ties(Lasso* lasso, Workspace* space) noexcept nogil:
     if space.failed:
         return ties
     for k in range(suspect_count):
+        if should_stop(space):
+            break
         if not enter(lasso, suspects[k]):
             add_if_tied(lasso, suspects[k], &ties)
         remove_newest(active)
