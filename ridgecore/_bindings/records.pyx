@@ -107,7 +107,7 @@ cdef bint is_consistent(const Head* head, const Terms* terms, Py_ssize_t stride)
     """Whether the sizes in a head are ones that a route could have written."""
     cdef bint whole = 0 <= head.height <= stride
     cdef bint triangular = head.form in (Form.CHOLESKY, Form.HOUSEHOLDER)
-    if head.form in (Form.NO_ROWS, Form.SPOILED):
+    if head.form in (Form.NO_ROWS, Form.SPOILED, Form.OVERFLOWED):
         return head.height == 0
     if not whole or head.height == 0:
         return False
@@ -219,6 +219,10 @@ cdef class Summaries:
     def spoiled(self):
         """Which fits met a NaN that was not omitted."""
         return self.head("form") == <int>Form.SPOILED
+
+    def overflowed(self):
+        """Which fits have a summary that float64 cannot hold."""
+        return self.head("form") == <int>Form.OVERFLOWED
 
     def rotated(self):
         """Each fit's Qᵀy without its shift, with zeros beyond the rows of its R."""

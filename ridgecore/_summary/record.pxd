@@ -10,6 +10,7 @@ cdef enum Form:
     CHOLESKY  # R is triangular and comes from trusted normal equations.
     HOUSEHOLDER  # R is triangular, of any condition.
     CENTRED_ROWS  # Only R's first column is triangular, as when terms outnumber rows.
+    OVERFLOWED  # float64 cannot hold the summary. Only the count of rows is kept.
 
 # How the rows became a summary. docs/architecture.md says when each is taken.
 cdef enum Route:
@@ -62,6 +63,7 @@ cdef struct Summary:
 
 
 cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept nogil
+cdef void set_overflowed(Summary* summary) noexcept nogil
 cdef void store_rows(
     Summary* summary, Matrix terms, Matrix targets, Workspace* space
 ) noexcept nogil
@@ -131,4 +133,4 @@ cdef inline void note_change(Summary* summary, double share) noexcept nogil:
 
 
 cdef inline bint has_rows(const Summary* summary) noexcept nogil:
-    return summary.head.form != Form.NO_ROWS and summary.head.form != Form.SPOILED
+    return summary.head.form not in (Form.NO_ROWS, Form.SPOILED, Form.OVERFLOWED)

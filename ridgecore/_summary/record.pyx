@@ -16,6 +16,17 @@ cdef void set_height(Summary* summary, Py_ssize_t height, Form form) noexcept no
     summary.head.chebyshev = summary.basis.chebyshev
 
 
+cdef void set_overflowed(Summary* summary) noexcept nogil:
+    """Leave no infinity in R or the targets, so that the fit looks like one without rows."""
+    cdef Head* head = summary.head
+    cdef double count = head.count
+    clear_head(head)
+    head.count = count
+    clear(part(summary.factor, 0, summary.factor.stride, 0, summary.factor.columns))
+    clear(part(summary.rotated, 0, summary.rotated.stride, 0, summary.rotated.columns))
+    set_height(summary, 0, Form.OVERFLOWED)
+
+
 cdef void store_rows(
     Summary* summary, Matrix terms, Matrix targets, Workspace* space
 ) noexcept nogil:
