@@ -4,8 +4,19 @@ from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solutions import Solutions
 
 def fitted_values(
-    data: Data, summaries: Summaries, solutions: Solutions, out: Floats, pool: Threads
+    data: Data,
+    summaries: Summaries,
+    solutions: Solutions,
+    out: Floats,
+    pool: Threads,
+    spares: bool = False,
 ) -> None: ...
 def response_norms(
-    data: Data, summaries: Summaries, z: Floats, z_of: Integers, out: Floats, pool: Threads
+    data: Data,
+    summaries: Summaries,
+    z: Floats,
+    z_of: Integers,
+    out: Floats,
+    pool: Threads,
+    spares: bool = False,
 ) -> None: ...

@@ -40,9 +40,11 @@ cdef int evaluate(Data data, Summaries summaries, Evaluation task, out, pool) ex
 
 
 def fitted_values(
-    Data data not None, Summaries summaries not None, Solutions solutions not None, out, pool
+    Data data not None, Summaries summaries not None, Solutions solutions not None, out, pool,
+    bint spares=False,
 ):
     cdef Evaluation task
+    task.spares = spares
     require(solutions.count == len(summaries), "a solution for each fit")
     require(solutions.size == summaries.model.size, "a coefficient for each term")
     task.z = solutions.first + sizeof(Solution) // 8
@@ -52,9 +54,12 @@ def fitted_values(
     evaluate(data, summaries, task, out, pool)
 
 
-def response_norms(Data data not None, Summaries summaries not None, z, z_of, out, pool):
+def response_norms(
+    Data data not None, Summaries summaries not None, z, z_of, out, pool, bint spares=False
+):
     """The norm of the values of several vectors of coefficients: z[z_of[fit]] for each fit."""
     cdef Evaluation task
+    task.spares = spares
     task.depth = z.shape[1]
     require(task.depth > 0, "some vectors")
     task.z_step = task.depth * summaries.model.size

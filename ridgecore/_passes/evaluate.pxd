@@ -14,6 +14,7 @@ cdef struct Evaluation:
     const int64_t* z_of
     Py_ssize_t z_step
     Py_ssize_t depth  # 0 asks for the values of one vector; more, for the norm of their values.
+    bint spares  # A value that float64 cannot hold is NaN, and not the end of the call.
     double* out  # A row per series.
 
 

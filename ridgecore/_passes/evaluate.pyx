@@ -1,6 +1,6 @@
 """Evaluate fits in their working basis, a tile of rows at a time."""
 
-from libc.math cimport NAN, hypot, sqrt
+from libc.math cimport NAN, hypot, isfinite, sqrt
 from libc.string cimport memcpy
 
 from ridgecore._kernels.dispatch cimport kernels
@@ -86,7 +86,10 @@ cdef Outcome evaluate_rows(
                 for i in range(scratch.block.count):
                     scratch.values[i] = NAN
             elif not evaluate_tile(task, each, scratch):
-                return Outcome.OUT_OF_RANGE
+                if not task.spares:
+                    return Outcome.OUT_OF_RANGE
+                for i in range(scratch.block.count):
+                    scratch.values[i] = scratch.values[i] if isfinite(scratch.values[i]) else NAN
             deliver(task, each, rows, start, scratch)
     return Outcome.DONE
 
