@@ -11,9 +11,9 @@ from ridgecore._inputs.penalty import check_alpha
 from ridgecore._inputs.source import Source, fit_one
 from ridgecore._inputs.terms import model_for
 from ridgecore._kernels.limits import REFINED_ROWS
-from ridgecore._results.errors import GridEdgeWarning, RankWarning, Status, warn
+from ridgecore._results.errors import FAILURES, GridEdgeWarning, RankWarning, Status, warn
 from ridgecore._results.fit import Fit
-from ridgecore._results.state import Setup, State, check_finished
+from ridgecore._results.state import Setup, State, check_finished, check_in_range
 from ridgecore._selection.search import Search, Searcher, chosen, open_edges
 
 
@@ -29,29 +29,51 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
     return State(setup, summaries, solutions, alpha)
 
 
+def _warn_of_rank(which: str) -> None:
+    warn(
+        f"The data do not determine every coefficient of {which}, so those of minimum norm "
+        "were chosen. Use fewer terms, or a ridge penalty.",
+        RankWarning,
+    )
+
+
+def _report_batch(state: State) -> bool:
+    """Where a single fit would raise, now or when a result is read, a batch has a status."""
+    solutions = state.solutions
+    solutions.mark_out_of_range()
+    if solutions.worst_status == Status.OK:
+        return False
+    statuses = solutions.field("status")
+    counts = {status: np.count_nonzero(statuses == status) for status in FAILURES}
+    if failed := sum(counts.values()):
+        causes = ", ".join(f"{count} {status.name}" for status, count in counts.items() if count)
+        warn(
+            f"{failed} of {len(solutions)} fits failed ({causes}; see status). Their results are "
+            "NaN where they could not be computed. Look for extreme values in their data.",
+            RuntimeWarning,
+        )
+    if deficient := np.count_nonzero(statuses == Status.RANK_DEFICIENT):
+        _warn_of_rank(f"{deficient} of {len(solutions)} fits (see status)")
+    return bool(deficient)
+
+
 def report_status(state: State) -> bool:
-    """Raise or warn if the status calls for it, and return whether it warned."""
+    """Raise or warn if the status calls for it, and return whether it warned of the rank."""
+    if state.setup.layout.shape:
+        return _report_batch(state)
     status = state.solutions.worst_status
     if not status:
         return False
     check_finished(status)
-    if state.setup.layout.shape:
-        deficient = np.count_nonzero(state.solutions.field("status") == Status.RANK_DEFICIENT)
-        which = f"{deficient} of {len(state.solutions)} fits (see status)" if deficient else ""
-    elif status == Status.EMPTY:
+    check_in_range(state.summaries)
+    if status == Status.EMPTY:
         raise ValueError(
             "x and y have no usable row: there are 0 rows, or each is masked, is NaN "
             "or has a sample_weight of 0."
         )
-    else:
-        which = "this fit" if status == Status.RANK_DEFICIENT else ""
-    if which:
-        warn(
-            f"The data do not determine every coefficient of {which}, so those of minimum norm "
-            "were chosen. Use fewer terms, or a ridge penalty.",
-            RankWarning,
-        )
-    return bool(which)
+    if status == Status.RANK_DEFICIENT:
+        _warn_of_rank("this fit")
+    return status == Status.RANK_DEFICIENT
 
 
 def solve(

@@ -101,10 +101,11 @@ cdef bint summarise_design(Data data, Summaries out, pool) except -1:
         outcome = summarise(&rows, &summary, False, runner, &space)
         close_workspace(&space)
     data.columns[rows.variables] = data.batch.y.first
-    # A NaN in x is no fault where every series masks it, so each series decides.
-    if outcome == Outcome.BAD_VALUE:
+    # A NaN or an overflow in x is no fault where a series masks it, so each series decides.
+    cdef bint is_faulty = outcome in (Outcome.BAD_VALUE, Outcome.OUT_OF_RANGE)
+    threads.conclude(Outcome.DONE if is_faulty else outcome)
+    if is_faulty:
         return False
-    threads.conclude(outcome)
     if has_rows(&summary):
         read_from_origins(&summary.basis, data.columns)
     return has_rows(&summary)

@@ -12,7 +12,8 @@ from ridgecore._numerics.workspace cimport (
 from ridgecore._passes.summarise cimport fit_one
 from ridgecore._solvers.problem cimport Intercept, Penalty
 from ridgecore._solvers.solution cimport Solution, solution_width
-from ridgecore._solvers.status cimport Status
+from ridgecore._solvers.status cimport Status, is_solved
+from ridgecore._solvers.writer cimport is_representable
 from ridgecore._summary.basis cimport lay_out_terms
 from ridgecore._summary.record cimport (
     Head, Summary, clear_head, design_width, stride_for, target_width, view_summary,
@@ -62,7 +63,7 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
         return Status.INVALID
     if found.status == Status.UNFINISHED:
         return Status.OUT_OF_RANGE
-    if found.evaluation_error == INFINITY or found.residual * found.residual == INFINITY:
+    if is_solved(found.status) and not is_representable(found):
         return Status.OUT_OF_RANGE
     memcpy(coef, solution + width - terms.size, 8 * terms.size)
     rss[0] = found.residual * found.residual

@@ -8,10 +8,13 @@ from libc.string cimport memcpy
 from ridgecore._bindings.buffers cimport address, require
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
 from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
+from ridgecore._numerics.dense cimport column
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles
 from ridgecore._summary.merge cimport merge
-from ridgecore._summary.record cimport Summary, has_rows, is_finite, stride_for, target_width
+from ridgecore._summary.record cimport (
+    Form, Summary, has_rows, is_finite, set_overflowed, stride_for, target_width,
+)
 from ridgecore._summary.records cimport Records, summary_of
 
 
@@ -21,6 +24,7 @@ cdef struct Sum:
     const Records* out
     const int64_t* fits  # Sorted by their design in `out`,
     const int64_t* bounds  # each of which has this range of them. NULL: one each, in order.
+    char* overflowed  # By fit.
 
 
 cdef Summary gather(
@@ -35,6 +39,19 @@ cdef Summary gather(
     for j in range(count):
         memcpy(summary.rotated.data + j * width, records.targets + fits[j] * width, 8 * width)
     return summary
+
+
+cdef bint has_overflowed(
+    const Summary* parts, Py_ssize_t count, const Summary* out, Py_ssize_t target
+) noexcept nogil:
+    """In one of the parts or in their sum. As in a pass over the rows, a NaN comes first."""
+    cdef Summary single = out[0]
+    cdef Py_ssize_t p
+    for p in range(count):
+        if parts[p].head.form == Form.OVERFLOWED:
+            return out.head.form != Form.SPOILED
+    single.rotated.data = column(out.rotated, target)
+    return has_rows(out) and not is_finite(&single)
 
 
 cdef Outcome merge_range(
@@ -58,23 +75,42 @@ cdef Outcome merge_range(
         if space.failed:
             break
         merge(parts, task.count, &out, space)
+        if space.failed:
+            break
         for j in range(count):
             memcpy(task.out.targets + fits[j] * width, out.rotated.data + j * width, 8 * width)
-        if has_rows(&out) and not space.failed and not is_finite(&out):
-            return Outcome.OUT_OF_RANGE
+            task.overflowed[fits[j]] = has_overflowed(parts, task.count, &out, j)
         space.top = mark
     return Outcome.DONE
 
 
+cdef Summaries with_overflows(Summaries summaries, fits):
+    """Mark these fits, each in a design of its own."""
+    cdef Summary summary
+    if summaries.design_of is not None:
+        designs = np.concatenate([summaries.designs, summaries.designs[summaries.design_of[fits]]])
+        design_of = summaries.design_of.copy()
+        design_of[fits] = np.arange(len(summaries.designs), len(designs))
+        summaries = Summaries(
+            summaries.model, summaries.stride, designs, summaries.targets, design_of
+        )
+    for fit in fits:
+        summary = summary_of(&summaries.records, fit, 1)
+        set_overflowed(&summary)
+    return summaries.take(np.arange(len(summaries)))  # Drops the designs that have no fit left.
+
+
 def merge_all(list parts not None, pool):
-    """Fits that share a design in every part share one in the result."""
+    """Fits that share a design in every part share one in the result, unless they overflow."""
     cdef Summaries first = parts[0], part
     require(first is not None, "summaries")
     cdef Model model = first.model
     cdef Py_ssize_t count = len(first), designs = count, rows = 0, p
     room = bytearray(len(parts) * sizeof(Records))
+    cdef bytearray overflowed = bytearray(count)
     cdef Sum task = Sum(
-        parts=<Records*>address(room), count=len(parts), out=NULL, fits=NULL, bounds=NULL
+        parts=<Records*>address(room), count=len(parts), out=NULL, fits=NULL, bounds=NULL,
+        overflowed=overflowed,
     )
     cdef bint shared = count > 1
     design_of = None
@@ -102,4 +138,4 @@ def merge_all(list parts not None, pool):
     cdef double cost = 2e4 + 4.0 * rows * model.size * stride
     cdef Items items = Items(count=designs, cost=cost, grain=1, one_by_one=model.size > QUIET_TERMS)
     for_each(merge_range, &task, items, pool)
-    return out
+    return with_overflows(out, np.flatnonzero(overflowed)) if 1 in overflowed else out

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy
 
 from ridgecore._bindings.buffers cimport address, doubles, require, writable_doubles
@@ -17,7 +17,9 @@ from ridgecore._solvers.solution cimport Solution, solution_width
 from ridgecore._solvers.vandermonde cimport (
     Vandermonde, apply_cutoff, examine_vandermonde, write_covariance,
 )
-from ridgecore._summary.record cimport Summary
+from ridgecore._summary.record cimport Form, Summary
+
+from ridgecore._bindings.threads import OUT_OF_RANGE
 
 cdef object empty = np.empty, NOTHING = np.empty(0)
 
@@ -26,7 +28,7 @@ cdef struct Review:
     const double* records
     Py_ssize_t count
     double cutoff
-    Py_ssize_t lowest_rank
+    Py_ssize_t lowest_rank  # Above the size, until a design has been examined.
     bint usable
     double* coef  # A column per fit, with the highest power first.
     double* s  # NULL unless wanted, as is `covariance`.
@@ -35,8 +37,21 @@ cdef struct Review:
     bint needs_rounding
 
 
+cdef void write_nan(Review* task, Py_ssize_t fit, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    task.tolerated[fit] = INFINITY
+    for k in range(size):
+        task.coef[k * task.count + fit] = NAN
+    if task.covariance:
+        for k in range(size * size):
+            task.covariance[fit * size * size + k] = NAN
+
+
 cdef Outcome review_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef Review* task = <Review*>turn.context
+    if summary.head.form == Form.OVERFLOWED:  # Such a design has one fit.
+        write_nan(task, turn.item, summary.factor.columns)
+        return Outcome.DONE
     cdef Py_ssize_t size = summary.factor.columns, width = solution_width(summary.basis.terms)
     cdef Py_ssize_t fit, k
     cdef double* c = take_doubles(turn.space, 2 * size)
@@ -47,7 +62,7 @@ cdef Outcome review_step(const Turn* turn, Summary* summary) noexcept nogil:
     task.usable &= design.usable
     if not task.usable:
         return Outcome.DONE
-    if design.rank < task.lowest_rank or turn.item == 0:
+    if design.rank < task.lowest_rank:
         task.lowest_rank = design.rank
         if task.s:
             memcpy(task.s, design.s, 8 * size)
@@ -80,7 +95,7 @@ def review(
     cdef bytearray tolerated = bytearray(8 * count)  # Cheaper than an array, and seldom returned.
     s = covariance = NOTHING
     cdef Review task = Review(
-        records=solutions.first, count=count, cutoff=cutoff, lowest_rank=size, usable=True,
+        records=solutions.first, count=count, cutoff=cutoff, lowest_rank=size + 1, usable=True,
         coef=<double*>address(coef), s=NULL, covariance=NULL,
         tolerated=<double*><char*>tolerated, needs_rounding=False,
     )
@@ -95,6 +110,8 @@ def review(
     for_each_fit(review_step, &task, fits, None)
     if not task.usable:
         return None
+    if task.lowest_rank > size:  # No column is left.
+        raise OverflowError(OUT_OF_RANGE)
     if task.needs_rounding:
         return coef, task.lowest_rank, s, covariance, np.frombuffer(tolerated)
     return coef, task.lowest_rank, s, covariance, None

@@ -8,7 +8,7 @@ from ridgecore._bindings.arrays cimport Data, View
 from ridgecore._bindings.records cimport Model, Regulariser
 from ridgecore._bindings.single cimport fit_into
 from ridgecore._bindings.solutions cimport Solutions
-from ridgecore._solvers.status cimport Status
+from ridgecore._solvers.status cimport is_solved
 
 from ridgecore._bindings.threads import BadValue
 
@@ -53,7 +53,7 @@ cdef tuple attempt(x, y, weight, bint polynomial, degree, Regulariser regularise
         )
     except (BadValue, OverflowError, TypeError, ValueError):
         return None
-    return found if (<Solutions>found[1]).at(0).status <= Status.RANK_DEFICIENT else None
+    return found if is_solved((<Solutions>found[1]).at(0).status) else None
 
 
 def fit_quickly(

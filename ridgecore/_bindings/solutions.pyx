@@ -10,7 +10,8 @@ from libc.string cimport memcpy
 from ridgecore._bindings.buffers cimport address, doubles, require
 from ridgecore._bindings.records cimport dtype_of, field_of
 from ridgecore._solvers.solution cimport Solver
-from ridgecore._solvers.status cimport Status
+from ridgecore._solvers.status cimport Status, is_solved
+from ridgecore._solvers.writer cimport is_representable
 
 cdef object empty = np.empty
 cdef Py_ssize_t Z_OFFSET = sizeof(Solution) // 8
@@ -42,6 +43,13 @@ SOLVERS = {
     <int>Solver.LASSO_DD: "lasso_dd",
     <int>Solver.LASSO_LONG: "lasso_long",
 }
+
+
+cdef inline int severity(Status status) noexcept nogil:
+    """The values are released, and out of order."""
+    if status == Status.UNFINISHED:
+        return <int>Status.HAS_NAN + 2
+    return <int>Status.HAS_NAN + 1 if status == Status.OUT_OF_RANGE else <int>status
 
 
 cdef Solutions solutions_in(records, double* first, Py_ssize_t count, Py_ssize_t size):
@@ -98,10 +106,19 @@ cdef class Solutions:
 
     @property
     def worst_status(self):
-        cdef int worst = Status.OK
+        cdef Status worst = Status.OK
         for number in range(self.count):
-            worst = max(worst, <int>self.at(number).status)
-        return worst
+            if severity(self.at(number).status) > severity(worst):
+                worst = self.at(number).status
+        return <int>worst
+
+    def mark_out_of_range(self):
+        """Give that status to fits whose coefficients or rss float64 cannot hold."""
+        cdef Solution* solution
+        for number in range(self.count):
+            solution = <Solution*>self.at(number)
+            if is_solved(solution.status) and not is_representable(solution):
+                solution.status = Status.OUT_OF_RANGE
 
     @property
     def worst_evaluation_error(self):

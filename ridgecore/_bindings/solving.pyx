@@ -6,7 +6,7 @@ Each call is a struct for its arguments, a step for one summary, and a function 
 import numpy as np
 
 from libc.float cimport DBL_MIN
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t
 
 from ridgecore._bindings.buffers cimport address, doubles, first_matrix
@@ -21,11 +21,15 @@ from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Penalty, Problem, Tier
 from ridgecore._solvers.solution cimport solution_width
 from ridgecore._solvers.solve cimport find_response, solve, solve_path
-from ridgecore._summary.record cimport Summary, has_rows
+from ridgecore._summary.record cimport Form, Summary, has_rows, tail
+from ridgecore._summary.records cimport summary_of
 
 
 cdef enum:
     RUN = 256  # Fits that are solved at once when they share a design and an alpha.
+
+# A y beyond this can overflow in a solver, which would take its whole run to another method.
+cdef double HUGE_TARGET = 1e60
 
 
 cdef struct Strengths:
@@ -60,14 +64,55 @@ cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
-def solve_all(Summaries summaries not None, Regulariser regulariser not None, alphas, pool):
+cdef Solutions solve_fits(Summaries summaries, Regulariser regulariser, alphas, bint in_runs, pool):
     cdef Solutions solutions = new_solutions((len(summaries),), summaries.model.size)
     cdef Solving task = Solving(strengths_of(summaries, regulariser, alphas), solutions.first)
     cdef Fits fits = fits_of(summaries, None, 1)
-    if alphas.size == 1 and 2 * len(summaries.designs) < len(summaries):
+    if in_runs and 2 * len(summaries.designs) < len(summaries):
         fits.items.grain = RUN
         fits.items.cost = 2000 + 20.0 * summaries.model.size * summaries.stride
     for_each_fit(solve_step, &task, fits, pool)
+    return solutions
+
+
+cdef inline bint is_huge(const Summary* summary) noexcept nogil:
+    cdef double size = fabs(tail(summary, 0).shift) + tail(summary, 0).residual
+    cdef Py_ssize_t i
+    for i in range(summary.rotated.rows):
+        size += fabs(summary.rotated.data[i])
+    return size > HUGE_TARGET or summary.head.form == Form.OVERFLOWED
+
+
+cdef list huge_fits(Summaries summaries):
+    cdef list found = []
+    cdef Summary summary
+    cdef Py_ssize_t fit
+    for fit in range(len(summaries)):
+        summary = summary_of(&summaries.records, fit, 1)
+        if is_huge(&summary):
+            found.append(fit)
+    return found
+
+
+cdef Summaries with_zeros_for(Summaries summaries, list fits):
+    """As if these fits had a y of zeros on the most common design."""
+    targets = summaries.targets.copy()
+    targets[fits] = 0
+    design_of = summaries.design_of.copy()
+    design_of[fits] = np.bincount(np.delete(design_of, fits), minlength=1).argmax()
+    changed = Summaries(summaries.model, summaries.stride, summaries.designs, targets, design_of)
+    return changed.take(np.arange(len(changed)))
+
+
+def solve_all(Summaries summaries not None, Regulariser regulariser not None, alphas, pool):
+    """Huge fits are solved apart. Zeros hold their places, on which the others' bits depend."""
+    cdef bint in_runs = alphas.size == 1 and summaries.design_of is not None
+    cdef list huge = huge_fits(summaries) if in_runs else []
+    if not huge:
+        return solve_fits(summaries, regulariser, alphas, in_runs, pool)
+    solutions = solve_fits(with_zeros_for(summaries, huge), regulariser, alphas, True, pool)
+    apart = solve_fits(summaries.take(huge), regulariser, alphas, False, pool)
+    solutions.records[huge] = apart.records
     return solutions
 
 
@@ -112,12 +157,14 @@ cdef struct Responses:
     Matrix z  # Those of the first fit; the others follow.
     Matrix c
     double* dof
+    bint many_fits  # Of the batch: how many designs it has must not change their bits.
 
 
 cdef Outcome response_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const Responses* task = <const Responses*>turn.context
     cdef Penalty penalty = penalty_at(&task.strengths, task.fits[turn.item])
     cdef Matrix z = nth_matrix(task.z, turn.item), c = nth_matrix(task.c, turn.item)
+    turn.space.many_fits = task.many_fits
     task.dof[turn.item] = NAN
     if has_rows(summary):
         task.dof[turn.item] = find_response(summary, &penalty, z, c, turn.space)
@@ -138,6 +185,7 @@ def respond(
         z=first_matrix(z),
         c=first_matrix(c),
         dof=<double*>address(dof),
+        many_fits=len(summaries) > 1,
     )
     for_each_fit(response_step, &task, fits, pool)
     return z, c, dof

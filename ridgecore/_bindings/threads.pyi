@@ -1,1 +1,3 @@
+OUT_OF_RANGE: str
+
 class BadValue(Exception): ...

@@ -137,6 +137,9 @@ cdef bint run_in_pool(
     return not threads.failed
 
 
+OUT_OF_RANGE = "These values lead beyond the range of float64. Rescale them."
+
+
 class BadValue(Exception):
     """The rows hold a value that is refused; the caller finds out which."""
 
@@ -173,5 +176,5 @@ cdef class ThreadPool:
         if outcome == Outcome.NO_MEMORY:
             raise MemoryError("There is not enough memory for the matrices of this fit.")
         if outcome == Outcome.OUT_OF_RANGE:
-            raise OverflowError("These values lead beyond the range of float64. Rescale them.")
+            raise OverflowError(OUT_OF_RANGE)
         return 0

@@ -14,7 +14,7 @@ from ridgecore._passes.origins cimport needs_origin, outdoes_float64
 from ridgecore._passes.series cimport rows_of, series_column
 from ridgecore._passes.shared cimport project
 from ridgecore._passes.summarise cimport summarise
-from ridgecore._summary.record cimport Form, Route, target_width
+from ridgecore._summary.record cimport Form, Route, set_overflowed, target_width
 from ridgecore._summary.records cimport summary_of
 
 
@@ -80,6 +80,14 @@ cdef void look_ahead(const Batch* batch, const Rows* rows) noexcept nogil:
             prefetch(rows.columns[j].data + following[i] * rows.columns[j].stride)
 
 
+cdef inline Outcome spare_others(Outcome outcome, Summary* summary) noexcept nogil:
+    """An overflow is noted in the fit's own summary, and the batch goes on."""
+    if outcome != Outcome.OUT_OF_RANGE:
+        return outcome
+    set_overflowed(summary)
+    return Outcome.DONE
+
+
 cdef Outcome summarise_range(
     void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
 ) noexcept nogil:
@@ -91,6 +99,8 @@ cdef Outcome summarise_range(
     cdef Stage stages[3]  # In the order of a fit's last three columns.
     cdef Summary summary
     cdef Outcome outcome
+    # Not by how many fits are left to this route, which must not change their bits.
+    space.many_fits = batch.series * batch.groups > 1
     panel.separate_targets = True
     stages[0] = open_stage(batch, &batch.x, &panel, space)
     stages[1] = open_stage(batch, &batch.y, &panel, space)
@@ -110,7 +120,7 @@ cdef Outcome summarise_range(
                 fill_stage(stages + k, work.fits + i, &panel)
             use_staged(columns + variables - 1 + k, &stages[k].block, place)
         summary = summary_of(work.records, work.fits[i], 1)
-        outcome = summarise(&rows, &summary, False, runner, space)
+        outcome = spare_others(summarise(&rows, &summary, False, runner, space), &summary)
         if outcome != Outcome.DONE:
             return outcome
     return Outcome.DONE
@@ -204,6 +214,7 @@ cdef Outcome tally_range(
             rows = rows_of(work.batch, work.fits[start + j], own)
             summary = summary_of(work.records, work.fits[start + j], 1)
             outcome = summarise_tallied(work.shared, &tallies, j, &rows, &summary, space)
+            outcome = spare_others(outcome, &summary)
             if outcome != Outcome.DONE:
                 return outcome
         start += panel.targets

@@ -31,6 +31,11 @@ class Status(IntEnum):
     RANK_DEFICIENT = STATUSES["RANK_DEFICIENT"]
     EMPTY = STATUSES["EMPTY"]
     NAN = STATUSES["HAS_NAN"]
+    UNFINISHED = STATUSES["UNFINISHED"]
+    OUT_OF_RANGE = STATUSES["OUT_OF_RANGE"]
+
+
+FAILURES = (Status.OUT_OF_RANGE, Status.UNFINISHED)  # Where a single fit raises instead.
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -42,6 +42,15 @@ def _report_error(error: float) -> None:
     )
 
 
+def _coef_in_range(state: State) -> Floats:
+    """NaN for the fits whose coefficients float64 cannot hold."""
+    errors = state.solutions.field("evaluation_error")
+    in_range = errors < math.inf
+    if (error := errors[in_range].max(initial=0)) > TOLERATED_ERROR:
+        _report_error(error)
+    return np.where(in_range[:, None], state.c, np.nan)
+
+
 class Fit:
     """An immutable fit, which holds a small summary of the data but no reference to them.
 
@@ -81,6 +90,8 @@ class Fit:
         """The coefficients in the user's units, with terms on the last axis."""
         state = self._state
         error = state.solutions.worst_evaluation_error
+        if error == math.inf and state.spares:
+            return self._shaped(_coef_in_range(state))  # type: ignore[no-any-return]
         if error > TOLERATED_ERROR:
             _report_error(error)
         if state.setup.layout.shape:
@@ -126,7 +137,8 @@ class Fit:
     def rss(self) -> Any:
         """The weighted sum of squared residuals."""
         with np.errstate(over="ignore"):
-            return self._shaped(representable(self._state.solutions.field("residual") ** 2, "rss"))
+            rss = self._state.solutions.field("residual") ** 2
+        return self._shaped(representable(rss, "rss", self._state.spares))
 
     @property
     def r2(self) -> Any:
@@ -158,9 +170,16 @@ class Fit:
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """Lower and upper bounds of the coefficients, of shape ``(..., terms, 2)``."""
-        half = self._shaped(self._statistics.quantile(level)[:, None] * self._statistics.stderr)
-        coef = self.coef
-        return np.stack([coef - half, coef + half], axis=-1)
+        with np.errstate(over="ignore"):
+            half = self._shaped(self._statistics.quantile(level)[:, None] * self._statistics.stderr)
+        return np.stack(self._bounds(self.coef, half), axis=-1)
+
+    def _bounds(self, centre: Floats, half: Floats) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore"):
+            lower, upper = centre - half, centre + half
+        if not self._state.spares:
+            return lower, upper
+        return representable(lower, "lower", True), representable(upper, "upper", True)
 
     def predict(self, x: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """The fitted values at x, with samples on the axis that they had in y.
@@ -194,11 +213,9 @@ class Fit:
         After a weighted fit a prediction interval needs the `sample_weight` of the new points.
         """
         points = Points(self._state, x, groups)
-        half, centre = (
-            self._statistics.half_width(points, level, kind, sample_weight),
-            points.values(),
-        )
-        return points.arranged(centre - half), points.arranged(centre + half)
+        half = self._statistics.half_width(points, level, kind, sample_weight)
+        lower, upper = self._bounds(points.values(), half)
+        return points.arranged(lower), points.arranged(upper)
 
     def with_known_sigma(self, sigma: float = 1.0) -> "Fit":
         """The same fit for errors known to be ``sigma / sqrt(weight)``, with normal quantiles."""
@@ -241,7 +258,7 @@ class Fit:
         state = self._single("to_numpy")
         if state.setup.variables.kind != "polynomial":
             raise TypeError(f"to_numpy needs a polynomial, not a {state.setup.variables.kind} fit.")
-        if self.status == Status.NAN:
+        if not state.has_solution[0] and self.status != Status.EMPTY:
             return np.polynomial.Polynomial(state.z[0])
         origin = state.summaries.origins().item()
         low, high = (origin + state.summaries.head(end).item() for end in ("low", "high"))

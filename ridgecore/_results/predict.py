@@ -125,7 +125,7 @@ class Points:
         if len(self.unlabelled):
             out[:, self.unlabelled] = np.nan
         try:
-            function(data, state.summaries, *coefficients, out, state.setup.pool)
+            function(data, state.summaries, *coefficients, out, state.setup.pool, state.spares)
         except BadValue:
             arguments = variable_arguments(state.setup.variables, self.x, state.setup.layout.axis)
             raise describe_fault(arguments, False) from None

@@ -39,8 +39,9 @@ def model_text(state: State) -> str:
 
 
 def _status_counts(state: State) -> list[str]:
-    counts = np.bincount(state.solutions.field("status").astype(int), minlength=len(Status))
-    return [f"{counts[status]} {status.name}" for status in Status if counts[status]]
+    statuses = state.solutions.field("status")
+    counts = {status.name: np.count_nonzero(statuses == status) for status in Status}
+    return [f"{count} {name}" for name, count in counts.items() if count]
 
 
 def describe(state: State) -> str:
@@ -74,7 +75,7 @@ def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
 
 
 def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
-    solved = state.c[state.solutions.field("status") <= Status.RANK_DEFICIENT]
+    solved = state.c[np.isin(state.solutions.field("status"), (Status.OK, Status.RANK_DEFICIENT))]
     lines = [
         f"Fits of shape {state.setup.layout.shape}: {model_text(state)}",
         ", ".join(_status_counts(state)),

@@ -3,15 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.pool import DEFAULT_POOL, Pool
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Regulariser, Summaries
 from ridgecore._bindings.solutions import STATUSES, Solutions
+from ridgecore._bindings.threads import OUT_OF_RANGE
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import UNWEIGHTED, Measures
 from ridgecore._inputs.penalty import PLAIN_RIDGE, RIDGE, Penalty
 from ridgecore._inputs.variables import Variables
+from ridgecore._results.errors import FAILURES
 
 # Coefficients that give the fit back to this share of the rms of y pass without a warning.
 TOLERATED_ERROR = 1e-7
@@ -60,6 +63,16 @@ class State(NamedTuple):
         return self.setup.penalty.l1_ratio > 0 and bool(np.any(self.alpha))
 
     @property
+    def spares(self) -> bool:
+        """Whether a result beyond float64 is NaN and no error: in a batch, or if status says so."""
+        return bool(self.setup.layout.shape) or self.solutions.worst_status in FAILURES
+
+    @property
+    def has_solution(self) -> NDArray[np.bool_]:
+        """By fit. One that is out of range may have a solution, and lack only some results."""
+        return np.asarray(~np.isnan(self.solutions.field("residual")))
+
+    @property
     def z(self) -> Floats:
         """The coefficients in the working basis."""
         return self.solutions.z
@@ -80,6 +93,12 @@ class State(NamedTuple):
             solutions=self.solutions.take(fits),
             alpha=self.alpha[fits] if isinstance(self.alpha, np.ndarray) else self.alpha,
         )
+
+
+def check_in_range(summaries: Summaries) -> None:
+    """For a single fit."""
+    if summaries.overflowed().any():
+        raise OverflowError(OUT_OF_RANGE)
 
 
 def check_finished(worst_status: int) -> None:

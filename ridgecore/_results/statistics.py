@@ -10,7 +10,6 @@ from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.solving import respond, solve_all
 from ridgecore._inputs.penalty import RIDGE
 from ridgecore._inputs.terms import check_square
-from ridgecore._results.errors import Status
 from ridgecore._results.predict import Points
 from ridgecore._results.state import State
 
@@ -24,10 +23,13 @@ class Response(NamedTuple):
     dof: Floats
 
 
-def representable(values: Floats, name: str) -> Floats:
-    if np.isinf(values).any():
+def representable(values: Floats, name: str, spares: bool = False) -> Floats:
+    """An overflow is an error or, so that one fit spares the rest of its batch, NaN."""
+    if not np.isinf(values).any():
+        return values
+    if not spares:
         raise OverflowError(f"{name} is beyond the range of float64. Rescale x or y.")
-    return values
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _check_level(level: Any) -> float:
@@ -80,48 +82,53 @@ class Statistics:
     def dof(self) -> Floats:
         state = self.state
         if np.any(state.alpha) and not state.is_sparse:
-            return self.response.dof[self.response.of_fit]
+            return np.where(state.has_solution, self.response.dof[self.response.of_fit], np.nan)
         trace = state.solutions.field("trace")
         if np.isnan(trace).any():
             trace = np.where(np.isnan(trace), self.rank, trace)
-        solved = state.solutions.field("status") <= Status.RANK_DEFICIENT
-        return np.where(solved, state.summaries.head("count") - trace, np.nan)
+        return np.where(state.has_solution, state.summaries.head("count") - trace, np.nan)
 
     @property
     def r2(self) -> Floats:
         residual = self.state.solutions.field("residual")
         total = self.state.solutions.field("total")
-        return np.asarray(1 - (residual / np.where(total > 0, total, np.nan)) ** 2)
+        total = np.where((total > 0) & (total < np.inf), total, np.nan)
+        return np.asarray(1 - (residual / total) ** 2)
 
     @cached_property
     def sigma(self) -> Floats:
         residual, known = self.state.solutions.field("residual"), self.state.known_sigma
         if known is not None:
             return np.where(np.isnan(residual), np.nan, known)
-        return np.asarray(residual / np.sqrt(np.where(self.dof > 0, self.dof, np.nan)))
+        with np.errstate(over="ignore"):
+            sigma = residual / np.sqrt(np.where(self.dof > 0, self.dof, np.nan))
+        return representable(sigma, "sigma", self.state.spares)
 
     @cached_property
     def _unit_columns(self) -> tuple[Floats, Floats]:
         """The response of c, split into powers of two and a part that is safe to square."""
         c = self.response.c[:, :, self.state.setup.first_term :]
+        c = representable(c, "stderr", self.state.spares)
         size = np.ldexp(1.0, np.frexp(np.abs(c).max(axis=1, initial=0))[1] - 1)
-        return size, representable(c, "stderr") / size[:, None]
+        with np.errstate(over="ignore"):  # Only in a column that has a NaN.
+            return size, c / size[:, None]
 
     @cached_property
     def stderr(self) -> Floats:
         size, unit = self._unit_columns
-        lengths = size * np.sqrt(np.einsum("fik,fik->fk", unit, unit))
-        with np.errstate(over="ignore"):
-            return representable(self.sigma[:, None] * lengths[self.response.of_fit], "stderr")
+        with np.errstate(over="ignore", invalid="ignore"):
+            lengths = size * np.sqrt(np.einsum("fik,fik->fk", unit, unit))
+            stderr = self.sigma[:, None] * lengths[self.response.of_fit]
+        return representable(stderr, "stderr", self.state.spares)
 
     def cov(self) -> Floats:
         check_square(self.state.c.shape[1], "cov")
         size, unit = self._unit_columns
         of_fit = self.response.of_fit
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             scale = self.sigma[:, None] * size[of_fit]
             cov = (unit.transpose(0, 2, 1) @ unit)[of_fit] * scale[:, :, None] * scale[:, None]
-        return representable(cov, "cov")
+        return representable(cov, "cov", self.state.spares)
 
     def quantile(self, level: float) -> Floats:
         """The half-width of a two-sided interval, in standard errors."""
@@ -136,11 +143,12 @@ class Statistics:
     def half_width(self, points: Points, level: float, kind: str, sample_weight: Any) -> Floats:
         if kind not in ("confidence", "prediction"):
             raise ValueError(f'kind must be "confidence" or "prediction", not {kind!r}.')
-        factor = self.quantile(level) * self.sigma
+        quantile = self.quantile(level)
         spread = points.norms(self.response.z, self.response.of_fit)
         if kind == "prediction":
             np.hypot(spread, self._new_noise(points, sample_weight), out=spread)
-        spread *= points.for_each_row(factor)
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread *= points.for_each_row(quantile * self.sigma)
         return spread
 
     def _new_noise(self, points: Points, sample_weight: Any) -> Floats | float:

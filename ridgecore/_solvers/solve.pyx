@@ -81,15 +81,19 @@ cdef void solve_each_lasso(
         solve_path(&single, penalty, &penalty.alpha, 1, records + j * width, space)
 
 
+cdef inline Status status_without_rows(Form form) noexcept nogil:
+    if form == Form.OVERFLOWED:
+        return Status.OUT_OF_RANGE
+    return Status.HAS_NAN if form == Form.SPOILED else Status.EMPTY
+
+
 cdef void solve(
     const Summary* summary, const Penalty* penalty, double* records, Runner* runner,
     Workspace* space,
 ) noexcept nogil:
     """Write a solution record for each target."""
     if not has_rows(summary):
-        write_failures(
-            summary, Status.EMPTY if summary.head.form == Form.NO_ROWS else Status.HAS_NAN, records
-        )
+        write_failures(summary, status_without_rows(summary.head.form), records)
         return
     if penalty.l1_ratio > 0 and penalty.alpha > 0:
         solve_each_lasso(summary, penalty, records, space)

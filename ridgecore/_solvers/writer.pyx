@@ -12,7 +12,7 @@ from ridgecore._numerics.double_double cimport absolute, add_roughly, minus, ove
 from ridgecore._numerics.workspace cimport take, take_doubles
 from ridgecore._solvers.penalty cimport weigh_terms
 from ridgecore._solvers.problem cimport Intercept, is_moderate
-from ridgecore._solvers.solution cimport Sizes, Solution, hypot, reach_of, sizes_of, solution_width
+from ridgecore._solvers.solution cimport Sizes, hypot, reach_of, sizes_of, solution_width
 from ridgecore._summary.basis cimport Change, apply_roughly, raised, stem_of, triangle_start
 from ridgecore._summary.record cimport tail
 
@@ -178,6 +178,11 @@ cdef void write_solutions(
             return
     if find_coefficients(problem, answer, space):
         round_coefficients(summary, answer, rms, records, space)
+
+
+cdef bint is_representable(const Solution* solution) noexcept nogil:
+    """Whether float64 holds the coefficients and rss of a fit that was solved."""
+    return solution.evaluation_error < INFINITY and isfinite(solution.residual * solution.residual)
 
 
 cdef void write_failures(const Summary* summary, Status status, double* records) noexcept nogil:
