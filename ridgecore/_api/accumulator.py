@@ -119,13 +119,14 @@ class Accumulator:
         check_square(summaries.model.size, "normal_equations")
         fits, of_fit = summaries.representatives()
         factors = user_factors(summaries, fits)
-        d = summaries.projection()
+        spares = bool(total.layout.shape)
         with np.errstate(over="ignore", invalid="ignore"):
-            gram = (representable(factors, "AᵀA").transpose(0, 2, 1) @ factors)[of_fit]
-            moments = (d[:, None] @ factors[of_fit])[:, 0]
-        gram[summaries.spoiled()] = moments[summaries.spoiled()] = np.nan
-        shaped = total.layout.shaped
-        return shaped(representable(gram, "AᵀA")), shaped(representable(moments, "AᵀB"))
+            gram = (representable(factors, "AᵀA", spares).transpose(0, 2, 1) @ factors)[of_fit]
+            moments = (summaries.projection()[:, None] @ factors[of_fit])[:, 0]
+        failed = summaries.spoiled() | summaries.overflowed()
+        gram[failed] = moments[failed] = np.nan
+        gram, moments = representable(gram, "AᵀA", spares), representable(moments, "AᵀB", spares)
+        return total.layout.shaped(gram), total.layout.shaped(moments)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `ridgecore.load` reads, replacing any old one atomically."""

@@ -119,7 +119,8 @@ class Selection:
             model = model_for(top.model.variables, degree)
             summaries, ascending = lower_degree(top, model, setup.pool), np.sort(alphas)
             path = solve_paths(summaries, setup.regulariser(model.size), ascending, setup.pool)[0]
-            check_finished(path.worst_status)
+            if not setup.layout.shape:
+                check_finished(path.worst_status)
             c = np.where(np.isinf(path.field("evaluation_error"))[..., None], np.nan, path.c)
             np.put_along_axis(coefs[:, at, :, : model.size], order[:, :, None], c, axis=1)
         return coefs[..., setup.first_term :]

@@ -277,6 +277,8 @@ def read_fit(header: Header, arrays: Arrays) -> tuple[State, Record | None]:
         _fill(solutions.field(field), arrays, f"fit_{field}")
     _fill(solutions.z, arrays, "z")
     _fill(solutions.c, arrays, "c")
+    if layout.shape:  # Older files call such fits OK.
+        solutions.mark_out_of_range()
     alpha = non_negative(arrays["alpha"], "alpha")
     _expect(alpha.shape in ((), (fits,)), "shape of alpha")
     strength = alpha if alpha.ndim else float(alpha)

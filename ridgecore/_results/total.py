@@ -21,6 +21,7 @@ from ridgecore._inputs.terms import check_square, checked_model
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import Kind, Variables, common_variables
 from ridgecore._kernels.limits import MAX_SQUARE
+from ridgecore._results.state import check_in_range
 
 # Summaries wait until this many of like size can be merged at once. The tree that results keeps
 # rounding from growing with the number of chunks, and spreads the cost of a merge.
@@ -40,7 +41,7 @@ class Total(NamedTuple):
 
     def merged(self, pool: Pool) -> Summaries:
         parts = self.parts()
-        return parts[0] if len(parts) == 1 else _merge(parts, pool)
+        return parts[0] if len(parts) == 1 else _merge(parts, self.layout, pool)
 
     def counts(self) -> np.ndarray:
         counts = sum(part.head("count") for part in self.parts())
@@ -52,14 +53,14 @@ class Total(NamedTuple):
         levels, waiting = list(self.levels), other.levels
         first = waiting[-1][0]
         if _values_in(first, self.layout.shape) > _MOST_WAITING_VALUES:
-            levels, waiting = [_pile_up(self.parts() + other.parts(), pool)], ()
+            levels, waiting = [_pile_up(self.parts() + other.parts(), self.layout, pool)], ()
         height = 0
         carry: tuple[Summaries, ...] = ()
         while carry or height < len(waiting):
             if height == len(levels):
                 levels.append(())
             level = levels[height] + carry + (waiting[height] if height < len(waiting) else ())
-            carry = (_merge(list(level), pool),) if len(level) >= _RADIX else ()
+            carry = (_merge(list(level), self.layout, pool),) if len(level) >= _RADIX else ()
             levels[height], height = () if carry else level, height + 1
         layout = self.layout if self.layout.axes or not other.layout.axes else other.layout
         return Total(variables, layout, measures, tuple(levels))
@@ -81,19 +82,22 @@ def _values_in(summaries: Summaries, shape: tuple[int, ...]) -> int:
     return summaries.stride * summaries.model.size  # Without the cost of cutting out the arrays.
 
 
-def _merge(parts: list[Summaries], pool: Pool) -> Summaries:
+def _merge(parts: list[Summaries], layout: Layout, pool: Pool) -> Summaries:
     if parts[0].model.size > MAX_SQUARE:
         rows = sum(int(part.head("height").max(initial=0)) for part in parts)
         check_square(min(rows, parts[0].model.size), "This fit")
-    return merge_all(parts, pool)
+    merged = merge_all(parts, pool)
+    if not layout.shape:
+        check_in_range(merged)
+    return merged
 
 
-def _pile_up(parts: list[Summaries], pool: Pool) -> tuple[Summaries, ...]:
+def _pile_up(parts: list[Summaries], layout: Layout, pool: Pool) -> tuple[Summaries, ...]:
     """Merge each part into the one before, unless that has `_RADIX` times its rows or more."""
     pile: list[Summaries] = []
     for part in parts:
         while pile and pile[-1].head("count").max() < _RADIX * max(1, part.head("count").max()):
-            part = _merge([pile.pop(), part], pool)
+            part = _merge([pile.pop(), part], layout, pool)
         pile.append(part)
     return tuple(pile)
 
