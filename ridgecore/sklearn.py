@@ -218,7 +218,9 @@ class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         if self.alpha_per_target and len(scores) > 1:
             self.alpha_, self.best_score_ = fit.alpha, -scores.min(axis=1)
             return self._keep(fit)
-        chosen, mean = np.unique(fit.alpha), scores.mean(axis=0)
+        scored = np.isfinite(scores).any(axis=1)  # A target that overflows has no vote.
+        voters = scored if scored.any() else ~scored
+        chosen, mean = np.unique(np.atleast_1d(fit.alpha)[voters]), scores[voters].mean(axis=0)
         self.alpha_ = float(chosen[0] if len(chosen) == 1 else alphas[mean.argmin()])
         self.best_score_ = -mean.min()
         return self._keep(fit if len(chosen) == 1 else self._fit(samples, self.alpha_))
