@@ -4,7 +4,9 @@ from ridgecore._bindings.buffers cimport indices
 from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.threads cimport ThreadPool
 from ridgecore._numerics.runner cimport run_tasks, slots_for
-from ridgecore._numerics.workspace cimport Mark, close_workspace, open_workspace, take
+from ridgecore._numerics.workspace cimport (
+    Mark, close_workspace, open_workspace, should_stop_if_large, take,
+)
 from ridgecore._summary.record cimport Summary
 from ridgecore._summary.records cimport run_of_design, summary_of
 
@@ -87,7 +89,9 @@ cdef Outcome take_steps(
     cdef Py_ssize_t fit, count
     cdef Summary summary
     cdef Outcome outcome = Outcome.DONE
-    while turn.item < stop and outcome == Outcome.DONE and not space.failed:
+    while turn.item < stop and outcome == Outcome.DONE:
+        if should_stop_if_large(space, fits.records.terms.size):
+            break
         fit = fits.listed[turn.item] if fits.listed else turn.item
         count = run_of_design(fits.records, fit, min(fits.items.grain, stop - turn.item))
         summary = summary_of(fits.records, fit, count)

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport PADDING, Block
 from ridgecore._numerics.lapack cimport pocon, posv, syrk, trcon, trsm
-from ridgecore._numerics.workspace cimport Mark, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
 
 
 cdef enum:
@@ -65,7 +65,7 @@ cdef double solve_positive(Matrix a, double* b, double floor, Workspace* space) 
     cdef Mark mark = space.top
     cdef Py_ssize_t size = a.rows, i, j
     cdef double* scale = take_doubles(space, 3 * size)
-    if space.failed:
+    if should_stop_if_large(space, size):
         return 0
     cdef double* length = scale + size
     cdef double* sums = length + size
@@ -101,7 +101,7 @@ cdef double triangular_rcond(Matrix upper, Workspace* space) noexcept nogil:
     cdef Matrix scaled = take_matrix(space, upper.rows, upper.rows)
     cdef Py_ssize_t i, j
     cdef double length
-    if space.failed:
+    if should_stop_if_large(space, upper.rows):
         return 0
     for j in range(upper.rows):
         length = norm(column(upper, j), j + 1)
@@ -139,6 +139,8 @@ cdef void add_gram(Matrix a, Matrix out, Workspace* space) noexcept nogil:
         for j in range(a.columns):
             for i in range(j + 1):
                 column(out, j)[i] += dot(column(a, i), column(a, j), a.rows)
+        return
+    if should_stop_if_large(space, a.columns):
         return
     if max(a.rows, a.columns) > KERNEL_LIMIT:
         syrk(a, True, out)

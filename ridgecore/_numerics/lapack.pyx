@@ -7,7 +7,7 @@ from scipy.linalg.cython_lapack cimport (
     dtpqrt, dtrcon,
 )
 
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles
+from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take, take_doubles
 
 
 cdef enum:
@@ -116,7 +116,7 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
         )
     length = <int>wanted
     cdef double* work = take_doubles(space, length)
-    if space.failed:
+    if should_stop_if_large(space, count):
         return
     if graded:
         dgesvj(
@@ -171,7 +171,7 @@ cdef void reduce_by_qr(Matrix a, int* order, Matrix b, Workspace* space) noexcep
     cdef int length = (max(columns, count) + 2) * (QR_PANEL + 2) + 4160
     cdef double* tau = take_doubles(space, steps)
     cdef double* work = take_doubles(space, length)
-    if space.failed:
+    if should_stop_if_large(space, steps):
         return
     for j in range(columns):
         order[j] = 0 if steps else j + 1
@@ -179,7 +179,7 @@ cdef void reduce_by_qr(Matrix a, int* order, Matrix b, Workspace* space) noexcep
         dgeqp3(&rows, &columns, a.data, &a_stride, order, tau, work, &length, &info)
     for j in range(columns):
         order[j] -= 1
-    if steps and count:
+    if steps and count and not should_stop_if_large(space, steps):
         dormqr(
             "L", "T", &rows, &count, &steps, a.data, &a_stride, tau, b.data, &b_stride,
             work, &length, &info,

@@ -6,7 +6,7 @@ from ridgecore._numerics.blocks cimport take_block, tile_rows
 from ridgecore._numerics.dense cimport add_scaled, clear, column, part
 from ridgecore._numerics.lapack cimport syrk
 from ridgecore._numerics.runner cimport run_tasks, slots_for
-from ridgecore._numerics.workspace cimport Mark, take, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_matrix
 
 
 cdef enum:
@@ -65,6 +65,8 @@ cdef void add_outer(Matrix a, Matrix out, Runner* runner, Workspace* space) noex
         columns[j] = plain_column(a.data + j, 8 * a.stride, Dtype.FLOAT64)
     clear(stripes.sums)
     run_tasks(runner, add_stripe, &stripes, count, slots)
+    if should_stop(space):
+        return
     for i in range(count):
         for j in range(size):
             add_scaled(column(out, j), 1, column(stripes.sums, i * size + j), j + 1)

@@ -4,6 +4,7 @@ from ridgecore._numerics.runner cimport Runner
 
 cdef enum:
     ALIGNMENT = 64  # A cache line, which also keeps threads from sharing one.
+    WATCHED_SIZE = 32  # Terms from which the work on one target dwarfs a reading of the clock.
 
 
 cdef struct Chunk:
@@ -43,6 +44,11 @@ cdef inline bint should_stop(Workspace* space) noexcept nogil:
     if space.watcher and not space.failed:
         space.failed = space.watcher.interrupted(space.watcher, space.slot)
     return space.failed
+
+
+cdef inline bint should_stop_if_large(Workspace* space, Py_ssize_t size) noexcept nogil:
+    """For steps that each of a million tiny fits takes too."""
+    return should_stop(space) if size >= WATCHED_SIZE else space.failed
 
 
 cdef inline void* take(Workspace* space, size_t count, size_t item_size) noexcept nogil:

@@ -5,7 +5,9 @@ from libc.math cimport NAN, fabs
 from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.dense cimport column, part, set_identity
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
-from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._solvers.choice cimport needs_extra_precision, solve_ridge
 from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso cimport extended, in_double
@@ -56,7 +58,7 @@ cdef inline bint prepare_answer(
 cdef inline Solver answer_ridge(
     Problem* problem, Matrix z, Answer* answer, Workspace* space
 ) noexcept nogil:
-    """Returns NO_SOLVER if none reaches the promised accuracy, or memory runs out."""
+    """Returns NO_SOLVER if none reaches the promised accuracy, or the workspace fails."""
     cdef Py_ssize_t j
     if not prepare_answer(problem, z, answer, space):
         return Solver.NO_SOLVER
@@ -192,11 +194,15 @@ cdef double unexplained_share(
     return objective if objective <= share + 1e-12 * parts else max(share, 0.0)
 
 
-cdef double read_response(const Problem* problem, const Answer* answer, Matrix c) noexcept nogil:
+cdef double read_response(
+    const Problem* problem, const Answer* answer, Matrix c, Workspace* space
+) noexcept nogil:
     """Write c, and return the dof."""
     cdef Py_ssize_t size = answer.z.rows, height = answer.z.columns, j, k
     cdef double count = problem.summary.head.count, dof = count - height
     for j in range(height):
+        if should_stop_if_large(space, size):
+            return NAN
         dof += unexplained_share(problem, answer, j)
         for k in range(size):
             column(c, j)[k] = NAN if answer.undetermined[k] else to_double(answer.c[j * size + k])
@@ -225,6 +231,6 @@ cdef double find_response(
     cdef double dof = NAN
     cdef Solver solver = answer_ridge(&problem, part(z, 0, size, 0, height), &answer, space)
     if solver != Solver.NO_SOLVER and find_coefficients(&problem, &answer, space):
-        dof = read_response(&problem, &answer, c)
+        dof = read_response(&problem, &answer, c, space)
     space.top = mark
     return dof

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, NAN, fabs, isfinite
 from ridgecore._kernels.types cimport Basis, Kind, Terms
 from ridgecore._numerics.dense cimport add_scaled, column, norm
 from ridgecore._numerics.double_double cimport absolute, add_roughly, minus, over
-from ridgecore._numerics.workspace cimport take, take_doubles
+from ridgecore._numerics.workspace cimport should_stop_if_large, take, take_doubles
 from ridgecore._solvers.penalty cimport weigh_terms
 from ridgecore._solvers.problem cimport Intercept, is_moderate
 from ridgecore._solvers.solution cimport Sizes, hypot, reach_of, sizes_of, solution_width
@@ -84,7 +84,7 @@ cdef inline bint expand_in_float64(
 
 
 cdef bint find_coefficients(Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
-    """Fill the answer's c, unless its solver has. Returns False if memory runs out."""
+    """Fill the answer's c, unless its solver has. Returns False if the workspace fails."""
     if not answer.has_only_z:
         return True
     cdef Py_ssize_t size = answer.z.rows, j, k
@@ -92,6 +92,8 @@ cdef bint find_coefficients(Problem* problem, Answer* answer, Workspace* space) 
     if not weigh_terms(problem, space):
         return False
     for j in range(answer.z.columns):
+        if should_stop_if_large(space, size):
+            return False
         for k in range(size):
             z[k] = dd(column(answer.z, j)[k])
         apply_roughly(&problem.monomial, z, answer.c + j * size)
