@@ -1,0 +1,75 @@
+"""Ctrl-C stops every solver. Each call here would run for seconds or minutes, in one binding."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import ridgecore as rc
+
+pytestmark = [
+    pytest.mark.skipif(os.name != "posix", reason="needs interval timers"),
+    pytest.mark.filterwarnings("ignore::ridgecore.RankWarning"),
+]
+
+# Both count the process's own CPU time, so a busy machine changes nothing.
+HEAD_START = 0.25
+PROMISED_SECONDS = 1.0
+YEARS = np.linspace(1950, 2020, 200)
+
+
+class Interrupt(BaseException):
+    """Unlike a stray KeyboardInterrupt, it would not end the test run."""
+
+
+def interrupt(number, frame):
+    raise Interrupt
+
+
+def assert_stops(call):
+    handler = signal.signal(signal.SIGPROF, interrupt)
+    start = time.process_time()
+    try:
+        with pytest.raises(Interrupt):
+            signal.setitimer(signal.ITIMER_PROF, HEAD_START)
+            call()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, handler)
+    assert time.process_time() - start < HEAD_START + PROMISED_SECONDS
+    np.testing.assert_allclose(rc.fit_polynomial([0, 1, 2], [1, 3, 5], 1).coef, [1, 2])
+
+
+def noise(*shape):
+    return np.random.default_rng(shape).normal(size=shape)
+
+
+@pytest.fixture(autouse=True)
+def one_blas_thread():
+    """Idle ones spin, which would count as CPU time."""
+    with pytest.importorskip("threadpoolctl").threadpool_limits(1):
+        yield
+
+
+@pytest.mark.parametrize("alpha", [1.0, rc.Grid([1.0, 2.0])], ids=["fit", "search"])
+def test_ctrl_c_stops_a_wide_elastic_net(alpha):
+    X, y = noise(200, 20_000), noise(200)
+    assert_stops(lambda: rc.fit_linear(X, y, alpha, penalty=rc.Penalty(0.01), workers=1))
+
+
+def test_ctrl_c_stops_a_lasso_in_double_double():
+    X = np.random.default_rng(0).random((400, 2))
+    assert_stops(lambda: rc.fit_surface(X, noise(400), 14, 1e-12, penalty="lasso"))
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1.0])
+def test_ctrl_c_stops_a_lasso_in_long_numbers(l1_ratio):
+    penalty = rc.Penalty(l1_ratio)
+    assert_stops(lambda: rc.fit_polynomial(YEARS, noise(200), 100, 1e-9, penalty=penalty))
+
+
+def test_ctrl_c_stops_lassos_on_helper_threads():
+    y = noise(200, 50)
+    assert_stops(lambda: rc.fit_polynomial(YEARS, y, 60, 1e-9, penalty="lasso", workers=3))
