@@ -40,8 +40,8 @@ def _warn_of_rank(which: str) -> None:
 def _report_batch(state: State) -> bool:
     """Where a single fit would raise, now or when a result is read, a batch has a status."""
     solutions = state.solutions
-    solutions.mark_out_of_range()
-    if solutions.worst_status == Status.OK:
+    all_ok = solutions.mark_out_of_range()
+    if all_ok:
         return False
     statuses = solutions.field("status")
     counts = {status: np.count_nonzero(statuses == status) for status in FAILURES}

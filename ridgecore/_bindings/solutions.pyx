@@ -113,12 +113,18 @@ cdef class Solutions:
         return <int>worst
 
     def mark_out_of_range(self):
-        """Give that status to fits whose coefficients or rss float64 cannot hold."""
+        """Give that status to fits whose coefficients or rss float64 cannot hold.
+
+        Returns whether all fits are still OK, which spares a second pass over a million records.
+        """
         cdef Solution* solution
+        cdef bint all_ok = True
         for number in range(self.count):
             solution = <Solution*>self.at(number)
             if is_solved(solution.status) and not is_representable(solution):
                 solution.status = Status.OUT_OF_RANGE
+            all_ok &= solution.status == Status.OK
+        return all_ok
 
     @property
     def worst_evaluation_error(self):

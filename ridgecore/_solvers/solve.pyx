@@ -6,7 +6,7 @@ from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.dense cimport column, part, set_identity
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
 from ridgecore._numerics.workspace cimport (
-    Mark, should_stop, should_stop_if_large, take, take_doubles, take_matrix,
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
 from ridgecore._solvers.choice cimport needs_extra_precision, solve_ridge
 from ridgecore._solvers.drift cimport limit_drift
@@ -162,7 +162,7 @@ cdef double solve_path(
         lasso = begin_lasso(&problem, penalty, &ceiling, space)
     cdef Mark ready = space.top
     for j in range(count - 1, -1, -1):
-        if should_stop(space):
+        if space.failed:
             break
         if lasso == NULL or alphas[j] == 0:
             each.alpha = alphas[j]

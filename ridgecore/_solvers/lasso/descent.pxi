@@ -106,7 +106,7 @@ cdef void refactor(Lasso* lasso) noexcept nogil:
     active.count = 0
     active.rows = active.height
     for j in range(count):
-        if should_stop(lasso.space):
+        if should_stop_if_large(lasso.space, lasso.size):
             return
         enter(lasso, term[j])
 
@@ -214,7 +214,7 @@ cdef Py_ssize_t worst_violator(Lasso* lasso) noexcept nogil:
                     largest = violation
         if worst == NONE or violation_exceeds_rounding(lasso, worst):
             return worst
-        if should_stop(lasso.space):
+        if should_stop_if_large(lasso.space, lasso.size):
             return NONE
         clip_gradient(lasso, worst)
 
@@ -254,14 +254,14 @@ cdef Py_ssize_t enter_violator(Lasso* lasso) noexcept nogil:
     """Enter a term that lowers the objective, and return it; or NONE. There must be room."""
     cdef Real misfit = length(lasso.residual, lasso.active.height)
     cdef Py_ssize_t k = worst_violator(lasso)
-    while k != NONE and not should_stop(lasso.space):
+    while k != NONE and not should_stop_if_large(lasso.space, lasso.size):
         if try_entering(lasso, k, violates=True):
             return k
         k = worst_violator(lasso)
     # Under a faint penalty, rounding can hide that a spanned column is the cheaper one.
     for k in range(lasso.size):
         if may_enter(lasso, k) and larger(largest_gradient(lasso, k, misfit), lasso.bound[k]):
-            if should_stop(lasso.space):
+            if should_stop_if_large(lasso.space, lasso.size):
                 return NONE
             if try_entering(lasso, k, violates=False):
                 return k

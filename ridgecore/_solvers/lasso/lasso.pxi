@@ -12,7 +12,9 @@ from ridgecore._numerics.dense cimport (
     add_gram, clear, column, dot, norm, solve_positive, triangular_rcond,
 )
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, square_root, times, to_double
-from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, raised, stem_of, triangle_start
 from ridgecore._summary.record cimport Summary, tail
@@ -141,14 +143,14 @@ cdef double start(void* state) noexcept nogil:
     cdef Py_ssize_t k
     fill_values(&lasso.inverse, lasso.inverse_values)
     for k in range(lasso.size):
-        if should_stop(lasso.space):
+        if should_stop_if_large(lasso.space, lasso.size):
             return 0
         fill_column(lasso, k)
     fill_target(lasso)
     for k in range(lasso.size):
         if lasso.role[k] != Role.UNPENALISED:
             continue
-        if should_stop(lasso.space):
+        if should_stop_if_large(lasso.space, lasso.size):
             return 0
         if not enter(lasso, k):
             remove_newest(&lasso.active)
