@@ -14,7 +14,9 @@ from ridgecore._numerics.double_double cimport (
 )
 from ridgecore._numerics.lapack cimport gemm, syrk
 from ridgecore._numerics.outer cimport add_outer
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._solvers.penalty cimport weigh_terms
 from ridgecore._solvers.problem cimport Intercept, Penalty, Tier, is_moderate
 from ridgecore._solvers.solution cimport sizes_of
@@ -80,6 +82,8 @@ cdef void add_weighted_outer(Dual* dual, Workspace* space) noexcept nogil:
     if space.failed:
         return
     for k in range(first, r.columns):
+        if should_stop_if_large(space, inverse.start[k + 1] - inverse.start[k]):
+            return
         clear(part(panel, 0, r.rows, filled, 1))
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             # The constant's column of R is zero under its first row.
@@ -93,6 +97,8 @@ cdef void add_weighted_outer(Dual* dual, Workspace* space) noexcept nogil:
         if filled == panel.columns or k == r.columns - 1:
             syrk(part(panel, 0, r.rows, 0, filled), False, dual.system)
             filled = 0
+            if should_stop_if_large(space, r.rows):
+                return
 
 
 cdef void form_system(Dual* dual, Workspace* space) noexcept nogil:
@@ -172,6 +178,8 @@ cdef void recover(const Dual* dual, Answer* answer, Workspace* space) noexcept n
     for k in range(size):
         first_row[k] = column(summary.factor, k)[0]
     for j in range(answer.z.columns):
+        if should_stop_if_large(space, size):
+            return
         z = column(answer.z, j)
         if not dual.is_uniform:
             remove_weights(dual, dual.unit[j], z, answer.c + j * size, work)

@@ -16,7 +16,9 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.double_double cimport (
     DoubleDouble, add_product, dd, negated, over, plus, times, to_double,
 )
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier, precise_misfit
 from ridgecore._summary.basis cimport Change, apply_change, apply_roughly, apply_transposed
 from ridgecore._summary.record cimport Summary, tail
@@ -36,12 +38,16 @@ cdef struct System:
     DoubleDouble* work
 
 
-cdef void add_penalty(const Problem* problem, Matrix h, double* scratch) noexcept nogil:
+cdef void add_penalty(
+    const Problem* problem, Matrix h, double* scratch, Workspace* space
+) noexcept nogil:
     cdef const Change* m = &problem.monomial
     cdef double* scaled = scratch + m.size
     cdef Py_ssize_t i, k, entry, row
     clear(vector(scratch, m.size))
     for k in range(m.size):
+        if should_stop_if_large(space, m.size):
+            return
         for entry in range(m.start[k], m.start[k + 1]):
             row = m.row[entry]
             scaled[entry] = 0
@@ -69,8 +75,10 @@ cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noex
         return False
     clear(system.upper)
     add_gram(summary.factor, system.upper, space)
-    add_penalty(system.problem, system.upper, scratch)
+    add_penalty(system.problem, system.upper, scratch, space)
     for j in range(answer.z.columns):
+        if should_stop_if_large(space, size):
+            return False
         for k in range(size):
             column(answer.z, j)[k] = dot(
                 column(summary.factor, k), column(summary.rotated, j), summary.factor.rows
@@ -206,7 +214,7 @@ cdef bint solve_system(System* system, Answer* answer, Workspace* space) noexcep
     if system.is_constrained and not constrain_intercept(system):
         return False
     for j in range(answer.z.columns):
-        if not finish(system, j, answer):
+        if should_stop_if_large(space, system.size) or not finish(system, j, answer):
             return False
     return True
 

@@ -7,7 +7,9 @@ from ridgecore._numerics.dense cimport (
     add_gram, add_scaled, clear, column, dot, set_identity, solve_positive, solve_upper, vector,
 )
 from ridgecore._numerics.double_double cimport dd, times, to_double
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport change_of_basis
 
@@ -20,7 +22,7 @@ cdef inline void add_link(
 
 
 cdef void fill_links(
-    const PivotedQR* qr, Reduction* reduction, Matrix sizes, int* place
+    const PivotedQR* qr, Reduction* reduction, Matrix sizes, int* place, Workspace* space
 ) noexcept nogil:
     """links = ([I, dependence]·lengths·M⁻¹)ᵀ, and in `sizes` the scale of each entry's error."""
     cdef Py_ssize_t rank = qr.rank, size = sizes.rows, i, k, entry, term
@@ -30,6 +32,8 @@ cdef void fill_links(
     for k in range(size):
         place[qr.order[k]] = k
     for k in range(size):
+        if should_stop_if_large(space, size):
+            return
         # The last entry of a column is its diagonal.
         share = to_double(times(inverse.value[inverse.start[k + 1] - 1], dd(qr.length[k])))
         for i in range(rank):
@@ -118,13 +122,16 @@ cdef void pivot_on(
 
 
 cdef void eliminate(
-    const Problem* problem, Reduction* reduction, Matrix sizes, double noise, double* cleaned
+    const Problem* problem, Reduction* reduction, Matrix sizes, double noise, double* cleaned,
+    Workspace* space,
 ) noexcept nogil:
     """Gauss-Jordan, ending with the constant's row: it is the only full one in a linear fit."""
     cdef Py_ssize_t size = sizes.rows, rank = sizes.columns, row, k, term
     cdef double* source
     cdef double* scale
     for row in range(rank - 1, -1, -1):
+        if should_stop_if_large(space, size):
+            return
         source = column(reduction.links, row)
         scale = column(sizes, row)
         for k in range(size):
@@ -168,14 +175,16 @@ cdef Reduction reduce_terms(
     cdef double* scratch = take_doubles(space, size)
     if space.failed:
         return out
-    fill_links(qr, &out, sizes, out.row_of)
+    fill_links(qr, &out, sizes, out.row_of, space)
     set_identity(out.mixing)
     set_identity(out.coupling)
     for k in range(size):
         out.row_of[k] = -1
         out.weight[k] = to_double(problem.weight[k])
     # The dependences of a surface pass through several shifts, each of which adds rounding.
-    eliminate(problem, &out, sizes, qr.noise * (100 if is_surface else 1), scratch)
+    eliminate(problem, &out, sizes, qr.noise * (100 if is_surface else 1), scratch, space)
+    if space.failed:
+        return out
     for i in range(rank):
         for k in range(size):
             column(sizes, i)[k] = coupled(problem, &out, i, k)

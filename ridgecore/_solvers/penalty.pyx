@@ -6,7 +6,7 @@ from ridgecore._numerics.dense cimport add_scaled, clear, column, norm, vector
 from ridgecore._numerics.double_double cimport (
     DoubleDouble, absolute, dd, exceeds, over, square_root, times, to_double,
 )
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles
+from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take, take_doubles
 from ridgecore._solvers.problem cimport Intercept, Tier
 from ridgecore._summary.basis cimport Change, change_of_basis
 
@@ -30,6 +30,8 @@ cdef void measure_terms(
         return
     deviation[0] = dd(0)
     for k in range(1, size):
+        if should_stop_if_large(space, inverse.start[k + 1] - inverse.start[k]):
+            return
         length[k] = norm(column(summary.factor, k), height)
         largest = dd(0)
         for entry in range(inverse.start[k] + 1, inverse.start[k + 1]):

@@ -11,7 +11,9 @@ from ridgecore._numerics.dense cimport (
 )
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, times, to_double
 from ridgecore._numerics.lapack cimport reduce_by_qr
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._solvers.nullspace cimport Reduction, reduce_terms, spread_coefficients
 from ridgecore._solvers.problem cimport FARTHEST_MOVE, Tier
 from ridgecore._solvers.verification cimport give_the_same_fit, jittered
@@ -210,6 +212,8 @@ cdef bint solve_at_noise_level(
 
     cdef bint stayed_near = True
     for j in range(targets):
+        if should_stop_if_large(space, problem.monomial.size):
+            return True
         for i in range(rank):
             add_scaled(column(misfit, j), -column(b, j)[i], column(qr.upper, i), i + 1)
         answer.misfit[j] = norm(column(misfit, j), misfit.rows)

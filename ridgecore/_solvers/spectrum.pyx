@@ -113,6 +113,8 @@ cdef void decompose(const Factors* work, Matrix u, double* s, Workspace* space) 
     solve_positive(mixing, scales, 0, space)
     hold_in_range(work, scales)
     for j in range(rank):
+        if should_stop_if_large(space, rank):
+            return
         for i in range(j, rank):
             share = column(mixing, i)[j] * to_double(over(work.pivots[i], work.pivots[j]))
             add_scaled(column(u, j), share * scales[j], column(work.left, i), u.rows)

@@ -9,7 +9,9 @@ from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.dense cimport clear, column, copy, norm, part, solve_upper, vector
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport gesv
-from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._summary.basis cimport (
     Candidates, Change, add_candidate, change_of_basis, evaluate_terms, raised, use_newton,
     use_powers,
@@ -279,6 +281,8 @@ cdef double stack_products(
         if space.failed:
             return 0
         for k in range(stack.columns):
+            if should_stop_if_large(space, stack.columns):
+                return 0
             length = combine_columns(parts + p, &change, k, column(stack, k) + row)
             longest[k] = max(longest[k], length) if p else length
         row += parts[p].factor.rows

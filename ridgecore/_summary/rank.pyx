@@ -13,7 +13,9 @@ from ridgecore._numerics.dense cimport (
     vector,
 )
 from ridgecore._numerics.lapack cimport reduce_by_qr
-from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
 
@@ -224,9 +226,8 @@ cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept
         sensitivity[i] = norm(column(inverse, i), rank)
         worst = max(worst, sensitivity[i])
     for j in range(qr.dependence.columns):
-        if should_stop(space):
-            break
-        drop_rounding(qr, sensitivity, column(qr.dependence, j), refit, space)
-        space.top = ready
+        if should_stop_if_large(space, rank):
+            return
+        drop_rounding(qr, sensitivity, column(qr.dependence, j), scratch)
     qr.noise *= min(worst, 1e3)
     space.top = mark

@@ -5,7 +5,7 @@ from libc.math cimport hypot, isfinite
 from ridgecore._numerics.dense cimport add_scaled, clear, column, copy, long_dot, norm, part, vector
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport absorb, absorb_scratch
-from ridgecore._numerics.workspace cimport Mark, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
 from ridgecore._summary.basis cimport Change, change_of_basis
 from ridgecore._summary.rank cimport assess
 
@@ -87,6 +87,8 @@ cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) no
     if space.failed:
         return
     for k in range(inverse.size):
+        if should_stop_if_large(space, inverse.size):
+            return
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             add_scaled(
                 column(out, k), to_double(inverse.value[entry]),

@@ -73,3 +73,31 @@ def test_ctrl_c_stops_a_lasso_in_long_numbers(l1_ratio):
 def test_ctrl_c_stops_lassos_on_helper_threads():
     y = noise(200, 50)
     assert_stops(lambda: rc.fit_polynomial(YEARS, y, 60, 1e-9, penalty="lasso", workers=3))
+
+
+def test_ctrl_c_stops_ridge_in_long_numbers():
+    y = noise(200, 256)
+    assert_stops(lambda: rc.fit_polynomial(YEARS, y, 100, 1.0))
+
+
+@pytest.mark.parametrize("name", ["stderr", "dof"])
+def test_ctrl_c_stops_statistics_in_long_numbers(name):
+    fit = rc.fit_polynomial(YEARS, noise(200), 100, 1.0)
+    assert_stops(lambda: getattr(fit, name))
+
+
+def test_ctrl_c_stops_a_surface_of_many_terms_on_few_rows():
+    X = 3 + np.random.default_rng(0).random((600, 3))
+    assert_stops(lambda: rc.fit_surface(X, noise(600), 30, 1.0, workers=1))
+
+
+def test_ctrl_c_stops_the_standard_errors_of_dependent_terms():
+    fit = rc.fit_linear(np.repeat(noise(150, 10_000), 2, axis=0), noise(300))
+    assert_stops(lambda: fit.stderr)
+
+
+def test_ctrl_c_stops_a_merge_and_leaves_the_accumulator_as_it_was():
+    X = np.random.default_rng(0).random((2, 300, 2))
+    first, second = (rc.SurfaceAccumulator(100).update(each, noise(300)) for each in X)
+    assert_stops(lambda: (first + second).solve(1.0))
+    assert first.n_samples == second.n_samples == 300

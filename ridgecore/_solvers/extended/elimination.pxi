@@ -57,7 +57,8 @@ cdef void fill_tracers(
 
 
 cdef void fill(
-    const Problem* problem, const Change* inverse, const Real* shares, Elimination* work
+    const Problem* problem, const Change* inverse, const Real* shares, Elimination* work,
+    Workspace* space,
 ) noexcept nogil:
     cdef Py_ssize_t i
     add_weighted_factor(problem.summary.factor, inverse, shares, work.f)
@@ -157,7 +158,7 @@ cdef bint factorise(
     cdef double* scratch = take_doubles(space, inverse.size)
     cdef bint is_accurate = True
     out.rank = 0
-    if space.failed:
+    if should_stop(space):
         return False
     fill(problem, inverse, shares, &work)
     fill_tracers(problem, inverse, shares, &work, scratch)

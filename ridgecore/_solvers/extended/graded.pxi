@@ -38,7 +38,7 @@ cdef double factor_system(Graded* solver, Workspace* space) noexcept nogil:
         return 0
     clear(rounded)
     for i in range(height):
-        if should_stop(space):
+        if should_stop_if_large(space, tableau.size):
             return 0
         lower = solver.system + i * height
         for j in range(i + 1):
@@ -192,7 +192,7 @@ cdef bint solve_from(
     if answer.rank == UNKNOWN_RANK:
         answer.rank = truncated_rank(problem, &solver.tableau)
     for j in range(answer.z.columns):
-        if should_stop(space):
+        if should_stop_if_large(space, size):
             return False
         answer.misfit[j] = find_values(&solver, j, column(answer.z, j))
         if problem.truncation:
@@ -204,7 +204,7 @@ cdef bint solve_from(
 cdef bint attempt(
     const Problem* problem, Start start, Answer* answer, Workspace* space
 ) noexcept nogil:
-    if space.failed:
+    if should_stop(space):
         return False
     cdef Mark mark = space.top
     cdef bint solved = solve_from(problem, start, answer, space)

@@ -84,7 +84,7 @@ cdef void fill_dual(const Problem* problem, Tableau* tableau, Workspace* space) 
         place[term_at(tableau, k)] = k
         tableau.unknown[k] = r.rows + k
         tableau.other[k] = k if k < r.rows else r.rows + r.columns + term_at(tableau, k)
-    add_weighted_factor(r, &inverse, shares, tableau.matrix)
+    add_weighted_factor(r, &inverse, shares, tableau.matrix, space)
     for k in range(r.columns):
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             row = place[inverse.row[entry]]
@@ -259,7 +259,7 @@ cdef bint choose_unknowns(Tableau* tableau, double* scratch, Workspace* space) n
     """Returns whether K, and with it the fit, has survived the cancellation."""
     cdef Py_ssize_t size = tableau.size, best
     for _ in range(4 * size + 4):
-        if should_stop(space):
+        if should_stop_if_large(space, size):
             return False
         if tableau.truncation:
             drop_noise(tableau, scratch)

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from ridgecore._kernels.types cimport Basis, Matrix, Terms
 from ridgecore._numerics.dense cimport binary_exponent, column
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, to_double
-from ridgecore._numerics.workspace cimport take, take_doubles
+from ridgecore._numerics.workspace cimport should_stop, should_stop_if_large, take, take_doubles
 from ridgecore._solvers.problem cimport TIER_GAP, Tier
 from ridgecore._summary.basis cimport Change, raised, stem_of, triangle_start
 
@@ -80,12 +80,14 @@ cdef Real* weighted_inverse(
 
 
 cdef void add_weighted_factor(
-    Matrix r, const Change* inverse, const Real* shares, BoundedMatrix out
+    Matrix r, const Change* inverse, const Real* shares, BoundedMatrix out, Workspace* space
 ) noexcept nogil:
     """Add F to the first rows of `out`. The shares are those of `weighted_inverse`."""
     cdef Py_ssize_t i, k, entry
     cdef const double* values
     for k in range(r.columns):
+        if should_stop_if_large(space, r.columns):
+            return
         for entry in range(inverse.start[k], inverse.start[k + 1]):
             values = column(r, inverse.row[entry])
             for i in range(r.rows):
