@@ -76,6 +76,8 @@ def check(seed, family="ridge"):
             warnings.simplefilter("error")
             for category in (np.exceptions.RankWarning, rc.PrecisionWarning, rc.GridEdgeWarning):
                 warnings.simplefilter("ignore", category)
+            # Coefficients beyond float64 still predict. A fit with no solution fails its check.
+            warnings.filterwarnings("ignore", r"\d+ of \d+ fits failed \(\d+ OUT_OF_RANGE;")
             FAMILIES[family][1](draw(seed, family), rng)
     finally:
         dispatch.select(before)

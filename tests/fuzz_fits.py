@@ -83,6 +83,9 @@ def check_statistics(problem, rng):
     assert error.max() <= tolerance, f"the interval is off by {error.max():.3g}"
 
     known, expected = fit.with_known_sigma(), solution.unit_stderr
+    if np.isinf(expected).any() and fit.status == rc.Status.OUT_OF_RANGE:  # It is from a batch.
+        assert np.isnan(known.stderr[np.isinf(expected)]).all()
+        return
     if np.isinf(expected).any():
         with pytest.raises(OverflowError):
             _ = known.stderr

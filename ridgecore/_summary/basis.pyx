@@ -9,7 +9,7 @@ from ridgecore._numerics.dense cimport reciprocal_power
 from ridgecore._numerics.double_double cimport (
     add_product, add_roughly, dd, minus, over, plus, times,
 )
-from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take, take_doubles
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 
 include "../_numerics/real_dd.pxi"
 include "recurrence.pxi"

@@ -228,6 +228,7 @@ cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept
     for j in range(qr.dependence.columns):
         if should_stop_if_large(space, rank):
             return
-        drop_rounding(qr, sensitivity, column(qr.dependence, j), scratch)
+        drop_rounding(qr, sensitivity, column(qr.dependence, j), refit, space)
+        space.top = ready
     qr.noise *= min(worst, 1e3)
     space.top = mark

@@ -3,7 +3,6 @@
 from libc.stdint cimport uint32_t
 
 from ridgecore._numerics.dense cimport next_random
-from ridgecore._numerics.workspace cimport should_stop
 
 include "weighted.pxi"
 
@@ -61,7 +60,7 @@ cdef void fill(
     Workspace* space,
 ) noexcept nogil:
     cdef Py_ssize_t i
-    add_weighted_factor(problem.summary.factor, inverse, shares, work.f)
+    add_weighted_factor(problem.summary.factor, inverse, shares, work.f, space)
     if problem.tier[0] == Tier.FORBIDDEN:
         for i in range(work.rows):
             clear_entry(work, i, 0)
@@ -160,9 +159,11 @@ cdef bint factorise(
     out.rank = 0
     if should_stop(space):
         return False
-    fill(problem, inverse, shares, &work)
+    fill(problem, inverse, shares, &work, space)
     fill_tracers(problem, inverse, shares, &work, scratch)
-    while out.rank < rows and not should_stop(space):
+    while out.rank < rows:
+        if should_stop_if_large(space, work.columns):
+            return False
         pivot = find_pivot(&work)
         is_accurate = is_accurate and is_resolved(&work, pivot)
         if pivot < 0:

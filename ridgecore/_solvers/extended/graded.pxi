@@ -10,7 +10,7 @@ from libc.math cimport fabs, hypot
 
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport clear, norm, solve_positive
-from ridgecore._numerics.workspace cimport Mark, should_stop, take_matrix
+from ridgecore._numerics.workspace cimport Mark, take_matrix
 from ridgecore._solvers.problem cimport FARTHEST_MOVE, Truncation, side_of
 from ridgecore._summary.basis cimport change_of_basis
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
