@@ -103,9 +103,11 @@ class Solution:
             self._system += self._least_norm_constraints(norm)
 
     def _without_rounding(self, epsilon):
-        if self.x.ndim == 1 or self.x.shape[1] == 1:
-            return join_twins(self.x.ravel(), len(self._terms), epsilon), 0.0
-        return remove_rounding(self.x, self.weights * self.repeats, epsilon)
+        X = self.x.reshape(len(self.x), -1)
+        X, delta = remove_rounding(X, self.weights * self.repeats, epsilon)
+        if X.shape[1] == 1 and not delta:
+            X = join_twins(self.x.ravel(), len(self._terms), epsilon)
+        return X, delta
 
     def _accumulate(self):
         """Form the products of [terms, y] with itself, the constant always included."""
@@ -278,40 +280,67 @@ class Solution:
         return self.sigma * self.unit_stderr
 
     @functools.cached_property
-    def conditions(self):
-        """For each rank from 2 on, the condition number of the centred, scaled terms cut to it.
-
-        The variables count from 0 or from their medians, whichever gives the less.
-        """
-        if len(self._terms[-1]) < 2:
-            return self._conditions_of(self._columns)
+    def _medians(self):
         variables = self._x.reshape(len(self._x), -1)
         order = np.argsort(variables.astype(float), axis=0)
         weights = np.cumsum((self.weights / self.weights.max() * self.repeats)[order], axis=0)
-        middle = order[(weights >= weights[-1] / 2).argmax(axis=0), np.arange(order.shape[1])]
-        exactly = np.vectorize(rational, otypes=[object])(variables)
-        centred, _ = _expand(exactly - exactly[middle, np.arange(len(middle))], self._terms)
-        options = [self._conditions_of(columns) for columns in (self._columns, centred)]
-        return min(options, key=lambda conditions: conditions.max(initial=1))
+        middle = (weights >= weights[-1] / 2).argmax(axis=0)
+        return [rational(variables[order[row, v], v]) for v, row in enumerate(middle)]
 
-    def _conditions_of(self, columns):
-        weights, root = self._integer_weights, np.sqrt(self.weights * self.repeats)
-        scaled = []
-        for column in columns[1:]:
-            centred = column * weights.sum() - (column * weights).sum()
-            if top := max(map(abs, centred)):
-                values = root * (centred / top).astype(float)
-                scaled.append(values / math.hypot(*values))
+    @functools.cached_property
+    def _about_medians(self):
+        """The terms of the variables less their medians, as `_expand` gives them."""
+        variables = np.vectorize(rational, otypes=[object])(self._x.reshape(len(self._x), -1))
+        return tuple(_expand(variables - np.array(self._medians), self._terms))
+
+    def _conditions_of(self, columns, rank):
+        """For each rank up to this one, the condition number of the scaled columns cut to it."""
+        root = np.sqrt(self.weights * self.repeats)
+        scaled = [root * (each / top).astype(float) for each in columns if (top := max(abs(each)))]
         if not scaled:
             return np.ones(0)
-        rank = fmpq_mat([row[:-1] for row in self._sums[:-1]]).numer_denom()[0].rank()
-        singular = np.linalg.svd(scaled, compute_uv=False)
-        return singular[0] / np.maximum(singular[: rank - 1], 1e-300)
+        singular = np.linalg.svd([each / math.hypot(*each) for each in scaled], compute_uv=False)
+        return singular[0] / np.maximum(singular[:rank], 1e-300)
+
+    @functools.cached_property
+    def conditions(self):
+        """Those of the centred terms, from 0 or from the medians, whichever are the less."""
+        weights = self._integer_weights
+        rank = fmpq_mat([row[:-1] for row in self._sums[:-1]]).numer_denom()[0].rank() - 1
+        options = []
+        for columns in [self._columns] + ([self._about_medians[0]] if self._is_surface else []):
+            centred = [each * weights.sum() - (each * weights).sum() for each in columns[1:]]
+            options.append(self._conditions_of(centred, rank))
+        return min(options, key=lambda conditions: conditions.max(initial=1))
 
     @property
+    def _is_surface(self):
+        return len(self._terms[-1]) > 1
+
+    @functools.cached_property
+    def cancellation(self):
+        """How much larger than y the terms of the solution are, about the medians."""
+        places = {term: k for k, term in enumerate(self._terms)}
+        shift = fmpq_mat(len(places), len(places) - self._first)
+        for k, term in enumerate(self._terms[self._first :]):
+            for kept in itertools.product([False, True], repeat=len(term)):
+                factors = [self._medians[v] for v, keep in zip(term, kept, strict=True) if not keep]
+                shift[places[tuple(itertools.compress(term, kept))], k] += math.prod(factors)
+        pairs = zip(*self._about_medians, strict=True)
+        spans = _diagonal([(max(column) - min(column)) * unit for column, unit in pairs])
+        scaled = spans * shift / rational(np.abs(self.y).max() or 1)
+        sizes = self._round(lambda inverse: (arb_mat(scaled) * self._coef(inverse)).entries())
+        return np.abs(sizes).sum()
+
+    @functools.cached_property
     def kappa(self):
-        """Within the space that the terms span."""
-        return self.conditions.max(initial=1.0)
+        """The κ of docs/method.md."""
+        kappas = [1.0, *self.conditions]
+        if len(self.conditions) < len(self._terms) - 1:
+            kappas.append(self.cancellation)
+        if self._first and self.rank == len(np.unique(self.x, axis=0)):
+            kappas.extend(self._conditions_of(self._columns[1:], self.rank))
+        return max(kappas)
 
 
 def tolerance(solution):
@@ -345,8 +374,10 @@ def assert_fit(fit, solution):
 
 
 def _conditioning(solution):
-    """Return the allowance that linear and surface fits get and polynomials do not."""
-    return 0.0 if solution.x.ndim == 1 else 10 * (EPS + solution.delta) * solution.kappa
+    """Return the allowance for the condition number, and for the rule for rank."""
+    if solution.x.ndim == 1:
+        return 10 * solution.delta
+    return 10 * (EPS * solution.kappa + solution.delta * solution.conditions.max(initial=1))
 
 
 def _integers(values):

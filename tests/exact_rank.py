@@ -62,10 +62,10 @@ class _Columns:
         explained = sum(share * self.gram[a, j] for a, share in self.shares(j, others).items())
         return _root(self.gram[j, j] - explained)
 
-    def rounding(self, j, others):
+    def rounding(self, j, others, combine=math.hypot):
         """What counts as rounding in the combination of a column with the others."""
         parts = [float(s * rational(self.units[a])) for a, s in self.shares(j, others).items()]
-        return DEPENDENT_RMS * math.hypot(self.units[j], *parts)
+        return DEPENDENT_RMS * combine(self.units[j], math.hypot(*parts))
 
     def independent(self, variables):
         kept, left = [0], list(variables)
@@ -79,7 +79,7 @@ class _Columns:
 
     def needed(self, j, kept):
         """Those without which more than rounding would be left of a column."""
-        rest, rounding = self.rest(j, kept), self.rounding(j, kept)
+        rest, rounding = self.rest(j, kept), self.rounding(j, kept, max)
         without = {a: self.rest(j, [b for b in kept if b != a]) for a in kept}
         needed = [a for a in kept if without[a] > math.hypot(rest, rounding)]
         return needed if self.rest(j, needed) < math.hypot(rest, 4 * rounding) else kept

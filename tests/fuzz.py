@@ -3,6 +3,7 @@
 ``python tests/fuzz.py START STOP [FAMILY ...]`` runs those seeds and prints the ones that fail.
 """
 
+import collections
 import sys
 import warnings
 
@@ -62,6 +63,7 @@ FAMILIES = {
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),
     "numba": (fuzz_adapters.draw_numba, fuzz_adapters.check_numba),
 }
+REFUSALS = collections.Counter()
 
 
 def draw(seed, family="ridge"):
@@ -70,6 +72,7 @@ def draw(seed, family="ridge"):
 
 def check(seed, family="ridge"):
     rng, before = np.random.default_rng([seed, 1]), dispatch.current()
+    problem = draw(seed, family)
     dispatch.select(pick(rng, dispatch.available()))
     try:
         with warnings.catch_warnings():
@@ -78,7 +81,12 @@ def check(seed, family="ridge"):
                 warnings.simplefilter("ignore", category)
             # Coefficients beyond float64 still predict. A fit with no solution fails its check.
             warnings.filterwarnings("ignore", r"\d+ of \d+ fits failed \(\d+ OUT_OF_RANGE;")
-            FAMILIES[family][1](draw(seed, family), rng)
+            FAMILIES[family][1](problem, rng)
+    except (np.linalg.LinAlgError, RuntimeWarning) as error:
+        is_unfinished = "UNFINISHED" in str(error) or isinstance(error, np.linalg.LinAlgError)
+        if not (is_unfinished and fuzz_searches.may_be_refused(problem)):
+            raise
+        REFUSALS[family] += 1
     finally:
         dispatch.select(before)
 
@@ -99,7 +107,8 @@ def main(start, stop, *families):
         for _, line in failures(family, seeds):
             print(line, flush=True)
             count, failed = count + 1, True
-        print(f"{family}: {len(seeds)} problems, {count} failed", flush=True)
+        refused = REFUSALS[family]
+        print(f"{family}: {len(seeds)} problems, {count} failed, {refused} refused", flush=True)
     return failed
 
 

@@ -14,6 +14,7 @@ import ridgecore as rc
 
 # Between these condition numbers, terms begin to count as dependent.
 SURELY_INDEPENDENT, SURELY_DEPENDENT = 1e12, 1e15
+FARTHEST_MOVE = 1e8  # `predict` lets dependent terms cancel by no more than this.
 
 
 def has_clear_rank(solution):
@@ -33,9 +34,11 @@ def assert_solves(fit, problem):
 def assert_truncates(fit, solution, problem):
     """The bounds would allow any fitted values, but the rank, the status and rss are still held."""
     lost = [np.sum(solution.conditions > limit) for limit in (SURELY_DEPENDENT, SURELY_INDEPENDENT)]
-    least = solution.rank - lost[1]
-    most = solution.rank - lost[0] + (not problem.fit_intercept)
+    doubt = not problem.fit_intercept  # The conditions are those with the constant.
+    least, most = solution.rank - lost[1] - doubt, solution.rank - lost[0] + doubt
     assert least <= fit.rank <= most, f"rank {fit.rank}, not from {least} to {most}"
+    if fit.rank == solution.rank:
+        exact.assert_fit(fit, solution)
     if not problem.alpha:
         terms = len(solution.coef)
         assert (fit.status == rc.Status.RANK_DEFICIENT) == (fit.rank < terms), "the status"
@@ -43,6 +46,7 @@ def assert_truncates(fit, solution, problem):
     root = np.sqrt(solution.weights * solution.repeats)
     found, whole = math.sqrt(fit.rss), math.hypot(*root * solution.y)
     kept = solution.conditions[: fit.rank - problem.fit_intercept].max(initial=1.0)
+    kept = max(kept, min(solution.kappa, FARTHEST_MOVE))
     bound = max(1e-10, 10 * (exact.EPS + solution.delta) * min(kept, SURELY_DEPENDENT)) * whole
     actual = math.hypot(*root * (solution.y - fit.predict(solution.x)))
     assert abs(found - actual) <= bound, f"the root of rss is {found:.9g}, not {actual:.9g}"

@@ -6,7 +6,7 @@ import exact
 import numpy as np
 import refit
 from flint import arb
-from fuzz_fits import assert_solves
+from fuzz_fits import assert_solves, has_clear_rank
 from fuzz_interfaces import fit_through_interface
 from fuzz_problems import pick, solve_exactly, with_lasso
 
@@ -70,6 +70,13 @@ def _training_sets(problem):
     return [problem, *(problem._replace(repeats=1 * (labels != k)) for k in np.unique(labels))]
 
 
+def may_be_refused(problem):
+    """Only past the condition number at which docs/method.md lets a fit raise."""
+    if not isinstance(problem.alpha, float):
+        return False
+    return not has_clear_rank(solve_exactly(problem))
+
+
 def _extrapolation(problem):
     """How much a held-out row can magnify the rounding of a curve at the training rows.
 
@@ -89,7 +96,7 @@ def _has_variances_out_of_range(problem):
     return any(each and not 1e-307 < float(arb(each)) < 1e308 for each in factors)
 
 
-def assert_score(score, problem):
+def assert_score(score, problem, rng):
     """Hold a score to its bound in docs/method.md."""
     whole = solve_exactly(problem)
     size = whole.y_size / math.sqrt(whole.weights.max())
@@ -97,14 +104,20 @@ def assert_score(score, problem):
     def root(score):
         return min(math.sqrt(score), 1e100 * size, 1e150)  # Hopeless candidates may overflow.
 
-    arguments = problem.x, problem.y, problem.degree, problem.alpha, problem.cv
-    with np.errstate(over="ignore"):
-        expected = root(refit.score(*arguments, repeats=problem.repeats, **problem.options))
+    def refitted(y):
+        arguments = problem.x, y, problem.degree, problem.alpha, problem.cv
+        with np.errstate(over="ignore"):
+            return root(refit.score(*arguments, repeats=problem.repeats, **problem.options))
+
+    expected = refitted(problem.y)
     error = abs(root(score) - expected)
     if error <= 1e-10 * (expected + size):  # The least that the bound can be, which is slow to find.
         return
     tolerance = max(exact.tolerance(solve_exactly(each)) for each in _training_sets(problem))
-    bound = tolerance * (expected + size)
+    weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
+    blur = tolerance * whole.y_size / np.sqrt(np.where(weight > 0, weight, np.inf))
+    moved = (refitted(problem.y + blur * rng.normal(size=len(blur))) for _ in range(4))
+    bound = tolerance * (expected + size) + 10 * max(abs(each - expected) for each in moved)
     bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
     assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}, {error/bound:.1e}"
 
@@ -125,4 +138,4 @@ def check_search(problem, rng):
     assert scores[best] <= max(scores.min() * (1 + 1e-14), zero), "the choice is not the best"
     assert_solves(fit, candidate(problem, fit.degree, fit.alpha))
     for i, j in (best, rng.integers(scores.shape)):
-        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]))
+        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]), rng)

@@ -31,6 +31,13 @@ cdef inline bint is_triangular(const Summary* summary) noexcept nogil:
     return summary.head.form != Form.CENTRED_ROWS
 
 
+cdef inline bint suits_dual(const Summary* summary) noexcept nogil:
+    """Its condition test cannot see rows that are only rounding, which `remove_rounding` leaves."""
+    if is_triangular(summary) or summary.factor.rows == summary.factor.columns:
+        return False
+    return summary.head.rounding == 0 or summary.basis.terms.kind == Kind.LINEAR
+
+
 cdef inline bint is_polynomial(const Summary* summary) noexcept nogil:
     return summary.basis.terms.kind == Kind.POLYNOMIAL
 
@@ -75,17 +82,18 @@ cdef Solver solve_by_rank(const Problem* problem, Answer* answer, Workspace* spa
         return Solver.NO_SOLVER
     cdef double condition = condition_of(&qr, space)
     cdef bint is_delicate = is_badly_scaled(problem, &qr, space)
+    cdef bint needs_second_try = is_delicate and problem.penalty.alpha > 0
     cdef Problem posed = problem[0]
     cdef Solver solver = Solver.NO_SOLVER
     if is_delicate and size <= GRADED_MOST and summary.head.rank != size:
         posed = truncate_to_rank(problem, &qr, space)
     if is_delicate and size <= GRADED_LIMIT:
         solver = solve_in_extra_precision(problem, &posed, condition, answer, space)
-    if solver != Solver.NO_SOLVER:
-        return solver
+        if solver != Solver.NO_SOLVER or problem.penalty.alpha > 0:
+            return solver
     if solve_pivoted(problem, &qr, answer, space):
         if gives_its_misfit(problem, answer, condition, space):
-            if not is_delicate or is_reproducible(problem, answer, condition, space):
+            if not needs_second_try or is_reproducible(problem, answer, condition, space):
                 return Solver.PIVOTED_QR
     forget(answer, rank)
     if is_delicate and GRADED_LIMIT < size <= GRADED_MOST:
@@ -99,7 +107,7 @@ cdef Solver solve_ridge(Problem* problem, Answer* answer, Workspace* space) noex
     cdef Py_ssize_t rank = answer.rank
     if is_least_squares(problem) and solve_triangular(problem, answer, space):
         return Solver.TRIANGULAR
-    if not is_triangular(summary) and solve_dual(problem, answer, space):
+    if suits_dual(summary) and solve_dual(problem, answer, space):
         if answer.has_only_z or gives_its_misfit(problem, answer, 1, space):
             return Solver.DUAL
         forget(answer, rank)

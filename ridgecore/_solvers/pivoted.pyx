@@ -16,6 +16,7 @@ from ridgecore._numerics.workspace cimport (
 )
 from ridgecore._solvers.nullspace cimport Reduction, reduce_terms, spread_coefficients
 from ridgecore._solvers.problem cimport FARTHEST_MOVE, Tier
+from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.verification cimport give_the_same_fit, jittered
 from ridgecore._summary.basis cimport Change, apply_change
 from ridgecore._summary.rank cimport PivotedQR, pivoted_qr, solve_dependence
@@ -128,7 +129,7 @@ cdef bint recover(
 ) noexcept nogil:
     """Find c and z from b. z moves from b only along dependences, so it gives the same fit.
 
-    Returns False if it would have had to move too far.
+    Returns False if the move is so far that it may follow a link that is only rounding.
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t rank = qr.rank, size = problem.monomial.size, k, term
@@ -136,7 +137,8 @@ cdef bint recover(
     cdef DoubleDouble* c = answer.c + target * size
     cdef DoubleDouble* work = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
     cdef double* scratch = take_doubles(space, rank)
-    cdef double distance = 0, reach = FARTHEST_MOVE * norm(b, rank)
+    cdef double distance = 0, length = norm(b, rank)
+    cdef double reach = problem.farthest_move * sizes_of(problem.summary, target).whole
     if space.failed:
         return True
     if rank < size:
@@ -158,7 +160,7 @@ cdef bint recover(
     if rank == size:
         apply_change(&problem.monomial, work, c)
     space.top = mark
-    return distance <= reach
+    return distance <= FARTHEST_MOVE * length
 
 
 cdef void mark_undetermined(

@@ -36,7 +36,6 @@ cdef struct Truncation:
     const int* order  # Makes the first columns triangular.
     const double* noise  # By term: the error of a column beyond those, and otherwise 0.
     const double* misfit  # By target: what the dropped rows held.
-    double condition  # Of the first columns.
 
 
 # Minimise |R z - rotated|² + Σ (weight[j] c[j])², where c = monomial·z and z[0] omits the shift.
@@ -46,6 +45,7 @@ cdef struct Problem:
     Runner* runner  # May be NULL.
     bint has_moderate_terms  # float64 can convert z to c.
     bint is_probe  # The targets are the unit vectors, one for each row of R.
+    double farthest_move  # FARTHEST_MOVE, unless z is only for rows that were held out.
     const Truncation* truncation  # NULL if R is the summary's own.
     # The rest is filled by `weigh_terms`, which would outlast the quickest solvers.
     bint is_weighed
@@ -57,7 +57,7 @@ cdef struct Problem:
 cdef extern from *:
     # Moving z this many times its size along dependences would round the fit itself away. It then
     # stays at the solution that uses only independent terms, which has the same values on the data.
-    const double FARTHEST_MOVE "3e4"
+    const double FARTHEST_MOVE "1e8"
 
 
 cdef struct Answer:

@@ -1,6 +1,6 @@
 """From a summary and a penalty to coefficients: pose the problem, solve it, write the answer."""
 
-from libc.math cimport NAN, fabs
+from libc.math cimport INFINITY, NAN, fabs
 
 from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.dense cimport column, part, set_identity
@@ -8,10 +8,10 @@ from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_doubl
 from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
-from ridgecore._solvers.choice cimport needs_extra_precision, solve_ridge
+from ridgecore._solvers.choice cimport solve_ridge
 from ridgecore._solvers.drift cimport limit_drift
-from ridgecore._solvers.lasso cimport extended, in_double
-from ridgecore._solvers.penalty cimport pose, pose_unit, weigh_terms
+from ridgecore._solvers.lasso.precision cimport Lasso, advance_lasso, begin_lasso
+from ridgecore._solvers.penalty cimport pose, weigh_terms
 from ridgecore._solvers.problem cimport Answer, Intercept, Problem, Tier
 from ridgecore._solvers.solution cimport Solution, Solver, solution_width
 from ridgecore._solvers.status cimport Status
@@ -71,6 +71,18 @@ cdef inline Solver answer_ridge(
     return Solver.NO_SOLVER if space.failed else solver
 
 
+cdef inline void write_ridge(Problem problem, double* records, Workspace* space) noexcept nogil:
+    cdef Mark mark = space.top
+    cdef Matrix z = z_in_records(problem.summary, records)
+    cdef Answer answer
+    cdef Solver solver = answer_ridge(&problem, z, &answer, space)
+    if solver == Solver.NO_SOLVER:
+        write_failures(problem.summary, Status.UNFINISHED, records)
+    else:
+        write_solutions(&problem, &answer, solver, records, space)
+    space.top = mark
+
+
 cdef void solve_each_lasso(
     const Summary* summary, const Penalty* penalty, double* records, Workspace* space
 ) noexcept nogil:
@@ -96,50 +108,25 @@ cdef void solve(
     """Write a solution record for each target."""
     if not has_rows(summary):
         write_failures(summary, status_without_rows(summary.head.form), records)
-        return
-    if penalty.l1_ratio > 0 and penalty.alpha > 0:
+    elif penalty.l1_ratio > 0 and penalty.alpha > 0:
         solve_each_lasso(summary, penalty, records, space)
-        return
-    cdef Mark mark = space.top
-    cdef Problem problem = pose(summary, penalty, runner)
+    else:
+        write_ridge(pose(summary, penalty, runner), records, space)
+
+
+cdef void write_lasso(
+    const Summary* summary, Lasso* lasso, double alpha, double* record, Workspace* space
+) noexcept nogil:
     cdef Answer answer
-    cdef Solver solver = answer_ridge(&problem, z_in_records(summary, records), &answer, space)
+    cdef Problem problem = pose(summary, lasso.penalty, NULL)
+    if not prepare_answer(&problem, z_in_records(summary, record), &answer, space):
+        return
+    cdef Solver solver = advance_lasso(lasso, alpha, &answer, space)
     if solver == Solver.NO_SOLVER:
-        write_failures(summary, Status.UNFINISHED, records)
-    else:
-        write_solutions(&problem, &answer, solver, records, space)
-    space.top = mark
-
-
-cdef void* begin_lasso(
-    const Problem* problem, const Penalty* penalty, double* ceiling, Workspace* space
-) noexcept nogil:
-    if space.failed:
-        return NULL
-    if needs_extra_precision(problem.summary):
-        return extended.begin(problem, penalty, ceiling, space)
-    return in_double.begin(problem, penalty, ceiling, space)
-
-
-cdef void advance_lasso(
-    void* lasso, Problem* problem, double alpha, double* record, Workspace* space
-) noexcept nogil:
-    cdef Answer answer
-    cdef Solver solver
-    cdef bint solved
-    if not prepare_answer(problem, z_in_records(problem.summary, record), &answer, space):
+        write_failures(summary, Status.UNFINISHED, record)
         return
-    if needs_extra_precision(problem.summary):
-        solved = extended.advance(lasso, alpha, &answer, space)
-        solver = Solver.LASSO_LONG if answer.used_long_numbers else Solver.LASSO_DD
-    else:
-        solved = in_double.advance(lasso, alpha, &answer, space)
-        solver = Solver.LASSO_DOUBLE
-    if solved:
-        limit_drift(problem, &answer, space)
-        write_solutions(problem, &answer, solver, record, space)
-    else:
-        write_failures(problem.summary, Status.UNFINISHED, record)
+    limit_drift(&problem, &answer, space)
+    write_solutions(&problem, &answer, solver, record, space)
 
 
 cdef double solve_path(
@@ -149,27 +136,27 @@ cdef double solve_path(
     """Write a record of one target for each alpha, from the last to the first.
 
     Each lasso starts from the solution before, so ascending alphas are the quickest. Returns
-    the alpha from which the lasso keeps no penalised term.
+    the alpha from which the lasso keeps no penalised term. A ridge's z serves new rows only.
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t width = solution_width(summary.basis.terms), j
-    cdef Penalty each = penalty[0]
-    cdef Problem problem
-    cdef double ceiling = NAN
-    cdef void* lasso = NULL
-    if penalty.l1_ratio > 0 and has_rows(summary):
-        problem = pose_unit(summary, penalty, space)
-        lasso = begin_lasso(&problem, penalty, &ceiling, space)
-    cdef Mark ready = space.top
+    cdef Problem ridge
+    cdef Lasso lasso
+    cdef bint is_lasso = penalty.l1_ratio > 0 and has_rows(summary)
+    cdef double ceiling = begin_lasso(&lasso, summary, penalty, space) if is_lasso else NAN
     for j in range(count - 1, -1, -1):
         if space.failed:
             break
-        if lasso == NULL or alphas[j] == 0:
-            each.alpha = alphas[j]
-            solve(summary, &each, records + j * width, NULL, space)
+        if not has_rows(summary):
+            solve(summary, penalty, records + j * width, NULL, space)
+        elif is_lasso and alphas[j] > 0:
+            write_lasso(summary, &lasso, alphas[j], records + j * width, space)
+            space.top = lasso.end
         else:
-            advance_lasso(lasso, &problem, alphas[j], records + j * width, space)
-        space.top = ready
+            ridge = pose(summary, penalty, NULL)
+            ridge.penalty.alpha = alphas[j]
+            ridge.farthest_move = INFINITY
+            write_ridge(ridge, records + j * width, space)
     space.top = mark
     return ceiling
 

@@ -1,6 +1,7 @@
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.problem cimport Problem, Truncation
 from ridgecore._summary.rank cimport PivotedQR
+from ridgecore._summary.record cimport Summary
 
 
 cdef bint is_badly_scaled(
@@ -10,3 +11,4 @@ cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noex
 cdef Problem truncate_to_rank(
     const Problem* problem, const PivotedQR* qr, Workspace* space
 ) noexcept nogil
+cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept nogil

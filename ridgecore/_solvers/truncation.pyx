@@ -5,19 +5,22 @@ That is for terms of very different sizes, whose true links may be as faint as r
 
 from libc.math cimport INFINITY, fabs
 
-from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport column, copy, norm, part, solve_upper, vector
+from ridgecore._kernels.types cimport Matrix, Terms
+from ridgecore._numerics.dense cimport clear, column, copy, norm, part, solve_upper, vector
 from ridgecore._numerics.double_double cimport over, to_double
-from ridgecore._numerics.workspace cimport take, take_doubles
+from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport Tier
-from ridgecore._summary.basis cimport Change, change_of_basis
-from ridgecore._summary.rank cimport condition_of, truncated_factor
-from ridgecore._summary.record cimport Summary, tail
+from ridgecore._summary.basis cimport Change, change_of_basis, copy_basis
+from ridgecore._summary.rank cimport pivoted_qr, truncated_factor
+from ridgecore._summary.record cimport (
+    Head, Tail, design_width, store_rows, tail, target_width, view_summary,
+)
 
 
 # The spread of the terms' sizes times their condition, up to which float64 tells links from noise.
 cdef double FLOAT64_SPREAD = 1e5
-cdef double TYPICAL_NOISE = 0.25  # Of the rank threshold, which has a wider margin to keep.
+# Of a column. Noise of 3e-16 then fits the square of their ratio, 1e-11, of a residual.
+cdef double FAINT_ROW = 1e-10
 
 
 cdef bint is_badly_scaled(
@@ -48,7 +51,7 @@ cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noex
         term = qr.order[rank + k]
         copy(part(qr.dependence, 0, rank, k, 1), vector(shares, rank))
         solve_upper(qr.upper, False, vector(shares, rank))
-        noise[term] = TYPICAL_NOISE * qr.noise * qr.length[term] * norm(shares, rank)
+        noise[term] = qr.noise * qr.length[term] * norm(shares, rank)
 
 
 cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noexcept nogil:
@@ -63,7 +66,7 @@ cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noex
     for j in range(targets):
         misfit[j] = norm(column(qr.rotated, j) + qr.rank, qr.rotated.rows - qr.rank)
     measure_noise(qr, noise, scratch)
-    truncation[0] = Truncation(qr.order, noise, misfit, condition_of(qr, space))
+    truncation[0] = Truncation(qr.order, noise, misfit)
     return truncation
 
 
@@ -87,3 +90,36 @@ cdef Problem truncate_to_rank(
         tail(summary, j)[0] = tail(problem.summary, j)[0]
     truncated.summary = summary
     return truncated
+
+
+cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept nogil:
+    """A triangular R in which each dependent term has a faint row of its own. NULL without memory.
+
+    The row outweighs the term's noise, so that a solver without a rule for noise cannot use that.
+    The residual is only what the rows past the rank held.
+    """
+    cdef const Terms* terms = summary.basis.terms
+    cdef Py_ssize_t size = terms.size, k, term
+    cdef PivotedQR qr = pivoted_qr(summary, summary.rotated, space)
+    cdef Matrix truncated = truncated_factor(&qr, space)
+    cdef Matrix rows = take_matrix(space, size, size), target = take_matrix(space, size, 1)
+    cdef Summary* out = <Summary*>take(space, 1, sizeof(Summary))
+    cdef double* design = take_doubles(space, design_width(terms, size))
+    cdef double* rotated = take_doubles(space, target_width(size))
+    if space.failed:
+        return NULL
+    (<Head*>design)[0] = summary.head[0]
+    out[0] = view_summary(terms, size, design, rotated, 1)
+    copy_basis(&summary.basis, &out.basis)
+    clear(rows)
+    clear(target)
+    copy(truncated, rows)
+    copy(part(qr.rotated, 0, qr.rank, 0, 1), target)
+    for k in range(qr.rank, size):
+        term = qr.order[k]
+        column(rows, term)[k] = FAINT_ROW * qr.length[term]
+    cdef double lost = norm(qr.rotated.data + qr.rank, qr.rotated.rows - qr.rank)
+    tail(out, 0)[0] = Tail(tail(summary, 0).shift, lost)
+    store_rows(out, rows, target, space)
+    out.head.rank = size
+    return NULL if space.failed else out

@@ -12,14 +12,26 @@ from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport side_of
 from ridgecore._solvers.solution cimport sizes_of
-from ridgecore._summary.record cimport Summary
+from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
 
 cdef double TOLERANCE = 1e-11  # Of the norm of y: a tenth of the promised accuracy.
+cdef double ROUNDINGS = 4  # Of the ten that are promised.
+cdef double SUM_OF_TERMS = 100  # Over the sum of the dependent ones alone, at most.
 
 
-cdef double tolerance_of(const Summary* summary, Py_ssize_t target, double condition) noexcept nogil:
-    return max(TOLERANCE, DBL_EPSILON * condition) * sizes_of(summary, target).whole
+cdef double tolerance_of(
+    const Problem* problem, const Answer* answer, Py_ssize_t target, double condition
+) noexcept nogil:
+    """Dependent terms also have the rounding of their move, as far as that is allowed to go."""
+    cdef Matrix r = problem.summary.factor
+    cdef double whole = sizes_of(problem.summary, target).whole, terms = 0
+    cdef Py_ssize_t k
+    if problem.summary.head.rank == UNKNOWN_RANK:
+        for k in range(r.columns):
+            terms += fabs(column(answer.z, target)[k]) * norm(column(r, k), r.rows)
+    terms = min(terms, SUM_OF_TERMS * problem.farthest_move * whole) if terms else 0
+    return max(TOLERANCE * whole, ROUNDINGS * DBL_EPSILON * max(condition * whole, terms))
 
 
 cdef void add_fit(Matrix r, double sign, const double* z, double* out) noexcept nogil:
@@ -36,13 +48,15 @@ cdef bint gives_its_misfit(
     cdef const Summary* summary = problem.summary
     cdef Py_ssize_t height = summary.factor.rows, i, j
     cdef double* misfit = take_doubles(space, height)
+    cdef double error
     if space.failed:
         return False
     for j in range(answer.z.columns):
         for i in range(height):
             misfit[i] = to_double(side_of(summary, j, i))
         add_fit(summary.factor, -1, column(answer.z, j), misfit)
-        if not fabs(norm(misfit, height) - answer.misfit[j]) <= tolerance_of(summary, j, condition):
+        error = fabs(norm(misfit, height) - answer.misfit[j])
+        if not error <= tolerance_of(problem, answer, j, condition):
             return False
     return True
 
@@ -60,7 +74,7 @@ cdef bint give_the_same_fit(
         clear(vector(difference, r.rows))
         add_fit(r, 1, column(answer.z, j), difference)
         add_fit(r, -1, column(other.z, j), difference)
-        if not norm(difference, r.rows) <= tolerance_of(problem.summary, j, condition):
+        if not norm(difference, r.rows) <= tolerance_of(problem, answer, j, condition):
             return False
     return True
 

@@ -5,7 +5,7 @@ several variables it is the number of pivots of `pivoted_qr` above `rank_thresho
 `is_surely_full_rank` spares most fits that factorisation.
 """
 
-from libc.math cimport fabs, hypot, sqrt
+from libc.math cimport fabs, sqrt
 
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport (
@@ -186,7 +186,7 @@ cdef void drop_rounding(
 ) noexcept nogil:
     """Zero the shares of one dependent column that are within their errors."""
     cdef Py_ssize_t rank = qr.rank, i
-    cdef double noise = qr.noise * hypot(1, norm(shares, rank))
+    cdef double noise = qr.noise * max(1.0, norm(shares, rank))
     cdef double* change = take_doubles(space, rank)
     cdef double* cleaned = take_doubles(space, rank)
     if space.failed:

@@ -128,9 +128,5 @@ cdef inline void clear_head(Head* head) noexcept nogil:
     memset(head, 0, sizeof(Head))
 
 
-cdef inline void note_change(Summary* summary, double share) noexcept nogil:
-    summary.head.rounding = max(summary.head.rounding, share)
-
-
 cdef inline bint has_rows(const Summary* summary) noexcept nogil:
     return summary.head.form not in (Form.NO_ROWS, Form.SPOILED, Form.OVERFLOWED)

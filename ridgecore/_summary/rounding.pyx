@@ -18,8 +18,8 @@ from ridgecore._summary.basis cimport use_powers
 from ridgecore._summary.rank cimport (
     PivotedQR, assess, cut_at, factorise_in_units, rank_threshold, solve_dependence,
 )
-from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, note_change, set_height, tail
-from ridgecore._summary.substitution cimport Substitution, substitute
+from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, set_height, tail
+from ridgecore._summary.substitution cimport Substitution, largest_change, substitute
 
 
 cdef enum:
@@ -28,6 +28,7 @@ cdef enum:
 cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.3.
 cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
 cdef double LEAST_GRAM_RCOND = 1e-12  # Under this, the rcond of a product is itself rounding.
+cdef double EXACT_CHANGE = 4e-15  # Of a column: one that would change less depends exactly.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
 
 
@@ -114,6 +115,10 @@ cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
         if is_coarser_than(summary, v, harmless):
             return True
     return False
+
+
+cdef inline void note_change(Summary* summary, double share) noexcept nogil:
+    summary.head.rounding = max(summary.head.rounding, share)
 
 
 cdef bint holds_variable(const Summary* summary, Py_ssize_t term, Py_ssize_t v) noexcept nogil:
@@ -216,17 +221,6 @@ cdef PivotedQR factorise_variables(const Summary* summary, Workspace* space) noe
     return qr
 
 
-cdef bint leaves_rounding(const Summary* summary, const PivotedQR* qr) noexcept nogil:
-    """False if the other variables are combinations of the independent ones as they stand."""
-    cdef Py_ssize_t height = summary.factor.rows, k
-    cdef const double* values
-    for k in range(qr.dependence.columns):
-        values = column(qr.dependence, k)
-        if norm(values + qr.rank, height - qr.rank) > DBL_EPSILON * 8 * norm(values + 1, height - 1):
-            return True
-    return False
-
-
 cdef inline DoubleDouble add_node(
     DoubleDouble total, const Summary* summary, Py_ssize_t term, double share
 ) noexcept nogil:
@@ -272,8 +266,6 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
     cdef Py_ssize_t k
     if space.failed or qr.dependence.columns == 0:
         return
-    if qr.rank < summary.factor.rows and not leaves_rounding(summary, &qr):
-        return
     solve_dependence(&qr, True, space)
     cdef int* place = <int*>take(space, summary.basis.terms.variables + 1, sizeof(int))
     if space.failed:
@@ -282,8 +274,12 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
         place[qr.order[k]] = k
     for k in range(qr.dependence.columns):
         to_working_terms(summary, &qr, k)
-    substitute(summary, Substitution(order=qr.order, place=place, shares=qr.dependence), space)
-    mark_as_dependent(summary)
+    cdef Substitution rule = Substitution(order=qr.order, place=place, shares=qr.dependence)
+    cdef double change = largest_change(summary, &rule, space)
+    if change > EXACT_CHANGE:
+        substitute(summary, &rule, space)
+        note_change(summary, change)
+        mark_as_dependent(summary)
 
 
 cdef void remove_rounding(Summary* summary, Workspace* space) noexcept nogil:

@@ -11,4 +11,7 @@ cdef struct Substitution:
     Matrix shares
 
 
-cdef void substitute(Summary* summary, Substitution rule, Workspace* space) noexcept nogil
+cdef double largest_change(
+    const Summary* summary, const Substitution* rule, Workspace* space
+) noexcept nogil
+cdef void substitute(Summary* summary, const Substitution* rule, Workspace* space) noexcept nogil

@@ -3,10 +3,9 @@
 from libc.math cimport fabs
 
 from ridgecore._kernels.types cimport Terms
-from ridgecore._numerics.dense cimport add_scaled, clear, column, copy, norm, vector
-from ridgecore._numerics.workspace cimport should_stop, take_doubles
+from ridgecore._numerics.dense cimport add_scaled, clear, column, norm, vector
+from ridgecore._numerics.workspace cimport should_stop_if_large, take_doubles
 from ridgecore._summary.basis cimport raised
-from ridgecore._summary.record cimport note_change
 
 
 cdef int times_variable(const Terms* terms, int term, int variable) noexcept nogil:
@@ -62,31 +61,51 @@ cdef void replace_product(
         summary.head.magnification = max(summary.head.magnification, longest / norm(out, height))
 
 
-cdef void replace_variable(
-    Summary* summary, const Substitution* rule, Py_ssize_t k, double* change
+cdef inline double* variable_of(
+    const Summary* summary, const Substitution* rule, Py_ssize_t k
+) noexcept nogil:
+    """The column of R that column k of the shares replaces."""
+    return column(summary.factor, rule.order[rule.shares.rows + k])
+
+
+cdef void combine(
+    const Summary* summary, const Substitution* rule, Py_ssize_t k, double* out
 ) noexcept nogil:
     cdef Matrix r = summary.factor
-    cdef double* out = column(r, rule.order[rule.shares.rows + k])
-    cdef double length = norm(out + 1, r.rows - 1)
     cdef Py_ssize_t i
-    copy(vector(out, r.rows), vector(change, r.rows))
     clear(vector(out, r.rows))
     for i in range(rule.shares.rows):
         add_scaled(out, column(rule.shares, k)[i], column(r, rule.order[i]), r.rows)
-    add_scaled(change, -1, out, r.rows)
-    if length:
-        note_change(summary, norm(change, r.rows) / length)
 
 
-cdef void substitute(Summary* summary, Substitution rule, Workspace* space) noexcept nogil:
+cdef double largest_change(
+    const Summary* summary, const Substitution* rule, Workspace* space
+) noexcept nogil:
+    """Of any variable, as a share of its deviation."""
+    cdef Py_ssize_t height = summary.factor.rows, k
+    cdef double* change = take_doubles(space, height)
+    cdef double largest = 0, length
+    for k in range(rule.shares.columns):
+        if should_stop_if_large(space, height):
+            break
+        combine(summary, rule, k, change)
+        add_scaled(change, -1, variable_of(summary, rule, k), height)
+        length = norm(variable_of(summary, rule, k) + 1, height - 1)
+        largest = max(largest, norm(change, height) / length if length else 0)
+    return largest
+
+
+cdef void substitute(Summary* summary, const Substitution* rule, Workspace* space) noexcept nogil:
     """The working terms must be plain powers. R is then triangular only in its first column."""
     cdef const Terms* terms = summary.basis.terms
     cdef double* scratch = take_doubles(space, 2 * terms.size)
     cdef Py_ssize_t k
-    if space.failed:
-        return
     for k in range(rule.shares.columns):
-        replace_variable(summary, &rule, k, scratch)
+        if should_stop_if_large(space, terms.size):
+            return
+        combine(summary, rule, k, variable_of(summary, rule, k))
     for k in range(terms.variables + 1, terms.size):
-        if is_affected(terms, &rule, k) and not should_stop(space):
-            replace_product(summary, &rule, k, scratch, scratch + terms.size)
+        if should_stop_if_large(space, terms.size):
+            return
+        if is_affected(terms, rule, k):
+            replace_product(summary, rule, k, scratch, scratch + terms.size)

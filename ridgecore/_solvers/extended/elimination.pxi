@@ -120,6 +120,7 @@ cdef void eliminate(Elimination* work, Py_ssize_t pivot, Factors* out) noexcept 
     cdef const Real* source_values = work.f.entries + source * rows
     cdef Real share, reciprocal = div(real(1), source_values[row])
     cdef double share_error, pivot_bits = bits_of(source_values[row])
+    cdef bint is_noise
     cdef double pivot_error = work.f.log2_error[pivot]
     out.pivots[out.rank] = to_dd(source_values[row])
     for i in range(rows):
@@ -127,10 +128,11 @@ cdef void eliminate(Elimination* work, Py_ssize_t pivot, Factors* out) noexcept 
         column(out.left, out.rank)[i] = rounded_off(mul(source_values[i], reciprocal))
     for k in range(work.columns):
         at = row + k * rows
-        share = real(0)
-        if larger(work.f.entries[at], work.floor[k]):
-            share = mul(work.f.entries[at], reciprocal)
-        column(out.right, out.rank)[k] = rounded_off(share)
+        share = mul(work.f.entries[at], reciprocal)
+        is_noise = not larger(work.f.entries[at], work.floor[k])
+        column(out.right, out.rank)[k] = 0 if is_noise else rounded_off(share)
+        if is_noise and bits_of(share) > OTHER_TIER:  # Other noise may hide a true entry for now.
+            share = real(0)
         share_error = max(work.f.log2_error[at], bits_of(share) + pivot_error) - pivot_bits
         if k != source and share_error > -INFINITY:
             reduce_column(work, k, source, share, share_error)

@@ -11,7 +11,7 @@ from libc.math cimport fabs, hypot
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport clear, norm, solve_positive
 from ridgecore._numerics.workspace cimport Mark, take_matrix
-from ridgecore._solvers.problem cimport FARTHEST_MOVE, Truncation, side_of
+from ridgecore._solvers.problem cimport Truncation, side_of
 from ridgecore._summary.basis cimport change_of_basis
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
@@ -22,6 +22,7 @@ include "tableau.pxi"
 cdef struct Graded:
     Tableau tableau
     const Summary* summary
+    double farthest_move
     Real* system  # The LDLᵀ factors of I + KKᵀ.
     Real* value  # Of each form.
     Real* scratch  # After `find_values`, the values of the unknowns.
@@ -99,9 +100,7 @@ cdef void write_solution(Graded* solver, DoubleDouble* c, double* z) noexcept no
         c[k] = to_dd(mul(solver.value[r.rows + k], tableau.unweighting[k]))
     for i in range(r.rows):
         z[i] = rounded_off(fit[i])
-    cdef double reach = norm(z, r.rows)
-    if tableau.truncation:
-        reach *= max(FARTHEST_MOVE, tableau.truncation.condition)
+    cdef double reach = solver.farthest_move * norm(z, r.rows)
     for i in range(r.rows, r.columns):
         term = tableau.other[i] - r.rows - r.columns
         z[term] = rounded_off(inner_product(solver.scratch, row_of(tableau, i), r.columns))
@@ -177,6 +176,7 @@ cdef bint solve_from(
     cdef Graded solver = Graded(
         tableau=make_tableau(problem, start, space),
         summary=problem.summary,
+        farthest_move=problem.farthest_move,
         system=<Real*>take(space, height * height, sizeof(Real)),
         value=<Real*>take(space, height + size, sizeof(Real)),
         scratch=<Real*>take(space, height + size, sizeof(Real)),

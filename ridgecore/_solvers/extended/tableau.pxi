@@ -10,6 +10,7 @@ cdef enum Start:
 
 cdef enum:
     MOST_PIVOT_ERROR = -20  # log2 of a relative error.
+    HARMLESS_NOISE = -34  # log2 of an entry of K that moves the fit by less than is promised.
 
 cdef double LARGEST_ENTRY = 4
 
@@ -26,6 +27,9 @@ cdef struct Tableau:
     int* unknown  # The form of each column,
     int* other  # and of each row.
     Real* unweighting  # W⁻¹, with the tiers multiplied in.
+    # With a truncation: log2 of the noise in each column, and of how far each row follows that.
+    double* noise
+    double* response
 
 
 cdef struct Pivot:
@@ -106,6 +110,8 @@ cdef Tableau make_tableau(const Problem* problem, Start start, Workspace* space)
         unknown=<int*>take(space, size, sizeof(int)),
         other=<int*>take(space, rows, sizeof(int)),
         unweighting=<Real*>take(space, size, sizeof(Real)),
+        noise=take_doubles(space, size),
+        response=take_doubles(space, height),
     )
     if space.failed:
         return tableau
@@ -120,7 +126,7 @@ cdef Tableau make_tableau(const Problem* problem, Start start, Workspace* space)
 
 cdef inline bint is_trusted_zero(Real value, double log2_error) noexcept nogil:
     """No number of digits shows that a zero is exact, as a form of another tier needs."""
-    return TRUST_ZEROS and log2_error > 128 * TIER_GAP and not sign_of(value)
+    return TRUST_ZEROS and log2_error > OTHER_TIER and not sign_of(value)
 
 
 cdef void substitute(Tableau* tableau, Py_ssize_t row, const Pivot* pivot) noexcept nogil:
@@ -200,36 +206,48 @@ cdef void retire(Tableau* tableau, Py_ssize_t row) noexcept nogil:
         swap_rows(tableau, tableau.open_rows, tableau.rows)
 
 
-cdef void drop_noise(Tableau* tableau, double* noise) noexcept nogil:
-    """Zero what may come from the rounding of R's dependent columns.
-
-    A stray 1e-16 would let the penalty trade a term against one of a very different scale. Each
-    column moves the data's forms by its noise, and each row shows how far its own form follows.
-    """
+cdef void measure_noise(Tableau* tableau) noexcept nogil:
+    """Each dependent column of R moves the data's forms by its noise times its z."""
     cdef Py_ssize_t height = tableau.height, size = tableau.size, i, k
-    cdef Real* entries
-    cdef double response
+    cdef double noise, bits
     for k in range(size):
-        noise[k] = -INFINITY
+        tableau.noise[k] = -INFINITY
     for i in range(height, size):
-        response = tableau.truncation.noise[tableau.other[i] - height - size]
-        if response == 0:
+        noise = tableau.truncation.noise[tableau.other[i] - height - size]
+        if noise == 0:
             continue
         for k in range(size):
-            if tableau.unknown[k] >= height:
-                noise[k] = max(noise[k], bits_of(row_of(tableau, i)[k]) + binary_exponent(response))
+            bits = bits_of(row_of(tableau, i)[k]) + binary_exponent(noise)
+            tableau.noise[k] = max(tableau.noise[k], bits)
     for i in range(height):
-        entries = row_of(tableau, i)
-        response = 0 if tableau.other[i] < height else -INFINITY
+        tableau.response[i] = 0 if tableau.other[i] < height else -INFINITY
         for k in range(size):
             if tableau.unknown[k] < height:
-                response = max(response, bits_of(entries[k]))
-        for k in range(size):
-            if bits_of(entries[k]) <= noise[k] + response:
-                entries[k] = real(0)
+                tableau.response[i] = max(tableau.response[i], bits_of(row_of(tableau, i)[k]))
+
+
+cdef inline bint is_noise(const Tableau* tableau, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
+    if tableau.truncation == NULL:
+        return False
+    return bits_of(row_of(tableau, i)[k]) <= tableau.noise[k] + tableau.response[i]
+
+
+cdef void drop_noise(Tableau* tableau, double least) noexcept nogil:
+    """Zero what may be noise, in the columns that have at least this much.
+
+    A stray 1e-16 would let the penalty trade a term against one of a very different scale. But
+    noise can hide a true entry until a later exchange, so only that of another tier goes early.
+    """
+    cdef Py_ssize_t i, k
+    cdef bint may_drop
+    for i in range(tableau.height):
+        for k in range(tableau.size):
+            may_drop = tableau.unknown[k] >= tableau.height and tableau.noise[k] >= least
+            if may_drop and is_noise(tableau, i, k):
+                row_of(tableau, i)[k] = real(0)
                 errors_of(tableau, i)[k] = -INFINITY
-            elif bits_of(entries[k]) < errors_of(tableau, i)[k] + GUARD_BITS:
-                entries[k] = real(0)
+            elif bits_of(row_of(tableau, i)[k]) < errors_of(tableau, i)[k] + GUARD_BITS:
+                row_of(tableau, i)[k] = real(0)
 
 
 cdef Py_ssize_t next_pivot(const Tableau* tableau) noexcept nogil:
@@ -240,9 +258,26 @@ cdef Py_ssize_t next_pivot(const Tableau* tableau) noexcept nogil:
     for i in range(tableau.open_rows):
         for k in range(size):
             if tableau.unknown[k] >= first_form and larger(row_of(tableau, i)[k], largest):
-                largest = row_of(tableau, i)[k]
-                best = i * size + k
+                if not is_noise(tableau, i, k):
+                    largest = row_of(tableau, i)[k]
+                    best = i * size + k
     return best
+
+
+cdef bint has_lost_a_row(const Tableau* tableau) noexcept nogil:
+    """Whether noise that matters has hidden how the terms meet a row of R, as some must."""
+    cdef Py_ssize_t height = tableau.height, i, k
+    cdef double loudest = -INFINITY
+    cdef bint is_met
+    for k in range(tableau.size):
+        loudest = max(loudest, tableau.noise[k])
+    for i in range(height):
+        is_met = tableau.other[i] >= height
+        for k in range(tableau.size):
+            is_met |= tableau.unknown[k] >= height and sign_of(row_of(tableau, i)[k]) != 0
+        if not is_met and loudest > HARMLESS_NOISE:
+            return True
+    return False
 
 
 cdef bint has_small_errors(const Tableau* tableau) noexcept nogil:
@@ -262,10 +297,15 @@ cdef bint choose_unknowns(Tableau* tableau, double* scratch, Workspace* space) n
         if should_stop_if_large(space, size):
             return False
         if tableau.truncation:
-            drop_noise(tableau, scratch)
+            measure_noise(tableau)
+            drop_noise(tableau, OTHER_TIER)
         best = next_pivot(tableau)
         if best < 0 or not exchange(tableau, best // size, best % size, scratch):
             break
         if tableau.open_rows > tableau.height:
             retire(tableau, best // size)
+    if best < 0 and tableau.truncation != NULL:
+        drop_noise(tableau, -INFINITY)
+        if has_lost_a_row(tableau):
+            return False
     return best < 0 and tableau.open_rows == tableau.height and has_small_errors(tableau)

@@ -16,6 +16,7 @@ include "../../_summary/recurrence.pxi"
 cdef enum:
     MOST_LOG2_ERROR = -44  # Errors of 6e-14 in a matrix whose entries are of order one.
     GUARD_BITS = 6  # Between the rounding of one operation and what counts as zero.
+    OTHER_TIER = 128 * TIER_GAP  # log2 of sizes that only a lighter tier of penalty reaches.
 
 
 cdef struct BoundedMatrix:

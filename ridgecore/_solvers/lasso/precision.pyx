@@ -1,0 +1,70 @@
+"""The choice between float64 and extra precision for the lasso."""
+
+from libc.math cimport NAN, hypot, sqrt
+
+from ridgecore._kernels.types cimport Kind
+from ridgecore._numerics.dense cimport part
+from ridgecore._solvers.choice cimport needs_extra_precision
+from ridgecore._solvers.lasso cimport extended, in_double
+from ridgecore._solvers.penalty cimport pose_unit
+from ridgecore._solvers.problem cimport GRADED_MOST
+from ridgecore._solvers.truncation cimport with_full_rank
+from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
+from ridgecore._summary.record cimport tail
+
+
+cdef double SAFE_CONDITION = 1e5  # Of the active columns, up to which float64 keeps the promise.
+
+
+cdef double start(Lasso* lasso, const Summary* summary, Workspace* space) noexcept nogil:
+    cdef double ceiling = NAN
+    lasso.is_extended = summary != lasso.summary or needs_extra_precision(summary)
+    lasso.problem = pose_unit(summary, lasso.penalty, space)
+    if space.failed:
+        return ceiling
+    if lasso.is_extended:
+        lasso.state = extended.begin(&lasso.problem, lasso.penalty, &ceiling, space)
+    else:
+        lasso.state = in_double.begin(&lasso.problem, lasso.penalty, &ceiling, space)
+    lasso.end = space.top
+    return ceiling
+
+
+cdef double begin_lasso(
+    Lasso* lasso, const Summary* summary, const Penalty* penalty, Workspace* space
+) noexcept nogil:
+    """Returns the alpha from which no penalised term is kept. Test `space.failed` after."""
+    lasso.summary = summary
+    lasso.penalty = penalty
+    return start(lasso, summary, space)
+
+
+cdef bint powers_cost_digits(const Summary* summary, double rcond, Workspace* space) noexcept nogil:
+    """Whether a surface's active terms, of this rcond, are far worse than its working terms."""
+    cdef double condition = 1 / sqrt(rcond)
+    if summary.basis.terms.kind != Kind.SURFACE or condition < SAFE_CONDITION:
+        return False
+    cdef PivotedQR qr = pivoted_qr(summary, part(summary.rotated, 0, 0, 0, 0), space)
+    return space.failed or not condition < condition_of(&qr, space)
+
+
+cdef Solver advance_lasso(
+    Lasso* lasso, double alpha, Answer* answer, Workspace* space
+) noexcept nogil:
+    """From the first alpha at which float64 is not enough, the path goes on in extra precision."""
+    cdef const Summary* summary = lasso.summary
+    if not lasso.is_extended:
+        if not in_double.advance(lasso.state, alpha, answer, space):
+            return Solver.NO_SOLVER
+        if not powers_cost_digits(summary, answer.rcond, space):
+            return Solver.LASSO_DOUBLE
+        if summary.factor.columns > GRADED_MOST:
+            return Solver.NO_SOLVER
+        summary = with_full_rank(summary, space)
+        if summary != NULL:
+            start(lasso, summary, space)
+    if space.failed or not extended.advance(lasso.state, alpha, answer, space):
+        return Solver.NO_SOLVER
+    if lasso.problem.summary != lasso.summary:
+        answer.misfit[0] = hypot(answer.misfit[0], tail(lasso.problem.summary, 0).residual)
+    return Solver.LASSO_LONG if answer.used_long_numbers else Solver.LASSO_DD
