@@ -1,6 +1,7 @@
 """The scores of a search, by exact refitting from the rows. One-dimensional x is a polynomial."""
 
 import exact
+import exact_guard
 import exact_lasso
 import numpy as np
 
@@ -35,14 +36,35 @@ def fold_errors(x, y, degree, alpha, labels, sample_weight=None, **options):
     return np.transpose(sums)
 
 
-def score(x, y, degree, alpha, cv, **options):
+def dealt_labels(x, y, cv, sample_weight=None):
+    """Each usable row's fold, for a number of folds or, with None, the default ones."""
+    usable = ~np.isnan(y) & ~np.isnan(x).reshape(len(y), -1).any(axis=1)
+    usable &= True if sample_weight is None else np.asarray(sample_weight) > 0
+    places = np.maximum(np.cumsum(usable) - 1, 0).tolist()
+    if cv is not None:
+        return np.array(places) % cv
+    return np.array([(place + _first_fold(place // 5)) % 5 for place in places])
+
+
+def _first_fold(round_number):
+    golden, word = 0x9E3779B97F4A7C15, 2**64
+    mixed = round_number * golden % word
+    mixed = (mixed ^ mixed >> 32) * golden % word
+    return (mixed >> 32) * 5 >> 32
+
+
+def score(x, y, degree, alpha, cv=None, **options):
     rows = np.arange(len(y))
+    if cv is None and not options.get("l1_ratio"):
+        cv = "guarded"
     if not isinstance(cv, str):
-        labels = rows % cv if isinstance(cv, int) else cv
+        labels = cv if np.ndim(cv) else dealt_labels(x, y, cv, options.get("sample_weight"))
         return np.mean(np.divide(*fold_errors(x, y, degree, alpha, labels, **options)))
     whole = solve(x, y, degree, alpha, **options)
     if cv == "gcv":
         return whole.gcv
+    if cv == "guarded":
+        return exact_guard.score(whole, degree)
     if options.pop("standardize", False):
         options["factors"] = whole.plain_factors
     errors, weights = fold_errors(x, y, degree, alpha, rows, **options)

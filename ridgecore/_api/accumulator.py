@@ -3,7 +3,7 @@
 import copy
 import threading
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from ridgecore._results.fit import Fit
 from ridgecore._results.state import Setup
 from ridgecore._results.statistics import representable
 from ridgecore._results.total import Chunk, Total, add, summarise_chunk
-from ridgecore._selection.search import plan_search
+from ridgecore._selection.search import FROM_SUMMARY, plan_search
 
 
 class Accumulator:
@@ -96,13 +96,20 @@ class Accumulator:
         return self._total
 
     def solve(
-        self, alpha: Alpha = 0.0, *, penalty: PenaltyLike = "ridge", fit_intercept: bool = True
+        self,
+        alpha: Alpha = 0.0,
+        *,
+        penalty: PenaltyLike = "ridge",
+        fit_intercept: bool = True,
+        cv: Literal["guarded", "gcv"] | None = None,
     ) -> Fit:
-        """The fit of the rows so far. ``"auto"`` or a `Grid` chooses a ridge alpha by GCV."""
+        """The fit of the rows so far. ``"auto"`` or a `Grid` chooses a ridge alpha by `cv`."""
         total, checked = self._filled(), check_penalty(penalty)
-        search = plan_search(self._degree, alpha, None, checked)
-        if search and search.method != "gcv":
+        search = plan_search(self._degree, alpha, cv, checked)
+        if search and checked.l1_ratio > 0:
             raise ValueError("Choosing alpha for the lasso needs folds, which a sum does not keep.")
+        if search and search.method not in FROM_SUMMARY:
+            raise ValueError('A sum keeps no rows to leave out, so cv must be "guarded" or "gcv".')
         checked = for_terms(checked, total.variables, self._degree)
         constant = check_flag(fit_intercept, "fit_intercept")
         setup = Setup(total.variables, total.layout, checked, constant, total.measures)

@@ -13,6 +13,7 @@ from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._inputs.dask import Blocks, task
 from ridgecore._inputs.variables import Kind
 from ridgecore._results.total import Chunk, Total, add, summarise_chunk
+from ridgecore._selection.search import FROM_SUMMARY
 
 _FAN_IN = 8
 
@@ -20,8 +21,10 @@ _FAN_IN = 8
 def refuse_options(method: str | None, groups: Any, workers: int | None) -> None:
     if groups is not None:
         raise ValueError("groups does not work with Dask collections. Fit each group by itself.")
-    if method not in (None, "gcv"):
-        raise ValueError('With Dask collections cv can only be "gcv", which holds only for ridge.')
+    if method not in (None, *FROM_SUMMARY):
+        raise ValueError(
+            'With Dask collections cv can only be "guarded" or "gcv", which hold only for ridge.'
+        )
     if workers not in (None, 1):
         raise ValueError("workers does not apply to Dask collections; Dask's own workers are used.")
 

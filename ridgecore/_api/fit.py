@@ -31,7 +31,7 @@ from ridgecore._results.state import Setup, State
 from ridgecore._selection.search import plan_search
 
 Alpha = ArrayLike | Grid | Literal["auto"]
-Folds = ArrayLike | Literal["gcv", "loo"] | None
+Folds = ArrayLike | Literal["guarded", "gcv", "loo"] | None
 
 
 class _Options(NamedTuple):
@@ -129,8 +129,8 @@ def fit_polynomial(
         For NaN in the data: ``"raise"``, ``"omit"`` the row, or ``"propagate"`` to the fit.
         Masked entries and rows of zero weight are always left out. Infinity is always an error.
     cv
-        How a search scores: ``"gcv"``, ``"loo"``, a number of folds, or a fold label per row.
-        The default is ``"gcv"`` for ridge and 5 folds for the lasso.
+        How a search scores: ``"guarded"``, ``"gcv"``, ``"loo"``, a number of folds, or a fold label
+        per row. The default is ``"guarded"`` for ridge, and for the lasso 5 folds with no period.
     groups
         A label per row, which gives a fit per label.
     axis

@@ -127,7 +127,10 @@ cdef class HeldOut:
         return out
 
     def use_spectrum(self, Regulariser regulariser):
-        """For a training of full rank. Returns how much the fold magnifies its components."""
+        """For a training of full rank. Returns how much the fold magnifies its components.
+
+        Without an accurate spectrum there is no bound on that.
+        """
         cdef Py_ssize_t size = self.fold.model.size
         heights = self.training.head("height")
         require(self.training.stride == size and (heights % size == 0).all(), "a square R")
@@ -136,7 +139,7 @@ cdef class HeldOut:
         self.task.components = self.spectrum.components
         self.task.reach = first_matrix(self.reach)
         for_each_fit(reach_step, &self.task, fits_of(self.fold, None, 1), self.pool)
-        return np.abs(self.reach).max()
+        return np.inf if self.spectrum.failed.any() else np.abs(self.reach).max()
 
     def errors_at(self, alphas):
         """For a row of alphas per fit, from the spectrum."""

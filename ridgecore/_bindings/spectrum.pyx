@@ -8,14 +8,17 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
 from ridgecore._bindings.buffers cimport address, doubles, first_matrix, require
-from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
+from ridgecore._bindings.loop cimport Fits, Step, Turn, fits_of, for_each_fit
 from ridgecore._bindings.records cimport Regulariser
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport dot, nth_matrix
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Intercept, Penalty, Problem
-from ridgecore._solvers.scores cimport UNREACHED, find_components, gcv_score, nested_gcv_score
+from ridgecore._solvers.scores cimport (
+    UNREACHED, curve_variance, find_components, gcv_score, nested_gcv_score, residual_dof,
+)
+from ridgecore._solvers.spacing cimport PROBES, fill_probe_terms
 from ridgecore._solvers.spectrum cimport find_spectrum
 from ridgecore._summary.record cimport Summary, has_rows, tail
 from ridgecore._summary.records cimport summary_of
@@ -39,32 +42,22 @@ cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
 
 
 cdef tuple spectra(Summaries summaries, Regulariser regulariser, listed, pool):
-    """For each listed fit: the singular vectors, one to a row, and the singular values."""
+    """For each listed fit: the singular vectors, one to a row, their values, and failure."""
     u = np.zeros((len(listed), summaries.stride, summaries.stride))
     s = np.zeros((len(listed), summaries.stride))
     cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
     cdef Spectra task = Spectra(penalty, first_matrix(u), <double*>address(s))
     for_each_fit(spectrum_step, &task, fits_of(summaries, listed, 10), pool)
-    if np.isnan(s).any():
-        raise np.linalg.LinAlgError(
-            "The candidates cannot be scored accurately. Try fewer terms, or x without extreme "
-            "outliers."
-        )
+    failed = np.isnan(s).any(axis=1)
+    s[failed] = 0
     u[s == 0] = 0
-    return u, s
+    return u, s, failed
 
 
 cdef Outcome components_step(const Turn* turn, Summary* summary) noexcept nogil:
     if has_rows(summary):
         find_components(summary, <Components*>turn.context + turn.item, turn.space)
     return Outcome.DONE
-
-
-cdef struct Scoring:
-    const Components* components
-    const double* alphas
-    Py_ssize_t count  # Of each fit's alphas.
-    double* out
 
 
 cdef Outcome gcv_step(const Turn* turn, Summary* summary) noexcept nogil:
@@ -77,11 +70,29 @@ cdef Outcome gcv_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
+cdef struct Guarding:
+    Scoring scoring  # Writes the dof.
+    const double* reach  # For each component of each fit.
+    double* variances
+
+
+cdef Outcome guard_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Guarding* task = <const Guarding*>turn.context
+    cdef const Components* y = task.scoring.components + turn.item
+    cdef const double* reach = task.reach + turn.item * y.u.columns
+    cdef Py_ssize_t at
+    for at in range(turn.item * task.scoring.count, (turn.item + 1) * task.scoring.count):
+        task.scoring.out[at] = residual_dof(y, task.scoring.alphas[at])
+        task.variances[at] = curve_variance(y, reach, task.scoring.alphas[at])
+    return Outcome.DONE
+
+
 @cython.final
 cdef class Spectrum:
     """`u` and `s` have a leading axis of designs, and `of_fit` gives each fit's place on that.
 
-    `designs` has a fit for each. Values of y are in each fit's unit.
+    `designs` has a fit for each. Values of y are in each fit's unit. `failed` marks the fits that
+    could not be decomposed accurately, whose results mean nothing.
     """
 
     def __cinit__(
@@ -92,7 +103,8 @@ cdef class Spectrum:
         cdef bint shifted = regulariser.penalty.intercept == Intercept.FREE_INTERCEPT
         self.summaries = summaries
         self.designs, self.of_fit = summaries.representatives()
-        self.u, self.s = spectra(summaries, regulariser, self.designs, pool)
+        self.u, self.s, failed = spectra(summaries, regulariser, self.designs, pool)
+        self.failed = failed[self.of_fit]
         self.p = np.zeros((count, stride))
         self.components = <Components*>PyMem_Malloc(max(count, 1) * sizeof(Components))
         if not self.components:
@@ -119,18 +131,36 @@ cdef class Spectrum:
     cdef const double* alphas_of(self, alphas) except? NULL:
         return doubles(alphas, len(self.summaries) * alphas.shape[1])
 
-    def gcv_scores(self, alphas, pool):
-        """For a row of alphas per fit."""
-        out = np.empty(alphas.shape)
-        cdef Scoring task = Scoring(
+    cdef Scoring scoring(self, alphas, out) except *:
+        return Scoring(
             components=self.components, alphas=self.alphas_of(alphas), count=alphas.shape[1],
             out=<double*>address(out),
         )
+
+    cdef int for_each_alpha(self, Step step, void* task, Py_ssize_t count, pool) except -1:
         cdef Fits fits = fits_of(self.summaries, None, 1)
-        fits.items.cost = 200 + 40.0 * task.count * self.summaries.stride
+        fits.items.cost = 200 + 40.0 * count * self.summaries.stride
         fits.items.one_by_one = False
-        for_each_fit(gcv_step, &task, fits, pool)
+        return for_each_fit(step, task, fits, pool)
+
+    def gcv_scores(self, alphas, pool):
+        """For a row of alphas per fit. NaN for a fit that has failed, or has no rows."""
+        out = np.empty(alphas.shape)
+        cdef Scoring task = self.scoring(alphas, out)
+        self.for_each_alpha(gcv_step, &task, task.count, pool)
+        out[self.failed] = NAN
         return out
+
+    def dofs_and_variances(self, alphas, reach, pool):
+        """Likewise. `reach` is what each component of each fit adds to the variance at alpha 0."""
+        dofs, variances = np.empty(alphas.shape), np.empty(alphas.shape)
+        cdef Guarding task = Guarding(
+            scoring=self.scoring(alphas, dofs),
+            reach=doubles(reach, self.p.size),
+            variances=<double*>address(variances),
+        )
+        self.for_each_alpha(guard_step, &task, task.scoring.count, pool)
+        return dofs, variances
 
     def ends(self):
         """Each fit's least and greatest singular value that a penalty acts on; 1 if it has none."""
@@ -159,3 +189,17 @@ def nested_gcv_scores(Summaries summaries not None, sizes, double unit):
     cdef Summary summary = summary_of(&summaries.records, 0, 1)
     require(min(sizes) > 0, "some terms")
     return np.array([nested_gcv_score(&summary, size, unit) for size in sizes])
+
+
+cdef Outcome probe_step(const Turn* turn, Summary* summary) noexcept nogil:
+    fill_probe_terms(summary, nth_matrix((<Matrix*>turn.context)[0], turn.item), turn.space)
+    return Outcome.DONE
+
+
+def probe_terms(Summaries summaries not None, listed, pool):
+    """For each listed polynomial, a row of weighted working terms for each probe."""
+    require(summaries.model.variables == 1, "polynomials")
+    out = np.zeros((len(listed), PROBES * summaries.model.size, summaries.model.size))
+    cdef Matrix first = first_matrix(out)
+    for_each_fit(probe_step, &first, fits_of(summaries, listed, 10), pool)
+    return out

@@ -1,12 +1,14 @@
 """Rows in memory, and the ways of summarising them: whole, by group, or by fold."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ridgecore._bindings.arrays import Data
 from ridgecore._bindings.batch import summarise_all
+from ridgecore._bindings.dealing import summarise_dealt
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.records import Model, Regulariser, Summaries
@@ -16,6 +18,8 @@ from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.groups import group_rows
 from ridgecore._inputs.labels import meaning_of
 from ridgecore._inputs.rows import Inputs
+
+DEFAULT_FOLDS = 5
 
 
 def fit_one(
@@ -59,33 +63,52 @@ class Source:
         dealt: bool = False,
     ) -> Summaries:
         order = inputs.reading_order(1 if bounds is None else len(bounds) - 1)
+        data = inputs.bind(bounds, index, dealt)
+        return self._checked(lambda: summarise_all(data, model, order, self.pool))
+
+    def _checked(self, summarise: Callable[[], Summaries]) -> Summaries:
         try:
-            summaries = summarise_all(inputs.bind(bounds, index, dealt), model, order, self.pool)
+            summaries = summarise()
         except BadValue:
             raise self.inputs.fault() from None
         if self.spoiled:
             summaries.spoil()
         return summaries
 
+    def _may_have_gaps(self) -> bool:
+        inputs = self.inputs
+        is_masked = any(values.hidden is not None for values in (*inputs.x, inputs.y))
+        return is_masked or inputs.weight is not None or inputs.nan_policy == "omit"
+
     def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
-        """The summaries of all fits over each fold. `cv` is their number, or a label per row."""
+        """The summaries of all fits over each fold. `cv` is their number, labels or None."""
+        if cv is None or isinstance(cv, int):
+            return self._summarise_dealt(model, cv or DEFAULT_FOLDS, turned=cv is None)
         count = self.inputs.count
-        folds, index, dealt = cv, None, isinstance(cv, int)
-        if not dealt:
-            labels, bounds, index, _, _ = group_rows(cv, count, "cv", True)
-            folds = len(labels)
-        if not 2 <= folds <= count:
-            raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")
-        if dealt:
-            bounds = np.append(0, np.cumsum((count - np.arange(folds) + folds - 1) // folds))
+        labels, bounds, index, _, _ = group_rows(cv, count, "cv", True)
+        folds = len(labels)
+        _check_folds(folds, count)
         if self.bounds is not None:
-            fold_of = np.arange(count) % folds if dealt else _numbers(bounds, index, count)
+            fold_of = _numbers(bounds, index, count)
             rows = np.arange(count) if self.index is None else self.index
             groups = len(self.bounds) - 1
             cell = np.repeat(np.arange(groups), np.diff(self.bounds)) + fold_of[rows] * groups
             bounds = np.append(0, np.cumsum(np.bincount(cell, minlength=folds * groups)))
-            index, dealt = rows[np.argsort(cell, kind="stable")], False
-        return _split(self._summarise(self.inputs, model, bounds, index, dealt), folds)
+            index = rows[np.argsort(cell, kind="stable")]
+        return _split(self._summarise(self.inputs, model, bounds, index), folds)
+
+    def _summarise_dealt(self, model: Model, folds: int, turned: bool) -> list[Summaries]:
+        """Each fit deals its usable rows in rounds, which start at fold 0 unless `turned`."""
+        count, gaps = self.inputs.count, self._may_have_gaps()
+        _check_folds(folds, count)
+        if turned or gaps or self.bounds is not None:
+            summaries = self._checked(
+                lambda: summarise_dealt(self.bind(), model, folds, turned, gaps, self.pool)
+            )
+        else:  # Each fold is a stride through the rows, and needs no index.
+            bounds = np.append(0, np.cumsum((count - np.arange(folds) + folds - 1) // folds))
+            summaries = self._summarise(self.inputs, model, bounds, None, dealt=True)
+        return _split(summaries, folds)
 
     def summarise_around(self, model: Model, fit: int, rows: Integers) -> list[Summaries]:
         """Of one fit: the rows before the first of these, that row, those up to the next, ..."""
@@ -95,6 +118,11 @@ class Source:
         bounds = np.concatenate([[start], cuts.ravel(), [stop]]).astype(np.int64)
         inputs = self.inputs.series(series)
         return _split(self._summarise(inputs, model, bounds, self.index), len(bounds) - 1)
+
+
+def _check_folds(folds: int, count: int) -> None:
+    if not 2 <= folds <= count:
+        raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")
 
 
 def _numbers(bounds: Integers, index: Integers | None, count: int) -> Integers:

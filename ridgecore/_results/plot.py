@@ -194,7 +194,7 @@ def plot_scores(
         ax.set_yscale("log")
         if ax.get_ylim()[1] > _MOST_SCORE_RATIO * lowest:
             ax.set_ylim(lowest / 2, _MOST_SCORE_RATIO * lowest)
-    names = {"gcv": "GCV", "loo": "leave-one-out", "folds": "cross-validated"}
-    ax.set_ylabel(f"mean squared error, {names[method]}")
+    names = {"guarded": "guarded GCV", "gcv": "GCV", "loo": "leave-one-out"}
+    ax.set_ylabel(f"mean squared error, {names.get(method, 'cross-validated')}")
     ax.legend(fontsize="small", ncols=1 + len(degrees) // 8)
     return ax

@@ -18,7 +18,7 @@ from ridgecore._results.state import Setup, check_finished
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Method = Literal["gcv", "loo", "folds"]
+Method = Literal["guarded", "gcv", "loo", "folds"]
 
 
 @dataclass(frozen=True, init=False)
@@ -129,7 +129,8 @@ class Selection:
     def coefs(self) -> Floats:
         """Each candidate's coefficients on all the rows. Terms above its degree are 0.
 
-        They are NaN for a candidate whose coefficients float64 cannot hold.
+        They are NaN for a candidate whose coefficients float64 cannot hold and, in a batch, for one
+        that cannot be solved.
         """
         return self._shaped(self._coefs)
 

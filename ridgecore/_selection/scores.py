@@ -1,13 +1,14 @@
 """Estimates of the mean squared error on new data, for a row of ascending alphas per fit.
 
 Scores have shape (fits, alphas, folds) and are in units of `unit` squared. A fold that a fit has
-no rows in, or none outside, scores NaN.
+no rows in, or none outside, scores NaN, and so does a candidate that cannot be solved accurately.
 """
 
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.bases import without_rounding
 from ridgecore._bindings.folds import HeldOut
@@ -16,11 +17,12 @@ from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solutions import STATUSES
 from ridgecore._bindings.solving import respond, solve_paths, standardised_factors
 from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import PLAIN_RIDGE, Penalty
 from ridgecore._inputs.source import Source
-from ridgecore._results.state import Setup, check_finished
+from ridgecore._results.state import Setup
 
 Scorer = Callable[[Floats], Floats]
 
@@ -61,32 +63,39 @@ def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -
         if is_lasso:
             alphas = alphas * np.nan_to_num(share)[:, None]
         solutions = solve_paths(training, regulariser, alphas, setup.pool)[0]
-        check_finished(solutions.worst_status)
-        return pair.errors_of(solutions)
+        is_unsolved = solutions.field("status") == STATUSES["UNFINISHED"]
+        return np.where(is_unsolved, np.nan, pair.errors_of(solutions))
 
     return by_solving
+
+
+def counted_folds(folds: list[Summaries], training: list[Summaries]) -> NDArray[np.bool_]:
+    """By fit and fold: whether there are rows both in the fold and outside it."""
+    pairs = zip(folds, training, strict=True)
+    return np.stack([fold.head("height") * rest.head("height") > 0 for fold, rest in pairs], 1)
 
 
 def k_fold(folds: list[Summaries], training: list[Summaries], setup: Setup, unit: Floats) -> Scorer:
     pairs = list(zip(folds, training, strict=True))
     scorers = [held_out(fold, rest, setup, unit) for fold, rest in pairs]
-    weights = [
-        np.where(fold.head("height") * rest.head("height") > 0, fold.head("weight"), np.nan)
-        for fold, rest in pairs
-    ]
-    return lambda alphas: np.stack(
-        [score(alphas) / weight[:, None] for score, weight in zip(scorers, weights, strict=True)], 2
-    )
+    weights = np.stack([fold.head("weight") for fold in folds], 1)
+    weights = np.where(counted_folds(folds, training), weights, np.nan)
+    return lambda alphas: np.stack([score(alphas) for score in scorers], 2) / weights[:, None]
 
 
-def _keeping_scales(summaries: Summaries, fit: int, setup: Setup) -> Setup:
-    """The penalty that this fit has on all its rows, in a form that does not depend on the rows."""
+def _keeping_scales(summaries: Summaries, fit: int, setup: Setup) -> Setup | None:
+    """The penalty that this fit has on all its rows, in a form that does not depend on the rows.
+
+    If float64 cannot hold that, a single fit raises and one of a batch gets None.
+    """
     if not setup.penalty.standardize:
         return setup
     factors = standardised_factors(
         summaries, setup.regulariser(summaries.model.size), fit, setup.pool
     )
     if not np.isfinite(factors).all():
+        if setup.layout.shape:
+            return None
         raise ValueError(
             'cv="loo" with standardize needs the variance of each term, and float64 cannot hold '
             "one of them. Rescale x, or pass a number of folds."
@@ -104,9 +113,14 @@ def leaving_one_out(
 
     def score(alphas: Floats) -> Floats:
         errors, refits = leave_one_out(source.bind(), fits, spectrum, vectors, alphas, pool)
-        for at in np.flatnonzero(refits[:, 0] >= 0):
+        errors[spectrum.failed] = np.nan
+        for at in np.flatnonzero((refits[:, 0] >= 0) & ~spectrum.failed):
+            kept = _keeping_scales(summaries, int(at), setup)
+            if kept is None:
+                errors[at] = np.nan
+                continue
             parts = source.summarise_around(summaries.model, fits[at], refits[at][refits[at] >= 0])
-            rows, kept = range(1, len(parts), 2), _keeping_scales(summaries, int(at), setup)
+            rows = range(1, len(parts), 2)
             for row, rest in zip(rows, complements(parts, rows, pool), strict=True):
                 errors[at] += held_out(parts[row], rest, kept, unit[[at]])(alphas[[at]])[0]
         return np.asarray(errors / summaries.head("weight")[:, None])[:, :, None]

@@ -1,10 +1,11 @@
 """Choose alpha and the degree: score every candidate from the summaries, and keep the best."""
 
 import operator
-from functools import cache
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.merging import merge_all
@@ -21,12 +22,23 @@ from ridgecore._results.state import Setup
 from ridgecore._selection.candidates import (
     FIRST_CANDIDATES,
     REFINEMENTS,
+    beyond,
     ceiling_of,
+    directions,
     first_candidates,
     refinements,
 )
-from ridgecore._selection.scores import Scorer, complements, generalised, k_fold, leaving_one_out
+from ridgecore._selection.guarded import guarded, plain_guard
+from ridgecore._selection.scores import (
+    Scorer,
+    complements,
+    counted_folds,
+    generalised,
+    k_fold,
+    leaving_one_out,
+)
 
+FROM_SUMMARY = ("guarded", "gcv")  # The methods that need no rows.
 _ROUNDING = 1e-28  # Scores under this share of the mean of y² are all the same: zero.
 _CHUNK_VALUES = 1 << 21  # Fits are searched in chunks whose arrays hold about this many values.
 
@@ -37,25 +49,27 @@ class Search(NamedTuple):
     by_degree: bool
     by_alpha: bool
     method: Method
-    folds: Any  # Their number, or a label per row.
+    folds: Any  # Their number, a label per row, or None for the default ones.
     closed: bool
     relative: bool
 
 
 def _check_cv(cv: Any, penalty: Penalty) -> tuple[Method, Any]:
     if cv is None:
-        return ("folds", 5) if penalty.l1_ratio > 0 else ("gcv", None)
-    if isinstance(cv, str) and cv in ("gcv", "loo"):
+        return "folds" if penalty.l1_ratio > 0 else "guarded", None
+    if isinstance(cv, str) and cv in (*FROM_SUMMARY, "loo"):
         if penalty.l1_ratio > 0:
             raise ValueError(f"cv={cv!r} holds only for ridge. Pass a number of folds, or labels.")
-        return "gcv" if cv == "gcv" else "loo", None
+        return cast(Method, str(cv)), None
     if isinstance(cv, int | np.integer) and not isinstance(cv, bool):
         if cv < 2:
             raise ValueError(f"cv must be at least 2 folds, not {cv}.")
         return "folds", operator.index(cv)
     if isinstance(cv, str) or not hasattr(cv, "__len__"):
         error = ValueError if isinstance(cv, str) else TypeError
-        raise error(f'cv must be "gcv", "loo", a number of folds or a label per row, not {cv!r}.')
+        raise error(
+            f'cv must be "guarded", "gcv", "loo", a number of folds or a label per row, not {cv!r}.'
+        )
     return "folds", cv
 
 
@@ -87,11 +101,6 @@ def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | 
     )
 
 
-def _mean_over_folds(scores: Floats) -> Floats:
-    counted = ~np.isnan(scores)
-    return np.asarray(np.where(counted, scores, 0).sum(axis=-1) / counted.sum(axis=-1))
-
-
 def _best(scores: Floats) -> Integers:
     """The flat position of each fit's best. Ties go to the lower degree and the larger alpha."""
     fits, degrees, alphas = scores.shape
@@ -100,39 +109,144 @@ def _best(scores: Floats) -> Integers:
     return np.asarray(degree * alphas + (alphas - 1 - alpha))
 
 
-def _score_automatically(scorers: list[Scorer], alphas: Floats) -> tuple[Floats, Floats]:
-    """Add candidates between the neighbours of the best."""
-    scores = np.stack([score(alphas) for score in scorers], axis=1)
-    more = refinements(alphas, _best(_mean_over_folds(scores)) % alphas.shape[1])
-    scores = np.concatenate([scores, np.stack([score(more) for score in scorers], axis=1)], axis=2)
-    alphas = np.concatenate([alphas, more], axis=1)
-    order = np.argsort(alphas, axis=1)
-    return np.sort(alphas), np.take_along_axis(scores, order[:, None, :, None], axis=2)
+def _why_undecided(scores: Floats, method: Method) -> str:
+    if not np.isnan(scores).any():
+        return (
+            "Every candidate scores infinity, so none is the best. Try fewer terms, or more rows."
+        )
+    return (
+        "The candidates cannot be scored accurately. Try fewer terms, or x without extreme outliers"
+        + ", and see that cv has usable rows in two folds or more" * (method == "folds")
+        + "."
+    )
+
+
+class Trials(NamedTuple):
+    """Ascending candidates and their scores, with a leading axis of fits."""
+
+    alphas: Floats
+    scores: Floats  # (fits, degrees, alphas)
+    by_fold: Floats  # With a last axis of folds.
+
+    def take(self, fits: Any) -> "Trials":
+        return Trials(*(each[fits] for each in self))
+
+    def joined(self, more: "Trials", places: Integers | None = None) -> "Trials":
+        """Both in one order, of which each fit keeps these places."""
+        alphas = np.concatenate([self.alphas, more.alphas], axis=1)
+        order = np.argsort(alphas, axis=1)
+        order = order if places is None else np.take_along_axis(order, places, axis=1)
+        scores = np.concatenate([self.scores, more.scores], axis=2)
+        by_fold = np.concatenate([self.by_fold, more.by_fold], axis=2)
+        return Trials(
+            np.take_along_axis(alphas, order, axis=1),
+            np.take_along_axis(scores, order[:, None], axis=2),
+            np.take_along_axis(by_fold, order[:, None, :, None], axis=2),
+        )
+
+
+class Chunk:
+    """Some fits of a search, ready to score any alphas at each degree."""
+
+    def __init__(self, searcher: "Searcher", fits: Integers) -> None:
+        self.searcher, self.fits, self.setup = searcher, fits, searcher.setup
+        self.unit = searcher.unit[fits]
+        whole, parts = len(fits) == len(searcher.total), [searcher.total, *searcher.folds]
+        self.total, *self.folds = (each if whole else each.take(fits) for each in parts)
+        self.training: list[Summaries] = []
+        self.counted = np.ones((len(fits), 1), bool)
+        if self.folds:
+            self.training = complements(self.folds, range(len(self.folds)), self.setup.pool)
+            self.counted = counted_folds(self.folds, self.training)
+        self.spectra: dict[int, Spectrum] = {}
+        self.scorers = [self._scorer(degree) for degree in searcher.degrees]
+
+    def _spectrum(self, degree: int) -> Spectrum:
+        if degree not in self.spectra:
+            summaries = self.searcher.lowered(self.total, degree)
+            regulariser = self.setup.regulariser(summaries.model.size)
+            self.spectra[degree] = Spectrum(summaries, regulariser, self.unit, self.setup.pool)
+        return self.spectra[degree]
+
+    def _scorer(self, degree: int) -> Scorer:
+        searcher, setup, method = self.searcher, self.setup, self.searcher.search.method
+        if method == "guarded":
+            return guarded(self._spectrum(degree), setup)
+        if method == "gcv":
+            return generalised(self._spectrum(degree), setup.pool)
+        if method == "loo":
+            spectrum = self._spectrum(degree)
+            return leaving_one_out(searcher.source, self.fits, spectrum, setup, self.unit)
+        held = [searcher.lowered(each, degree) for each in self.folds]
+        rest = [searcher.lowered(each, degree) for each in self.training]
+        return k_fold(held, rest, setup, self.unit)
+
+    def score(self, alphas: Floats) -> Trials:
+        by_fold = np.stack([score(alphas) for score in self.scorers], axis=1)
+        counted = self.counted[:, None, None]
+        return Trials(alphas, np.where(counted, by_fold, 0).sum(-1) / counted.sum(-1), by_fold)
+
+    def _directions(self, trials: Trials) -> Integers:
+        degree, alpha = np.divmod(_best(trials.scores), FIRST_CANDIDATES)
+        scores = trials.scores[np.arange(len(degree)), degree]
+        return directions(trials.alphas, scores, alpha, self.setup)
+
+    def _follow_best(self, trials: Trials) -> None:
+        """Move each fit's candidates until the best is inside them, or no longer improves.
+
+        A fit stays where it is if those beyond cannot be solved.
+        """
+        chunk, moving = self, np.arange(len(self.fits))
+        while (direction := self._directions(trials.take(moving))).any():
+            moving, direction = moving[direction != 0], direction[direction != 0]
+            if len(moving) < len(chunk.fits):
+                chunk = Chunk(self.searcher, self.fits[moving])
+            more = chunk.score(beyond(trials.alphas[moving], direction))
+            places = np.arange(FIRST_CANDIDATES) + (direction[:, None] > 0) * more.alphas.shape[1]
+            solved = ~np.isnan(more.scores).any(axis=(1, 2))
+            moved = trials.take(moving).joined(more, places).take(solved)
+            moving = moving[solved]
+            for old, new in zip(trials, moved, strict=True):
+                old[moving] = new
+
+    def score_automatically(self) -> Trials:
+        spectrum = partial(self._spectrum, self.searcher.degrees[-1])
+        alphas, failed = first_candidates(spectrum, self.total, self.setup)
+        trials = self.score(alphas)
+        trials.scores[failed] = np.nan
+        self._follow_best(trials)
+        best = _best(trials.scores) % FIRST_CANDIDATES
+        return trials.joined(self.score(refinements(trials.alphas, best)))
 
 
 class Searcher:
     def __init__(self, search: Search, setup: Setup, data: Source | Summaries) -> None:
-        """From summaries alone, only GCV can be scored."""
+        """From summaries alone, only the methods in `FROM_SUMMARY` can be scored."""
         self.search, self.setup = search, setup
         self.degrees = sorted(set(search.degrees))
         self.folds: list[Summaries] = []
+        self.undecided = np.empty(0, np.int64)  # The fits for which nothing could be chosen.
         if search.by_degree and setup.layout.shape:
             raise ValueError("A Grid for degree needs a single fit, since a batch has one degree.")
         if isinstance(data, Summaries):
-            self.total = without_rounding(data, setup.pool)
-            return
-        self.source, model = data, model_for(setup.variables.width, self.degrees[-1])
-        if search.method == "folds":
-            self.folds = data.summarise_folds(model, search.folds)
-            self.total = without_rounding(merge_all(self.folds, setup.pool), setup.pool)
+            self.total = data
         else:
-            self.total = without_rounding(data.summarise(model), setup.pool)
+            self.source, model = data, model_for(setup.variables.width, self.degrees[-1])
+            if search.method == "folds":
+                self.folds = data.summarise_folds(model, search.folds)
+            self.total = merge_all(self.folds, setup.pool) if self.folds else data.summarise(model)
+        self.total = without_rounding(self.total, setup.pool)
+        self.unit = self.total.units()
+
+    def lowered(self, summaries: Summaries, degree: int) -> Summaries:
+        model = model_for(self.setup.variables.width, degree)
+        return lower_degree(summaries, model, self.setup.pool)
 
     def _is_nested(self) -> bool:
-        """Whether only the degree of a plain least-squares fit is to be chosen, by GCV."""
+        """Whether only the degree of a plain least-squares fit is to be chosen, from R alone."""
         search, total = self.search, self.total
         return (
-            search.method == "gcv"
+            search.method in FROM_SUMMARY
             and search.by_degree
             and search.alphas is not None
             and search.alphas.tolist() == [0]
@@ -140,40 +254,33 @@ class Searcher:
             and total.head("rank")[0] == total.model.size
         )
 
-    def _score_chunk(self, fits: Integers, unit: Floats) -> tuple[Floats, Floats]:
-        setup, whole = self.setup, len(fits) == len(self.total)
-        total, *folds = (each if whole else each.take(fits) for each in [self.total, *self.folds])
+    def _score_nested(self) -> Trials:
+        setup, total = self.setup, self.total
+        sizes = [model_for(setup.variables.width, degree).size for degree in self.degrees]
+        scores = nested_gcv_scores(total, sizes, self.unit.item())
+        if self.search.method == "guarded":
+            scores *= [plain_guard(self.lowered(total, degree), setup) for degree in self.degrees]
+        return Trials(np.zeros((1, 1)), scores.reshape(1, -1, 1), scores.reshape(1, -1, 1, 1))
+
+    def _score_chunk(self, fits: Integers) -> Trials:
         if self._is_nested():
-            sizes = [model_for(setup.variables.width, degree).size for degree in self.degrees]
-            return np.zeros((1, 1)), nested_gcv_scores(total, sizes, unit.item()).reshape(
-                1, -1, 1, 1
-            )
-        training = complements(folds, range(len(folds)), setup.pool) if folds else []
-
-        def lowered(summaries: Summaries, degree: int) -> Summaries:
-            return lower_degree(summaries, model_for(setup.variables.width, degree), setup.pool)
-
-        @cache
-        def spectrum(degree: int = self.degrees[-1]) -> Spectrum:
-            summaries = lowered(total, degree)
-            return Spectrum(summaries, setup.regulariser(summaries.model.size), unit, setup.pool)
-
-        def scorer(degree: int) -> Scorer:
-            if self.search.method == "gcv":
-                return generalised(spectrum(degree), setup.pool)
-            if self.search.method == "loo":
-                return leaving_one_out(self.source, fits, spectrum(degree), setup, unit)
-            held, rest = ([lowered(each, degree) for each in part] for part in (folds, training))
-            return k_fold(held, rest, setup, unit)
-
-        scorers = [scorer(degree) for degree in self.degrees]
+            return self._score_nested()
         if self.search.alphas is None:
-            first = first_candidates(lambda: spectrum(self.degrees[-1]), total, setup)
-            return _score_automatically(scorers, first)
-        alphas = np.tile(np.sort(self.search.alphas), (len(fits), 1))
-        return alphas[:1], np.stack([score(alphas) for score in scorers], axis=1)
+            return Chunk(self, fits).score_automatically()
+        return Chunk(self, fits).score(np.tile(np.sort(self.search.alphas), (len(fits), 1)))
+
+    def _lacks_scores(self, scores: Floats) -> NDArray[np.bool_]:
+        """The fits with a candidate that could not be scored, or with only infinite scores."""
+        total, setup = self.total, self.setup
+        scores = scores.reshape(len(total), scores.shape[1] * scores.shape[2])
+        is_hopeless = np.isinf(scores).all(axis=1) & (scores.shape[1] > 1)
+        is_lacking = np.isnan(scores).any(axis=1) | is_hopeless
+        # A free constant meets a single row, whatever the candidate.
+        is_met = (total.head("count") == 1) & (setup.fit_intercept and not setup.penalty.intercept)
+        return np.asarray(is_lacking & ~is_met & (total.head("height") > 0))
 
     def run(self) -> Record:
+        """Also fills `undecided`. A single fit raises instead."""
         if self.search.relative and self.search.alphas is not None:
             alphas = self.search.alphas * ceiling_of(self.total, self.setup)
             self.search = self.search._replace(alphas=alphas, relative=False)
@@ -182,19 +289,21 @@ class Searcher:
         step = max(1, _CHUNK_VALUES // (size * (count + total.stride) * max(len(self.folds), 1)))
         alphas = np.empty((len(total) if search.alphas is None else 1, count))
         scores = np.empty((len(total), len(self.degrees), count))
-        best, by_fold = np.zeros(len(total), np.int64), None
+        best, by_fold, unit = np.zeros(len(total), np.int64), None, self.unit
         with np.errstate(all="ignore"):  # Empty fits and hopeless candidates score NaN or infinity.
-            unit = total.units()
             for start in range(0, len(total), step):
                 fits = np.arange(start, min(start + step, len(total)), dtype=np.int64)
-                chunk_alphas, by_fold = self._score_chunk(fits, unit[fits])
-                alphas[fits if search.alphas is None else 0] = chunk_alphas.squeeze()
-                scores[fits] = _mean_over_folds(by_fold)
-                best[fits] = _best(scores[fits])
+                trials = self._score_chunk(fits)
+                if search.alphas is None:
+                    alphas[fits] = trials.alphas
+                scores[fits], best[fits] = trials.scores, _best(trials.scores)
+            self.undecided = np.flatnonzero(self._lacks_scores(scores))
             scores = scores * unit[:, None, None] * unit[:, None, None]
             scores[total.head("height") == 0] = np.nan
-            single = self.folds and by_fold is not None and not self.setup.layout.shape
-            by_fold = by_fold * unit[0] * unit[0] if single and by_fold is not None else None
+            if self.folds and not self.setup.layout.shape:
+                by_fold = trials.by_fold * unit[0] * unit[0]
+        if len(self.undecided) and not self.setup.layout.shape:
+            raise np.linalg.LinAlgError(_why_undecided(scores, search.method))
         return self._in_given_order(alphas, scores, by_fold, best)
 
     def _in_given_order(

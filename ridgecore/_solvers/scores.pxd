@@ -22,6 +22,8 @@ cdef struct Components:
 cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil
 cdef double least_singular_value(const Components* y) noexcept nogil
 cdef double gcv_score(const Summary* summary, const Components* y, double alpha) noexcept nogil
+cdef double residual_dof(const Components* y, double alpha) noexcept nogil
+cdef double curve_variance(const Components* y, const double* reach, double alpha) noexcept nogil
 cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil
 cdef void held_out_errors(
     const Summary* fold, Matrix fitted, double shift, double unit, double* out, Workspace* space

@@ -74,6 +74,24 @@ cdef double gcv_score(const Summary* summary, const Components* y, double alpha)
     return total * (summary.head.count * summary.head.count / summary.head.weight)
 
 
+cdef double residual_dof(const Components* y, double alpha) noexcept nogil:
+    cdef double dof = y.least_dof
+    cdef Py_ssize_t j
+    for j in range(y.u.columns):
+        dof += over_stiffness(alpha, y.s[j], alpha)
+    return dof
+
+
+cdef double curve_variance(const Components* y, const double* reach, double alpha) noexcept nogil:
+    """In units of σ². `reach` is what each component adds to it without a penalty."""
+    cdef double total = 0, kept
+    cdef Py_ssize_t j
+    for j in range(y.u.columns):
+        kept = over_stiffness(y.s[j] * y.s[j], y.s[j], alpha) if y.s[j] < UNPENALISED else 1
+        total += kept * kept * reach[j]
+    return total
+
+
 cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil:
     """For the leading terms of a fit of full rank, without a penalty. That needs no spectrum."""
     cdef double share = tail(summary, 0).residual / unit, rss = share * share

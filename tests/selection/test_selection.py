@@ -15,8 +15,8 @@ import ridgecore as rc
 
 ALPHAS = [3.0, 0.0, 1e-4]
 any_edge = pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
-closed_forms = pytest.mark.parametrize("cv", ["gcv", "loo"])
-methods = pytest.mark.parametrize("cv", ["gcv", "loo", 3])
+closed_forms = pytest.mark.parametrize("cv", [None, "gcv", "loo"])
+methods = pytest.mark.parametrize("cv", [None, "gcv", "loo", 3])
 
 
 def wave(x):
@@ -87,7 +87,7 @@ def test_rounding_in_merged_rows_is_no_residual_when_they_are_interpolated():
     x, y = samples.curve("sorted", 7)
     total = sum(rc.PolynomialAccumulator(6).update(x[k::3], y[k::3]) for k in range(3))
     with pytest.warns(rc.GridEdgeWarning):
-        scores = total.solve(rc.Grid([1e-20, 1e-18])).selection.scores
+        scores = total.solve(rc.Grid([1e-20, 1e-18]), cv="gcv").selection.scores
     assert_close(scores, [refit.score(x, y, 6, alpha, "gcv") for alpha in (1e-20, 1e-18)], 1e-8)
 
 
@@ -154,7 +154,7 @@ def test_a_surface_chooses_its_degree(cv):
 
 
 @any_edge
-@pytest.mark.parametrize(("cv", "l1_ratio"), [("gcv", 0), ("loo", 0), (3, 0), (3, 1)])
+@pytest.mark.parametrize(("cv", "l1_ratio"), [(None, 0), ("gcv", 0), ("loo", 0), (3, 0), (None, 1)])
 def test_each_fit_of_a_batch_is_scored_on_its_own_rows(cv, l1_ratio):
     x, y = samples.curve("outlier", 17)
     Y = np.column_stack([y, np.full(17, np.nan), samples.with_gaps(y**2, 0.2), -1e-90 * y])
@@ -178,7 +178,7 @@ def test_each_group_gets_its_own_automatic_alpha(cv):
         assert_close(scores.min(), refit.score(x[rows], y[rows], 3, fit.alpha[label], cv), 1e-7)
 
 
-@pytest.mark.parametrize(("cv", "l1_ratio"), [("gcv", 0), ("loo", 0), (3, 0), (3, 1)])
+@pytest.mark.parametrize(("cv", "l1_ratio"), [(None, 0), ("gcv", 0), ("loo", 0), (3, 0), (None, 1)])
 @pytest.mark.parametrize("alpha", ["auto", rc.Grid([0.5])])
 def test_groups_too_small_to_score_still_get_a_fit(cv, l1_ratio, alpha):
     x, y = samples.curve("uniform", 24)
@@ -205,7 +205,7 @@ def test_auto_tames_bishops_ten_points(data, options):
     assert distance_from_wave(fit) < distance_from_wave(rc.fit_polynomial(x, y, 9)) / 5
 
 
-@methods
+@pytest.mark.parametrize("cv", ["gcv", "loo", 3])
 @pytest.mark.parametrize("kind", ["uniform", "years", "unix_time"])
 def test_auto_scores_as_well_as_a_dense_grid(kind, cv):
     x, y = samples.curve(kind, 60, noise=0.3)
@@ -247,10 +247,19 @@ def test_scores_have_the_same_bits_for_any_workers(cv):
     np.testing.assert_array_equal(one.scores, many.scores)
 
 
-def test_an_accumulator_searches_by_gcv():
-    x, y = samples.curve("years", 60)
-    fit = rc.PolynomialAccumulator(5).update(x[:20], y[:20]).update(x[20:], y[20:]).solve("auto")
-    assert_close(fit.selection.scores.min(), refit.score(x, y, 5, fit.alpha, "gcv"))
+@pytest.mark.parametrize("cv", [None, "guarded", "gcv"])
+@pytest.mark.parametrize("kind", ["years", "lognormal", "stray_zero"])
+def test_an_accumulator_scores_as_one_fit(kind, cv):
+    x, y = samples.curve(kind, 60)
+    total = rc.PolynomialAccumulator(5).update(x[:20], y[:20]).update(x[20:], y[20:])
+    fit = total.solve("auto", cv=cv)
+    assert_close(fit.selection.scores.min(), refit.score(x, y, 5, fit.alpha, cv), 1e-8)
+
+
+@pytest.mark.parametrize("cv", ["loo", 3])
+def test_an_accumulator_has_no_rows_to_leave_out(cv):
+    with pytest.raises(ValueError, match="cv must be"):
+        rc.PolynomialAccumulator(2).update(*samples.curve()).solve("auto", cv=cv)
 
 
 @pytest.mark.parametrize(
