@@ -139,7 +139,7 @@ def test_single_columns_of_parquet_files_line_up(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
 def test_gcv_chooses_the_degree_and_alpha():
-    fit = rc.fit_polynomial(lazy(x), lazy(y), rc.Grid([0, 5, 15]), rc.Grid([0.0]))
+    fit = rc.fit_polynomial(lazy(x), lazy(y), rc.Grid([0, 5, 15]), rc.Grid([0.0]), cv="gcv")
     solutions = [exact.polynomial(x, y, degree) for degree in (0, 5, 15)]
     scores = [[600 * each.rss / each.dof**2] for each in solutions]
     checks.assert_close(fit.selection.scores, scores, 1e-9)

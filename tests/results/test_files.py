@@ -69,7 +69,7 @@ FITS = {
         FRAME,
     ),
     "searched_fit": (lambda: rc.fit_polynomial(x, y, rc.Grid(range(7)), ALPHAS, cv=4), x),
-    "searched_batch_fit": (lambda: rc.fit_polynomial(x, y, 5, "auto", groups=LABELS), x),
+    "searched_batch_fit": (lambda: rc.fit_polynomial(x, y, 5, "auto", cv="gcv", groups=LABELS), x),
 }
 RESULTS = ["coef", "alpha", "degree", "n_samples", "rank", "status", "rss", "r2", "dof", "sigma"]
 

@@ -231,7 +231,7 @@ def test_the_path_holds_the_solution_at_each_alpha(l1_ratio):
 def test_an_automatic_path_is_exact_where_the_powers_cancel(kind, degree):
     """The first stays in double-double, and the others turn to long numbers on the way."""
     x, y = samples.curve(kind, 50)
-    selection = rc.fit_polynomial(x, y, degree, "auto", penalty="lasso").selection
+    selection = rc.fit_polynomial(x, y, degree, "auto", penalty="lasso", cv=5).selection
     for alpha, coef in zip(selection.alphas[:-1:9], selection.coefs[:-1:9], strict=True):
         np.testing.assert_allclose(coef, exact_lasso.Solution(x, y, degree, alpha).coef, rtol=1e-8)
 

@@ -153,10 +153,10 @@ def test_a_search_scores_by_gcv():
     total = feed(rc.PolynomialAccumulator(9), x, y, 7)
     solutions = [exact.polynomial(x, y, 9, alpha) for alpha in alphas]
     scores = [40 * each.rss / each.dof**2 for each in solutions]
-    fit = total.solve(rc.Grid(alphas))
+    fit = total.solve(rc.Grid(alphas), cv="gcv")
     checks.assert_close(fit.selection.scores, scores, 1e-9)
     assert fit.alpha == alphas[np.argmin(scores)]
-    assert total.solve("auto").selection.scores.min() <= 1.01 * min(scores)
+    assert total.solve("auto", cv="gcv").selection.scores.min() <= 1.01 * min(scores)
     with pytest.raises(ValueError, match="lasso"):
         total.solve("auto", penalty="lasso")
 
