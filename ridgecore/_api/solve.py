@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ridgecore._bindings.bases import lower_degree, without_rounding
+from ridgecore._bindings.failures import mark_unfinished
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import solve_all
 from ridgecore._inputs.penalty import check_alpha
@@ -84,12 +85,14 @@ def solve(
         state = _solve(data, setup, degree, check_alpha(alpha, setup.layout))
         report_status(state)
         return Fit(state)
-    record = Searcher(search, setup, data).run()
+    searcher = Searcher(search, setup, data)
+    record = searcher.run()
     degree, alphas = chosen(record)
     # Few rows are read again, which gives the extra digits that any small fit has.
     if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > REFINED_ROWS:
         data = record.summaries
     state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
+    mark_unfinished(state.summaries, state.solutions, searcher.undecided)
     if not report_status(state) and not search.closed:
         penalised = state.c[:, 1 - setup.first_term :]
         if setup.penalty.factors:
