@@ -1,0 +1,166 @@
+"""A default search returns neither a wild nor an empty model, and says when it cannot choose."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import refit
+import samples
+from checks import assert_close
+
+import ridgecore as rc
+
+pytestmark = pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
+ALPHAS = [3.0, 0.0, 1e-4]
+trust = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "bench" / "trust.py")))
+
+
+@pytest.mark.parametrize(
+    ("law", "rows", "most"),
+    [
+        ("uniform", 10, 0.03),
+        ("evenly spaced", 10, 0.03),
+        ("normal", 50, 0.03),
+        ("lognormal", 50, 0.12),
+    ],
+)
+def test_the_choice_is_seldom_far_from_the_best_curve(law, rows, most):
+    curves = trust.Curves(np.random.default_rng(0), law, rows, "wave", 0.2)
+    assert curves.auto_failures(9) <= most
+    assert curves.degree_failures() <= most
+
+
+def test_the_choice_is_seldom_far_from_the_best_when_columns_nearly_match_rows():
+    assert trust.linear_failures(np.random.default_rng(0), noise=1) <= 0.03
+
+
+def test_a_curve_stays_tame_between_uneven_x():
+    rng = np.random.default_rng(9)
+    x = rng.random(10)
+    y = np.sin(2 * np.pi * x) + rng.normal(0, 0.2, 10)
+    total = rc.PolynomialAccumulator(9).update(x[:4], y[:4]).update(x[4:], y[4:])
+    for fit in (rc.fit_polynomial(x, y, 9, "auto"), total.solve("auto")):
+        assert np.abs(fit.predict(np.linspace(x.min(), x.max(), 500))).max() < 2
+
+
+@pytest.mark.parametrize(("degree", "alpha"), [(8, "auto"), (rc.Grid(range(9)), 0)])
+@pytest.mark.parametrize("rows", [20, 100, 50_000])
+@pytest.mark.parametrize("seconds", [600, 86_400, 10 * 365 * 86_400])
+@pytest.mark.parametrize(("stray", "dtype"), [(0, "f8"), (0, "M8[s]"), (1e20, "f8")])
+def test_a_stray_among_timestamps_does_not_flatten_the_fit(
+    stray, dtype, seconds, rows, degree, alpha
+):
+    rng = np.random.default_rng(0)
+    along = rng.integers(seconds, size=rows)
+    wave = np.sin(2 * np.pi * along / seconds)
+    x = (1_700_000_000 + along).astype(dtype)
+    x[0] = stray
+    fit = rc.fit_polynomial(x, wave + rng.normal(0, 0.1, rows), degree, alpha)
+    assert np.sqrt(np.mean((fit.predict(x[1:]) - wave[1:]) ** 2)) < 0.12
+
+
+@pytest.mark.parametrize(
+    ("heavy", "degree"), [([0], 1), ([25], 1), ([0], 6), ([0, 1], 2), ([20, 21], 3), ([0, 49], 4)]
+)
+def test_a_few_giant_weights_do_not_count_as_variance(heavy, degree):
+    x, y = samples.curve("sorted", 50)
+    weights = np.ones(50)
+    weights[heavy] = 1e12
+    guarded, plain = (
+        rc.fit_polynomial(x, y, degree, rc.Grid([0]), sample_weight=weights, cv=cv).selection.scores
+        for cv in (None, "gcv")
+    )
+    assert plain < guarded < 1.5 * plain
+
+
+@pytest.mark.parametrize("kind", samples.X_KINDS)
+@pytest.mark.parametrize("weights", ["none", "wide"])
+def test_guarded_scores_of_degrees_are_exact_in_any_order_of_rows(kind, weights):
+    x, y = samples.curve(kind, 16)
+    w = samples.weights(weights, 16)
+    expected = [refit.score(x, y, degree, 0.0, sample_weight=w) for degree in range(5)]
+    for order in (np.arange(16), np.argsort(x)):
+        weight = None if w is None else w[order]
+        fit = rc.fit_polynomial(x[order], y[order], rc.Grid(range(5)), sample_weight=weight)
+        np.testing.assert_allclose(fit.selection.scores, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(("rows", "degree"), [(10, 9), (40, 12), (5, 7)])
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+def test_guarded_scores_are_exact_with_a_stray_at_high_degrees(rows, degree):
+    refit.assert_scores(*samples.curve("stray_zero", rows), degree, ALPHAS, "guarded")
+
+
+def test_dask_scores_as_rows_in_memory_do():
+    array = pytest.importorskip("dask.array")
+    x, y = samples.curve("lognormal", 40)
+    fit = rc.fit_polynomial(*(array.from_array(each, 15) for each in (x, y)), 6, rc.Grid(ALPHAS))
+    expected = [refit.score(x, y, 6, alpha) for alpha in ALPHAS]
+    np.testing.assert_allclose(fit.selection.scores, expected, rtol=1e-7)
+
+
+def test_the_default_score_keeps_its_name_in_a_file(tmp_path):
+    rc.fit_polynomial(*samples.curve(), 3, "auto").save(tmp_path / "fit.npz")
+    assert "guarded" in repr(rc.load(tmp_path / "fit.npz").selection)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.9])
+@pytest.mark.parametrize("columns", [30, 150])
+@pytest.mark.parametrize("scale", [1e5, 1e10, 1e-10])
+def test_one_column_in_other_units_does_not_hide_the_rest(scale, columns, l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, columns))
+    y = X[:, 1:4] @ [3, -2, 2] + rng.normal(0, 0.5, 100)
+    X[:, 0] *= scale
+    fit = rc.fit_linear(X, y, "auto", penalty=rc.Penalty(l1_ratio))
+    assert np.abs(fit.coef[2:5] - [3, -2, 2]).max() < 0.3
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+@pytest.mark.parametrize("columns", [5, 60])
+def test_each_fit_moves_its_candidates_until_nothing_is_gained(columns, penalty):
+    X = samples.table(50, columns)[0]
+    noise = np.random.default_rng(0).normal(size=(50, 4))
+    Y = X[:, :1] * [3, 3, 3, 0] + noise * [1e-7, 1e-3, 1, 1]
+    fit = rc.fit_linear(X, Y, "auto", penalty=penalty)
+    assert fit.selection.alphas.shape == (4, 64)
+    assert (np.diff(fit.selection.alphas) > 0).all()
+    for j in range(4):
+        most = fit.selection.alphas[j, -1] if penalty == "lasso" else np.inf  # It keeps no term.
+        around = rc.Grid(np.minimum(fit.alpha[j] * np.array([1e-3, 1, 1e3]), most))
+        scores = rc.fit_linear(X, Y[:, j], around, penalty=penalty).selection.scores
+        assert_close(scores[1], fit.selection.scores[j].min(), 1e-6)
+        assert scores[1] < (1 + 1e-5) * scores.min()
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_a_fit_that_lies_in_one_fold_is_not_given_an_empty_model(penalty):
+    X, y = samples.table(40, 2)
+    groups, labels = np.arange(40) // 20, np.append(np.zeros(20), np.arange(20) % 2)
+    fit = rc.fit_linear(X, y, "auto", penalty=penalty, cv=labels, groups=groups)
+    assert fit.status.tolist() == [rc.Status.UNFINISHED, rc.Status.OK]
+    assert np.isnan(fit.coef[0]).all()
+    with pytest.raises(np.linalg.LinAlgError, match="two folds"):
+        rc.fit_linear(X, y, "auto", penalty=penalty, cv=labels, sample_weight=1 - groups)
+
+
+def test_candidates_that_all_score_infinity_are_not_chosen_from():
+    with pytest.raises(np.linalg.LinAlgError, match="infinity"):
+        rc.fit_polynomial([0, 1, 2], [1, 3, 2], rc.Grid([2, 3]))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"cv": "gcv"}, {"cv": "loo"}, {"cv": 3}, {"penalty": "lasso"}]
+)
+def test_a_fit_that_cannot_be_scored_spares_its_batch(options):
+    x, y = samples.curve("uniform", 40)
+    hard = np.append(x[1:], 1e30)
+    with pytest.raises(np.linalg.LinAlgError):
+        rc.fit_polynomial(hard, y, 20, "auto", **options)
+    fit = rc.fit_polynomial(
+        np.column_stack([hard, x]), np.column_stack([y, y]), 20, "auto", **options
+    )
+    assert fit.status.tolist() == [rc.Status.UNFINISHED, rc.Status.OK]
+    assert_close(fit[1].predict(x), rc.fit_polynomial(x, y, 20, "auto", **options).predict(x), 1e-8)
