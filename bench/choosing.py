@@ -30,8 +30,8 @@ def draw_strengths(x, y):
 
 def draw_scores(x, y):
     figure, axes = panels(2, 3.5)
-    rc.fit_polynomial(x, y, 12, "auto", cv="loo").selection.plot(axes[0])
-    rc.fit_polynomial(x, y, rc.Grid(range(13)), cv="loo").selection.plot(axes[1])
+    rc.fit_polynomial(x, y, 12, "auto").selection.plot(axes[0])
+    rc.fit_polynomial(x, y, rc.Grid(range(13))).selection.plot(axes[1])
     axes[0].set_title("degree=12, alpha='auto'")
     axes[1].set(title="degree=Grid(range(13)), alpha=0", ylabel="")
     save(figure, "choosing-scores.png")
