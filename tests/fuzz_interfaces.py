@@ -50,6 +50,10 @@ def _accumulate(problem, parts):
     return total
 
 
+def _solve(total, problem):
+    return total.solve(problem.alpha, cv=problem.cv, **_options(problem))
+
+
 def _cuts(rows, rng):
     return np.split(np.arange(len(rows.y)), np.sort(rng.integers(len(rows.y), size=5)))
 
@@ -93,7 +97,7 @@ def groups(problem, rows, rng):
 
 
 def chunks(problem, rows, rng):
-    return _accumulate(problem, pieces(rows, rng)).solve(problem.alpha, **_options(problem))
+    return _solve(_accumulate(problem, pieces(rows, rng)), problem)
 
 
 def series(problem, rows, rng):
@@ -167,7 +171,7 @@ def sums(problem, rows, rng):
     totals = [_accumulate(problem, [part]) for part in pieces(rows, rng)]
     while len(totals) > 2:
         totals.append(totals.pop(rng.integers(len(totals))) + totals.pop(0))
-    return (totals[0] + _stored(totals[1], rng)).solve(problem.alpha, **_options(problem))
+    return _solve(totals[0] + _stored(totals[1], rng), problem)
 
 
 INTERFACES = {
@@ -180,7 +184,8 @@ INTERFACES = {
 def rows_of(problem, rng):
     order = np.repeat(np.arange(len(problem.y)), problem.repeats)
     # A number of folds deals the rows out in their order.
-    if rng.random() < 0.6 and not isinstance(problem.cv, int):
+    is_dealt = isinstance(problem.cv, int) or (problem.cv is None and problem.is_lasso_search)
+    if rng.random() < 0.6 and not is_dealt:
         order = rng.permutation(order)
     folds = problem.cv if isinstance(problem.cv, np.ndarray) else None
     rows = Rows(problem.x.astype(problem.dtype), problem.y, problem.weight, folds)

@@ -7,6 +7,8 @@ import numpy as np
 import refit
 import samples
 
+import ridgecore as rc
+
 
 class Problem(NamedTuple):
     kind: str
@@ -29,6 +31,14 @@ class Problem(NamedTuple):
         epsilon = float(np.finfo(self.dtype).eps)
         given = {"sample_weight": self.weight, "fit_intercept": self.fit_intercept}
         return {**given, **self.penalty, "epsilon": epsilon}
+
+    @property
+    def is_search(self):
+        return isinstance(self.alpha, rc.Grid | str) or isinstance(self.degree, rc.Grid)
+
+    @property
+    def is_lasso_search(self):
+        return self.is_search and "l1_ratio" in self.penalty
 
     def __str__(self):
         used = [name for name, value in self.penalty.items() if np.any(value)]

@@ -13,14 +13,22 @@ from fuzz_problems import pick, solve_exactly, with_lasso
 import ridgecore as rc
 
 
+def _needs_no_rows(problem):
+    if problem.cv is None:
+        return "l1_ratio" not in problem.penalty
+    return np.array_equal(problem.cv, "gcv")
+
+
 def _draw_cv(problem, rng):
     """The cv, and the interfaces that can take it."""
     rows, lasso = len(problem.y), "l1_ratio" in problem.penalty
-    method = pick(rng, ["number", "labels"] + ["gcv", "gcv", "loo", "loo"] * (not lasso))
+    method = pick(rng, ["number", "labels", None] + ["gcv", "gcv", "loo", "loo"] * (not lasso))
     interfaces = ["single", "single", "layout", "saved", "shared", "series"]
     if method == "number":
         return int(rng.integers(2, min(rows, 5) + 1)), interfaces
-    interfaces += ["gaps", "groups"] + ["chunks", "sums", "lazy"] * (method == "gcv")
+    if method is None and lasso:
+        return (None, interfaces) if rows >= 5 else (2, interfaces)
+    interfaces += ["gaps", "groups"] + ["chunks", "sums", "lazy"] * (method in ("gcv", None))
     if method == "labels":
         return np.append([0, 1], rng.integers(4, size=rows - 2)), interfaces
     return method, interfaces
@@ -39,7 +47,7 @@ def draw_search(problem, rng):
         problem.weight[1] = problem.weight[1] or problem.weight[0]  # So that two folds have rows.
     problem = with_lasso(problem, rng) if rng.random() < 0.2 else problem
     cv, interfaces = _draw_cv(problem, rng)
-    if np.array_equal(cv, "gcv"):  # The others refit for each row or fold.
+    if _needs_no_rows(problem._replace(cv=cv)):  # The others refit for each row or fold.
         problem = problem._replace(repeats=repeats)
     degree, alpha = problem.degree, problem.alpha
     near = (alpha or 1.0) * 10.0 ** rng.uniform(-4, 0, 2)
@@ -63,18 +71,39 @@ def candidate(problem, degree, alpha):
 
 def _training_sets(problem):
     rows = np.arange(len(problem.y))
-    if isinstance(problem.cv, str):
-        labels = rows if problem.cv == "loo" else rows[:0]
+    if _needs_no_rows(problem):
+        labels = rows[:0]
+    elif isinstance(problem.cv, np.ndarray):
+        labels = problem.cv
+    elif problem.cv == "loo":
+        labels = rows
     else:
-        labels = rows % problem.cv if isinstance(problem.cv, int) else problem.cv
+        labels = refit.dealt_labels(problem.x, problem.y, problem.cv, problem.weight)
     return [problem, *(problem._replace(repeats=1 * (labels != k)) for k in np.unique(labels))]
 
 
+def _candidates(problem):
+    """For "auto", a faint and a plain penalty stand for all."""
+    degrees = problem.degree.values if isinstance(problem.degree, rc.Grid) else [problem.degree]
+    alphas = problem.alpha.values if isinstance(problem.alpha, rc.Grid) else [problem.alpha]
+    alphas = [1e-250, 1.0] if problem.alpha == "auto" else alphas
+    return [candidate(problem, degree, alpha) for degree in degrees for alpha in alphas]
+
+
+def _exact_score(problem, y):
+    arguments = problem.x, y, problem.degree, problem.alpha, problem.cv
+    with np.errstate(over="ignore"):
+        return refit.score(*arguments, repeats=problem.repeats, **problem.options)
+
+
 def may_be_refused(problem):
-    """Only past the condition number at which docs/method.md lets a fit raise."""
-    if not isinstance(problem.alpha, float):
-        return False
-    return not has_clear_rank(solve_exactly(problem))
+    """Past the condition at which docs/method.md lets a fit raise, or if all scores are infinite."""
+    if not problem.is_search:
+        return not has_clear_rank(solve_exactly(problem))
+    fits = [each for one in _candidates(problem) for each in _training_sets(one)]
+    if not all(has_clear_rank(solve_exactly(each)) for each in fits):
+        return True
+    return all(_exact_score(each, each.y) == np.inf for each in _candidates(problem))
 
 
 def _extrapolation(problem):
@@ -82,10 +111,10 @@ def _extrapolation(problem):
 
     A penalty may pin the exact curve there, but no curve that is held in float64.
     """
-    plain = problem._replace(alpha=0.0, penalty={}, fit_intercept=True)
+    plain = {"alpha": 0.0, "penalty": {}, "fit_intercept": True}
     leverages = [
-        solve_exactly(each).leverage(each.x[each.repeats == 0]).max()
-        for each in _training_sets(plain)[1:]
+        solve_exactly(each._replace(**plain)).leverage(each.x[each.repeats == 0]).max()
+        for each in _training_sets(problem)[1:]
     ]
     return math.sqrt(len(problem.y) * max(leverages, default=0))
 
@@ -104,19 +133,15 @@ def assert_score(score, problem, rng):
     def root(score):
         return min(math.sqrt(score), 1e100 * size, 1e150)  # Hopeless candidates may overflow.
 
-    def refitted(y):
-        arguments = problem.x, y, problem.degree, problem.alpha, problem.cv
-        with np.errstate(over="ignore"):
-            return root(refit.score(*arguments, repeats=problem.repeats, **problem.options))
-
-    expected = refitted(problem.y)
+    expected = root(_exact_score(problem, problem.y))
     error = abs(root(score) - expected)
     if error <= 1e-10 * (expected + size):  # The least that the bound can be, which is slow to find.
         return
     tolerance = max(exact.tolerance(solve_exactly(each)) for each in _training_sets(problem))
     weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
     blur = tolerance * whole.y_size / np.sqrt(np.where(weight > 0, weight, np.inf))
-    moved = (refitted(problem.y + blur * rng.normal(size=len(blur))) for _ in range(4))
+    blurred = [problem.y + blur * rng.normal(size=len(blur)) for _ in range(4)]
+    moved = [root(_exact_score(problem, y)) for y in blurred]
     bound = tolerance * (expected + size) + 10 * max(abs(each - expected) for each in moved)
     bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
     assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}, {error/bound:.1e}"

@@ -14,7 +14,7 @@ from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Mark, Workspace, take
 from ridgecore._passes.dealing cimport Deal, deal_rows, most_in_fold
 from ridgecore._passes.series cimport Batch, group_size, rows_of
-from ridgecore._passes.summarise cimport summarise
+from ridgecore._passes.summarise cimport spare_others, summarise
 from ridgecore._summary.record cimport Summary, stride_for
 from ridgecore._summary.records cimport Records, summary_of
 
@@ -55,6 +55,7 @@ cdef Outcome deal_range(
         for fold in range(task.deal.folds):
             summary = summary_of(task.out, fold * fits + fit, 1)
             outcome = summarise(folds + fold, &summary, False, runner, space)
+            outcome = spare_others(outcome, &summary)
             if outcome != Outcome.DONE:
                 return outcome
         space.top = mark

@@ -13,8 +13,8 @@ from ridgecore._passes.gaps cimport Tallies, summarise_tallied, tally_panel
 from ridgecore._passes.origins cimport needs_origin, outdoes_float64
 from ridgecore._passes.series cimport rows_of, series_column
 from ridgecore._passes.shared cimport project
-from ridgecore._passes.summarise cimport summarise
-from ridgecore._summary.record cimport Form, Route, set_overflowed, target_width
+from ridgecore._passes.summarise cimport spare_others, summarise
+from ridgecore._summary.record cimport Form, Route, target_width
 from ridgecore._summary.records cimport summary_of
 
 
@@ -78,14 +78,6 @@ cdef void look_ahead(const Batch* batch, const Rows* rows) noexcept nogil:
     for j in range(rows.variables + 1):
         for i in range(min(rows.count, left)):
             prefetch(rows.columns[j].data + following[i] * rows.columns[j].stride)
-
-
-cdef inline Outcome spare_others(Outcome outcome, Summary* summary) noexcept nogil:
-    """An overflow is noted in the fit's own summary, and the batch goes on."""
-    if outcome != Outcome.OUT_OF_RANGE:
-        return outcome
-    set_overflowed(summary)
-    return Outcome.DONE
 
 
 cdef Outcome summarise_range(

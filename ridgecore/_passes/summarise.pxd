@@ -2,7 +2,7 @@ from ridgecore._kernels.types cimport Rows
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.problem cimport Penalty
-from ridgecore._summary.record cimport Summary
+from ridgecore._summary.record cimport Summary, set_overflowed
 
 
 cdef Outcome summarise(
@@ -12,3 +12,11 @@ cdef Outcome fit_one(
     const Rows* rows, Summary* summary, const Penalty* penalty, double* solution, Runner* runner,
     Workspace* space,
 ) noexcept nogil
+
+
+cdef inline Outcome spare_others(Outcome outcome, Summary* summary) noexcept nogil:
+    """An overflow is noted in the fit's own summary, and the batch goes on."""
+    if outcome != Outcome.OUT_OF_RANGE:
+        return outcome
+    set_overflowed(summary)
+    return Outcome.DONE
