@@ -42,11 +42,15 @@ cdef inline Matrix vector(double* values, Py_ssize_t count) noexcept nogil:
     return Matrix(data=values, rows=count, columns=1, stride=max(count, 1))
 
 
-cdef inline void clear(Matrix a) noexcept nogil:
+cdef inline void fill_with(Matrix a, double value) noexcept nogil:
     cdef Py_ssize_t i, j
     for j in range(a.columns):
         for i in range(a.rows):
-            a.data[i + j * a.stride] = 0
+            a.data[i + j * a.stride] = value
+
+
+cdef inline void clear(Matrix a) noexcept nogil:
+    fill_with(a, 0)
 
 
 cdef inline void set_identity(Matrix a) noexcept nogil:

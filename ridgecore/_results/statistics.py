@@ -11,7 +11,7 @@ from ridgecore._bindings.solving import respond, solve_all
 from ridgecore._inputs.penalty import RIDGE
 from ridgecore._inputs.terms import check_square
 from ridgecore._results.predict import Points
-from ridgecore._results.state import State
+from ridgecore._results.state import State, check_finished
 
 
 class Response(NamedTuple):
@@ -74,9 +74,10 @@ class Statistics:
             np.atleast_1d(state.alpha),
             state.setup.regulariser(state.summaries.model.size),
         )
-        return Response(
-            of_fit, *respond(state.summaries, regulariser, alphas, fits, state.setup.pool)
-        )
+        z, c, dof = respond(state.summaries, regulariser, alphas, fits, state.setup.pool)
+        if not state.setup.layout.shape and np.isnan(dof[0]) and not np.isnan(state.z).any():
+            check_finished(Status.UNFINISHED)
+        return Response(of_fit, z, c, dof)
 
     @cached_property
     def dof(self) -> Floats:

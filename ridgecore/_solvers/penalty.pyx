@@ -9,6 +9,7 @@ from ridgecore._numerics.double_double cimport (
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take, take_doubles
 from ridgecore._solvers.problem cimport Intercept, Tier
 from ridgecore._summary.basis cimport Change, change_of_basis
+from ridgecore._summary.rank cimport rank_threshold
 
 
 # A term that varies by less than this share of its parts is constant, like x² at x = ±1.
@@ -25,7 +26,8 @@ cdef void measure_terms(
     cdef double* values = take_doubles(space, height)
     cdef double* length = take_doubles(space, size)
     cdef DoubleDouble largest, share
-    cdef double spread
+    cdef bint is_surface = summary.basis.terms.kind == Kind.SURFACE
+    cdef double spread, noise = rank_threshold(summary) if is_surface else CONSTANT_TERM
     if space.failed:
         return
     deviation[0] = dd(0)
@@ -44,7 +46,7 @@ cdef void measure_terms(
                 share = over(inverse.value[entry], largest)
                 add_scaled(values, to_double(share), column(summary.factor, term), height)
         spread = norm(values + 1, height - 1)
-        spread = spread / fabs(summary.factor.data[0]) if spread > CONSTANT_TERM else 0
+        spread = spread / fabs(summary.factor.data[0]) if spread > noise else 0
         deviation[k] = times(largest, dd(spread))
     space.top = mark
 

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, fabs
 
 from ridgecore._kernels.types cimport Terms
-from ridgecore._numerics.dense cimport column, part, set_identity
+from ridgecore._numerics.dense cimport column, fill_with, part, set_identity
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
 from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
@@ -201,7 +201,7 @@ cdef double find_response(
 ) noexcept nogil:
     """A ridge fit is linear in Qᵀy: find z and c for each unit vector, and return the dof.
 
-    Coefficients that the data do not determine are NaN.
+    Coefficients that the data do not determine are NaN, and so is all if no solver is accurate.
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns
@@ -219,5 +219,8 @@ cdef double find_response(
     cdef Solver solver = answer_ridge(&problem, part(z, 0, size, 0, height), &answer, space)
     if solver != Solver.NO_SOLVER and find_coefficients(&problem, &answer, space):
         dof = read_response(&problem, &answer, c, space)
+    else:
+        fill_with(z, NAN)
+        fill_with(c, NAN)
     space.top = mark
     return dof

@@ -17,6 +17,7 @@ from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
 cdef double TOLERANCE = 1e-11  # Of the norm of y: a tenth of the promised accuracy.
 cdef double ROUNDINGS = 4  # Of the ten that are promised.
+cdef double NEAR_OVERFLOW = 1e290  # The sums of a test would overflow before the answer does.
 cdef double SUM_OF_TERMS = 100  # Over the sum of the dependent ones alone, at most.
 
 
@@ -49,9 +50,11 @@ cdef bint gives_its_misfit(
     cdef Py_ssize_t height = summary.factor.rows, i, j
     cdef double* misfit = take_doubles(space, height)
     cdef double error
-    if space.failed:
-        return False
+    if space.failed or problem.is_probe:  # The fit itself has passed.
+        return not space.failed
     for j in range(answer.z.columns):
+        if sizes_of(summary, j).whole > NEAR_OVERFLOW:
+            continue
         for i in range(height):
             misfit[i] = to_double(side_of(summary, j, i))
         add_fit(summary.factor, -1, column(answer.z, j), misfit)

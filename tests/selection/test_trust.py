@@ -139,7 +139,8 @@ def test_each_fit_moves_its_candidates_until_nothing_is_gained(columns, penalty)
 def test_a_fit_that_lies_in_one_fold_is_not_given_an_empty_model(penalty):
     X, y = samples.table(40, 2)
     groups, labels = np.arange(40) // 20, np.append(np.zeros(20), np.arange(20) % 2)
-    fit = rc.fit_linear(X, y, "auto", penalty=penalty, cv=labels, groups=groups)
+    with pytest.warns(RuntimeWarning, match="1 UNFINISHED"):
+        fit = rc.fit_linear(X, y, "auto", penalty=penalty, cv=labels, groups=groups)
     assert fit.status.tolist() == [rc.Status.UNFINISHED, rc.Status.OK]
     assert np.isnan(fit.coef[0]).all()
     with pytest.raises(np.linalg.LinAlgError, match="two folds"):
@@ -159,8 +160,8 @@ def test_a_fit_that_cannot_be_scored_spares_its_batch(options):
     hard = np.append(x[1:], 1e30)
     with pytest.raises(np.linalg.LinAlgError):
         rc.fit_polynomial(hard, y, 20, "auto", **options)
-    fit = rc.fit_polynomial(
-        np.column_stack([hard, x]), np.column_stack([y, y]), 20, "auto", **options
-    )
+    both_x, both_y = np.column_stack([hard, x]), np.column_stack([y, y])
+    with pytest.warns(RuntimeWarning, match="1 UNFINISHED"):
+        fit = rc.fit_polynomial(both_x, both_y, 20, "auto", **options)
     assert fit.status.tolist() == [rc.Status.UNFINISHED, rc.Status.OK]
     assert_close(fit[1].predict(x), rc.fit_polynomial(x, y, 20, "auto", **options).predict(x), 1e-8)

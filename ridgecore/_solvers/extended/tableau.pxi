@@ -226,28 +226,34 @@ cdef void measure_noise(Tableau* tableau) noexcept nogil:
                 tableau.response[i] = max(tableau.response[i], bits_of(row_of(tableau, i)[k]))
 
 
+cdef inline double noise_at(const Tableau* tableau, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
+    return tableau.noise[k] + tableau.response[i]
+
+
 cdef inline bint is_noise(const Tableau* tableau, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
-    if tableau.truncation == NULL:
-        return False
-    return bits_of(row_of(tableau, i)[k]) <= tableau.noise[k] + tableau.response[i]
+    return tableau.truncation != NULL and bits_of(row_of(tableau, i)[k]) <= noise_at(tableau, i, k)
+
+
+cdef void drop_rounding(Tableau* tableau) noexcept nogil:
+    cdef Py_ssize_t at
+    for at in range(tableau.height * tableau.size):
+        if bits_of(tableau.matrix.entries[at]) < tableau.matrix.log2_error[at] + GUARD_BITS:
+            tableau.matrix.entries[at] = real(0)
 
 
 cdef void drop_noise(Tableau* tableau, double least) noexcept nogil:
-    """Zero what may be noise, in the columns that have at least this much.
+    """Zero what may be noise, if log2 of its level is at least this.
 
-    A stray 1e-16 would let the penalty trade a term against one of a very different scale. But
-    noise can hide a true entry until a later exchange, so only that of another tier goes early.
+    A stray 1e-16 would let the penalty trade a term against one of a very different scale.
     """
     cdef Py_ssize_t i, k
-    cdef bint may_drop
     for i in range(tableau.height):
         for k in range(tableau.size):
-            may_drop = tableau.unknown[k] >= tableau.height and tableau.noise[k] >= least
-            if may_drop and is_noise(tableau, i, k):
+            if tableau.unknown[k] < tableau.height or noise_at(tableau, i, k) < least:
+                continue
+            if is_noise(tableau, i, k):
                 row_of(tableau, i)[k] = real(0)
                 errors_of(tableau, i)[k] = -INFINITY
-            elif bits_of(row_of(tableau, i)[k]) < errors_of(tableau, i)[k] + GUARD_BITS:
-                row_of(tableau, i)[k] = real(0)
 
 
 cdef Py_ssize_t next_pivot(const Tableau* tableau) noexcept nogil:
@@ -261,6 +267,16 @@ cdef Py_ssize_t next_pivot(const Tableau* tableau) noexcept nogil:
                 if not is_noise(tableau, i, k):
                     largest = row_of(tableau, i)[k]
                     best = i * size + k
+    return best
+
+
+cdef Py_ssize_t next_pivot_above_noise(Tableau* tableau) noexcept nogil:
+    """Noise can hide a true entry until a later exchange, so it stays as long as it can."""
+    drop_rounding(tableau)
+    measure_noise(tableau)
+    cdef Py_ssize_t best = next_pivot(tableau)
+    cdef double level = -INFINITY if best < 0 else bits_of(tableau.matrix.entries[best])
+    drop_noise(tableau, level + OTHER_TIER)
     return best
 
 
@@ -296,16 +312,11 @@ cdef bint choose_unknowns(Tableau* tableau, double* scratch, Workspace* space) n
     for _ in range(4 * size + 4):
         if should_stop_if_large(space, size):
             return False
-        if tableau.truncation:
-            measure_noise(tableau)
-            drop_noise(tableau, OTHER_TIER)
-        best = next_pivot(tableau)
+        best = next_pivot_above_noise(tableau) if tableau.truncation else next_pivot(tableau)
         if best < 0 or not exchange(tableau, best // size, best % size, scratch):
             break
         if tableau.open_rows > tableau.height:
             retire(tableau, best // size)
-    if best < 0 and tableau.truncation != NULL:
-        drop_noise(tableau, -INFINITY)
-        if has_lost_a_row(tableau):
-            return False
-    return best < 0 and tableau.open_rows == tableau.height and has_small_errors(tableau)
+    if best >= 0 or (tableau.truncation != NULL and has_lost_a_row(tableau)):
+        return False
+    return tableau.open_rows == tableau.height and has_small_errors(tableau)

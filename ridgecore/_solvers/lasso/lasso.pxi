@@ -17,7 +17,8 @@ from ridgecore._numerics.workspace cimport (
 )
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, raised, stem_of, triangle_start
-from ridgecore._summary.record cimport Summary, tail
+from ridgecore._summary.rank cimport rank_threshold
+from ridgecore._summary.record cimport UNKNOWN_RANK, Summary, tail
 
 include "../../_summary/recurrence.pxi"
 include "dependence.pxi"
@@ -108,7 +109,10 @@ cdef void fill_column(Lasso* lasso, Py_ssize_t k) noexcept nogil:
             f[0] = add(f[0], mul(share, real(source[0])))
     lasso.length[k] = length(f, height)
     # A product such as that of two one-hot columns is zero, but its centred parts are not.
-    if not larger(lasso.length[k], noise_in(parts)):
+    cdef Real noise = noise_in(parts)
+    if lasso.problem.summary.head.rank == UNKNOWN_RANK:
+        noise = mul(parts, real(rank_threshold(lasso.problem.summary)))
+    if not larger(lasso.length[k], noise):
         set_zero(f, height)
         lasso.length[k] = real(0)
 

@@ -19,7 +19,7 @@ cdef double SAFE_CONDITION = 1e5  # Of the active columns, up to which float64 k
 cdef double start(Lasso* lasso, const Summary* summary, Workspace* space) noexcept nogil:
     cdef double ceiling = NAN
     lasso.is_extended = summary != lasso.summary or needs_extra_precision(summary)
-    lasso.problem = pose_unit(summary, lasso.penalty, space)
+    lasso.problem.summary = summary
     if space.failed:
         return ceiling
     if lasso.is_extended:
@@ -36,6 +36,7 @@ cdef double begin_lasso(
     """Returns the alpha from which no penalised term is kept. Test `space.failed` after."""
     lasso.summary = summary
     lasso.penalty = penalty
+    lasso.problem = pose_unit(summary, penalty, space)
     return start(lasso, summary, space)
 
 
