@@ -1,6 +1,7 @@
 """Seeded random problems, compared with exact arithmetic through every interface.
 
 ``python tests/fuzz.py START STOP [FAMILY ...]`` runs those seeds and prints the ones that fail.
+A fault that it finds is kept in files/faults.json by its data, as `fuzz_problems.to_json` gives them.
 """
 
 import collections
@@ -12,11 +13,9 @@ import fuzz_fits
 import fuzz_searches
 import numpy as np
 import pytest
-from fuzz_interfaces import fit_through_interface
 from fuzz_problems import (
     pick,
     random_problem,
-    solve_exactly,
     with_categories,
     with_derived,
     with_lasso,
@@ -26,8 +25,6 @@ from fuzz_problems import (
 
 import ridgecore as rc
 from ridgecore._kernels import dispatch
-
-__all__ = ["FAMILIES", "check", "draw", "fit_through_interface", "random_problem", "solve_exactly"]
 
 
 def _on_categories(vary):
@@ -70,9 +67,9 @@ def draw(seed, family="ridge"):
     return FAMILIES[family][0](random_problem(seed), np.random.default_rng([seed, 2]))
 
 
-def check(seed, family="ridge"):
+def check(problem, family, seed):
+    """The seed orders the rows, cuts them into chunks and picks the kernels."""
     rng, before = np.random.default_rng([seed, 1]), dispatch.current()
-    problem = draw(seed, family)
     dispatch.select(pick(rng, dispatch.available()))
     try:
         with warnings.catch_warnings():
@@ -95,7 +92,7 @@ def failures(family, seeds):
     """Yield each seed that fails, and a line about it."""
     for seed in seeds:
         try:
-            check(seed, family)
+            check(draw(seed, family), family, seed)
         except (Exception, pytest.fail.Exception) as error:
             yield seed, f"{family} {seed} {draw(seed, family)} | {repr(error)[:100]}"
 

@@ -1,6 +1,8 @@
 """Seeded random problems, and their exact solutions."""
 
+import json
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +46,30 @@ class Problem(NamedTuple):
         used = [name for name, value in self.penalty.items() if np.any(value)]
         used += ["no constant"] * (not self.fit_intercept)
         return " ".join([self.label, self.interface, *used])
+
+
+def to_json(problem):
+    def encode(value):
+        if isinstance(value, rc.Grid):
+            return {"grid": value.values}
+        return {"array": value.tolist()} if isinstance(value, np.ndarray) else value.item()
+
+    return json.dumps(problem._asdict(), default=encode)
+
+
+def kept_faults():
+    """By name: the family, the seed that arranges the rows, and the problem."""
+
+    def decode(fields):
+        if "grid" in fields:
+            return rc.Grid(fields["grid"])
+        return np.array(fields["array"]) if "array" in fields else fields
+
+    text = (Path(__file__).parent / "files" / "faults.json").read_text()
+    return {
+        name: (each["family"], each["seed"], Problem(**each["problem"]))
+        for name, each in json.loads(text, object_hook=decode).items()
+    }
 
 
 def pick(rng, options):

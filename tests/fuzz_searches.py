@@ -100,6 +100,8 @@ def may_be_refused(problem):
     """Past the condition at which docs/method.md lets a fit raise, or if all scores are infinite."""
     if not problem.is_search:
         return not has_clear_rank(solve_exactly(problem))
+    if np.array_equal(problem.cv, "loo") and _has_variances_out_of_range(problem):
+        return True
     fits = [each for one in _candidates(problem) for each in _training_sets(one)]
     if not all(has_clear_rank(solve_exactly(each)) for each in fits):
         return True

@@ -5,9 +5,11 @@ import fuzz
 import numpy as np
 import pytest
 import samples
+from fuzz_problems import kept_faults
 
 import ridgecore as rc
 
+FAULTS = kept_faults()
 SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80}
 
 
@@ -97,15 +99,6 @@ def test_a_frame_of_times_as_x_stays_times():
     assert np.isnan(fits.predict([pd.NaT])).all()
 
 
-@pytest.mark.parametrize(
-    ("family", "seed"),
-    [
-        pytest.param("statistics", 766, id="dof_under_a_heavy_penalty_on_a_spanned_term"),
-        pytest.param("statistics", 2256, id="the_constant_is_determined_by_an_x_of_0"),
-        pytest.param("statistics", 2453, id="stderr_of_far_columns_without_an_intercept"),
-        pytest.param("statistics", 3796, id="stderr_of_a_free_term_beside_an_outlier"),
-        pytest.param("polyfit", 14584, id="numpy_rounds_columns_together"),
-    ],
-)
-def test_faults_that_random_problems_have_shown(family, seed):
-    assert not list(fuzz.failures(family, [seed]))
+@pytest.mark.parametrize(("family", "seed", "problem"), FAULTS.values(), ids=FAULTS)
+def test_faults_that_random_problems_have_shown(family, seed, problem):
+    fuzz.check(problem, family, seed)

@@ -6,14 +6,13 @@ gives way to the one on independent terms, which has the same fit. c stays as it
 
 from libc.math cimport hypot
 
-from ridgecore._kernels.types cimport Kind, Matrix
+from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport clear, column, copy, part, solve_upper
 from ridgecore._numerics.workspace cimport Mark, take_doubles, take_matrix
 from ridgecore._solvers.solution cimport sizes_of
-from ridgecore._solvers.verification cimport add_fit
+from ridgecore._solvers.verification cimport add_fit, find_misfit
 from ridgecore._solvers.writer cimport find_coefficients
 from ridgecore._summary.rank cimport PivotedQR, length_of, pivoted_qr
-from ridgecore._summary.record cimport Summary
 
 
 cdef double HARMLESS_GROWTH = 2  # Of the terms' sizes, over y's or over those of a basic solution.
@@ -28,9 +27,31 @@ cdef double size_of_terms(const double* z, const double* length, Py_ssize_t coun
     return total
 
 
+cdef void add_basic_solutions(
+    const Summary* summary, Matrix sides, Matrix z, Workspace* space
+) noexcept nogil:
+    """Add the least-squares solutions of Rz = sides that use only independent terms."""
+    cdef PivotedQR qr = pivoted_qr(summary, sides, space)
+    cdef Py_ssize_t j, k
+    if space.failed:
+        return
+    solve_upper(qr.upper, False, part(qr.rotated, 0, qr.rank, 0, z.columns))
+    for j in range(z.columns):
+        for k in range(qr.rank):
+            column(z, j)[qr.order[k]] += column(qr.rotated, j)[k] / qr.length[qr.order[k]]
+
+
+cdef void meet_every_row(const Summary* summary, Matrix z, Workspace* space) noexcept nogil:
+    """Correct the z of a single target that should give Qᵀy itself."""
+    cdef Matrix misfit = take_matrix(space, summary.factor.rows, 1)
+    if not space.failed:
+        find_misfit(summary, 0, z.data, misfit.data)
+        add_basic_solutions(summary, misfit, z, space)
+
+
 cdef Matrix basic_solutions(const Summary* summary, Matrix z, Workspace* space) noexcept nogil:
     """For each column, a z with the same fit that uses only independent terms."""
-    cdef Py_ssize_t height = summary.factor.rows, j, k
+    cdef Py_ssize_t height = summary.factor.rows, j
     cdef Matrix fits = take_matrix(space, height, z.columns)
     cdef Matrix basic = take_matrix(space, z.rows, z.columns)
     if space.failed:
@@ -42,13 +63,7 @@ cdef Matrix basic_solutions(const Summary* summary, Matrix z, Workspace* space) 
     clear(fits)
     for j in range(z.columns):
         add_fit(summary.factor, 1, column(z, j), column(fits, j))
-    cdef PivotedQR qr = pivoted_qr(summary, fits, space)
-    if space.failed:
-        return basic
-    solve_upper(qr.upper, False, part(qr.rotated, 0, qr.rank, 0, z.columns))
-    for j in range(z.columns):
-        for k in range(qr.rank):
-            column(basic, j)[qr.order[k]] = column(qr.rotated, j)[k] / qr.length[qr.order[k]]
+    add_basic_solutions(summary, fits, basic, space)
     return basic
 
 

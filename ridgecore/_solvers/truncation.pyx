@@ -19,6 +19,10 @@ from ridgecore._summary.record cimport (
 
 # The spread of the terms' sizes times their condition, up to which float64 tells links from noise.
 cdef double FLOAT64_SPREAD = 1e5
+# Shares of a column's length, and the margin of its noise over a sample of that.
+cdef double LEAST_NOISE = 4e-15
+cdef double LEAST_SAMPLE = 1e-17
+cdef double SAMPLE_MARGIN = 16
 # Of a column. Noise of 3e-16 then fits the square of their ratio, 1e-11, of a residual.
 cdef double FAINT_ROW = 1e-10
 
@@ -43,15 +47,21 @@ cdef bint is_badly_scaled(
 
 
 cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noexcept nogil:
-    """A dependent column has the errors of all those that it is a sum of."""
+    """A dependent column has the errors of all those that it is a sum of.
+
+    What it has past the rank is a sample of them. Without one, the rank's threshold stands in.
+    """
     cdef Py_ssize_t rank = qr.rank, k, term
+    cdef double sample, least
     for k in range(rank):
         noise[qr.order[k]] = 0
     for k in range(qr.dependence.columns):
         term = qr.order[rank + k]
         copy(part(qr.dependence, 0, rank, k, 1), vector(shares, rank))
         solve_upper(qr.upper, False, vector(shares, rank))
-        noise[term] = qr.noise * qr.length[term] * norm(shares, rank)
+        sample = norm(column(qr.dependence, k) + rank, qr.rotated.rows - rank)
+        least = (LEAST_NOISE if sample > LEAST_SAMPLE else qr.noise) * norm(shares, rank)
+        noise[term] = qr.length[term] * max(SAMPLE_MARGIN * sample, least)
 
 
 cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noexcept nogil:

@@ -12,7 +12,7 @@ from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport side_of
 from ridgecore._solvers.solution cimport sizes_of
-from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
+from ridgecore._summary.record cimport UNKNOWN_RANK
 
 
 cdef double TOLERANCE = 1e-11  # Of the norm of y: a tenth of the promised accuracy.
@@ -42,12 +42,22 @@ cdef void add_fit(Matrix r, double sign, const double* z, double* out) noexcept 
             add_scaled(out, sign * z[k], column(r, k), r.rows)
 
 
+cdef void find_misfit(
+    const Summary* summary, Py_ssize_t target, const double* z, double* out
+) noexcept nogil:
+    """Qᵀy - Rz, for a z that includes the shift."""
+    cdef Py_ssize_t i
+    for i in range(summary.factor.rows):
+        out[i] = to_double(side_of(summary, target, i))
+    add_fit(summary.factor, -1, z, out)
+
+
 cdef bint gives_its_misfit(
     const Problem* problem, const Answer* answer, double condition, Workspace* space
 ) noexcept nogil:
     """Whether |Rz - Qᵀy| is what the solver says."""
     cdef const Summary* summary = problem.summary
-    cdef Py_ssize_t height = summary.factor.rows, i, j
+    cdef Py_ssize_t height = summary.factor.rows, j
     cdef double* misfit = take_doubles(space, height)
     cdef double error
     if space.failed or problem.is_probe:  # The fit itself has passed.
@@ -55,9 +65,7 @@ cdef bint gives_its_misfit(
     for j in range(answer.z.columns):
         if sizes_of(summary, j).whole > NEAR_OVERFLOW:
             continue
-        for i in range(height):
-            misfit[i] = to_double(side_of(summary, j, i))
-        add_fit(summary.factor, -1, column(answer.z, j), misfit)
+        find_misfit(summary, j, column(answer.z, j), misfit)
         error = fabs(norm(misfit, height) - answer.misfit[j])
         if not error <= tolerance_of(problem, answer, j, condition):
             return False

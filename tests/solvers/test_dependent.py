@@ -4,10 +4,11 @@ import warnings
 
 import checks
 import exact
-import fuzz
 import numpy as np
 import pytest
 import samples
+from fuzz_interfaces import fit_through_interface
+from fuzz_problems import kept_faults, solve_exactly
 from sklearn.preprocessing import PolynomialFeatures
 
 import ridgecore as rc
@@ -63,13 +64,15 @@ def test_a_surface_of_binary_columns_has_the_least_norm():
     checks.assert_close(fit.coef, solution.coef)
 
 
-@pytest.mark.parametrize("seed", [13, 651, 7072, 9960, 15992, 21432, 27977])
-def test_faint_links_between_terms_are_not_taken_for_rounding(seed):
-    problem = fuzz.random_problem(seed)
-    solution = fuzz.solve_exactly(problem)
+FAINT_LINKS = {name: each[2] for name, each in kept_faults().items() if "faint_link" in name}
+
+
+@pytest.mark.parametrize("problem", FAINT_LINKS.values(), ids=FAINT_LINKS)
+def test_faint_links_between_terms_are_not_taken_for_rounding(problem):
+    solution = solve_exactly(problem)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # Of rank and of precision.
-        fit = fuzz.fit_through_interface(problem, np.random.default_rng(0))
+        fit = fit_through_interface(problem, np.random.default_rng(0))
         coef = fit.coef
     terms = PolynomialFeatures(problem.degree, include_bias=problem.fit_intercept)
     reach = np.abs(terms.fit_transform(solution.x)).max(axis=0)

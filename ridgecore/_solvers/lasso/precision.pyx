@@ -5,15 +5,18 @@ from libc.math cimport NAN, hypot, sqrt
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport part
 from ridgecore._solvers.choice cimport needs_extra_precision
+from ridgecore._solvers.drift cimport meet_every_row
 from ridgecore._solvers.lasso cimport extended, in_double
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport GRADED_MOST
+from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.truncation cimport with_full_rank
 from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
 from ridgecore._summary.record cimport tail
 
 
 cdef double SAFE_CONDITION = 1e5  # Of the active columns, up to which float64 keeps the promise.
+cdef double NO_MISFIT = 1e-12  # Of y. More digits could only improve the fit by this much.
 
 
 cdef double start(Lasso* lasso, const Summary* summary, Workspace* space) noexcept nogil:
@@ -58,6 +61,9 @@ cdef Solver advance_lasso(
         if not in_double.advance(lasso.state, alpha, answer, space):
             return Solver.NO_SOLVER
         if not powers_cost_digits(summary, answer.rcond, space):
+            return Solver.LASSO_DOUBLE
+        if answer.misfit[0] < NO_MISFIT * sizes_of(summary, 0).whole:
+            meet_every_row(summary, answer.z, space)
             return Solver.LASSO_DOUBLE
         if summary.factor.columns > GRADED_MOST:
             return Solver.NO_SOLVER
