@@ -14,6 +14,9 @@ from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 include "../_numerics/real_dd.pxi"
 include "recurrence.pxi"
 
+# Against the strongest candidate. A fainter first node would leave the first terms nearly parallel.
+cdef double FAINTEST_CENTRE = 0.01
+
 
 cdef Terms lay_out_terms(Py_ssize_t variables, Py_ssize_t degree, Workspace* space) noexcept nogil:
     cdef Py_ssize_t size = 1, k, parent = 0, variable
@@ -89,6 +92,16 @@ cdef double weighted_median(Candidates candidates, const double* strength) noexc
             return trial
 
 
+cdef double first_node(Candidates candidates, const double* strength) noexcept nogil:
+    """The strong candidate nearest the median, which can be a light row between two giants."""
+    cdef double median = weighted_median(candidates, strength), node = INFINITY
+    cdef Py_ssize_t i
+    for i in range(candidates.count):
+        if strength[i] >= FAINTEST_CENTRE and fabs(candidates.x[i] - median) <= fabs(node - median):
+            node = candidates.x[i]
+    return node
+
+
 cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil:
     """Put the nodes on Leja points: each is the candidate at which its own term is largest.
 
@@ -105,7 +118,7 @@ cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space
     for i in range(candidates.count):
         value[i] = candidates.strength[i] / largest
     basis.chebyshev = False
-    basis.node[0] = weighted_median(candidates, value)
+    basis.node[0] = first_node(candidates, value)
     scale = 1
     while rank < size:
         largest = best = 0
