@@ -38,6 +38,7 @@ cdef Kernels table = Kernels(
     side_by_side=side_by_side,
     reflect=reflect,
     peak=peak,
+    trough=trough,
     precise_residual=precise_residual,
 )
 address = <size_t>&table

@@ -120,3 +120,13 @@ cdef double peak(const double* values, Py_ssize_t count) noexcept nogil:
     for i from 0 <= i < count by LANES:
         largest = greater(magnitude(load(values + i)), largest)
     return greatest_of(largest)
+
+
+cdef double trough(const double* values, Py_ssize_t count) noexcept nogil:
+    """The least value above 0, or infinity."""
+    cdef vec none = spread(INFINITY), least = none, value
+    cdef Py_ssize_t i
+    for i from 0 <= i < count by LANES:
+        value = load(values + i)
+        least = lesser(if_positive(value, value, none), least)
+    return least_of(least)

@@ -166,6 +166,7 @@ cdef struct Kernels:
     Py_ssize_t (*side_by_side)(const Column*, Py_ssize_t count) noexcept nogil
     void (*reflect)(Matrix top, Matrix tile) noexcept nogil
     double (*peak)(const double* values, Py_ssize_t count) noexcept nogil
+    double (*trough)(const double* values, Py_ssize_t count) noexcept nogil
     double (*precise_residual)(
         const Block*, const Basis*, Level, const double* z, double* sums, double* scratch
     ) noexcept nogil

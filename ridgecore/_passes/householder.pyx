@@ -5,14 +5,11 @@ from ridgecore._numerics.blocks cimport tile_rows
 from ridgecore._numerics.dense cimport clear, column, copy, dot, part
 from ridgecore._numerics.lapack cimport absorb, absorb_scratch
 from ridgecore._passes.levels cimport unlevel
+from ridgecore._passes.probe cimport shows_light_rows
 from ridgecore._passes.sweep cimport Sweep, open_sweep
 from ridgecore._passes.tiles cimport BLAS_ROWS, fill_beside, sweep_tiles, view_sums, view_tile
 from ridgecore._summary.rank cimport assess
 from ridgecore._summary.record cimport Form, set_height
-
-
-cdef enum:
-    QUIET_QR_TERMS = 128  # Up to here our kernel wins, and dtpqrt folds without starting threads.
 
 
 cdef void add_leftovers(Matrix rows, Matrix sums) noexcept nogil:
@@ -22,6 +19,14 @@ cdef void add_leftovers(Matrix rows, Matrix sums) noexcept nogil:
         column(sums, j)[size] += dot(column(rows, j), column(rows, j), rows.rows)
 
 
+cdef void reflect_tile(const Sweep* sweep, Matrix sums, Matrix tile, double* work) noexcept nogil:
+    if sweep.serial:
+        absorb(sums, tile, False, work)
+    else:
+        sweep.job.kernels.reflect(sums, tile)
+    add_leftovers(tile, sums)
+
+
 cdef bint visit_reflections(
     const Sweep* sweep, const Block* block, double* room, double* scratch
 ) noexcept nogil:
@@ -29,23 +34,23 @@ cdef bint visit_reflections(
     cdef double* work = column(tile, tile.columns)
     if not fill_beside(sweep, block, tile, work):
         return False
-    if sweep.serial:
-        absorb(sums, tile, False, work)
-    else:
-        sweep.job.kernels.reflect(sums, tile)
-    add_leftovers(tile, sums)
+    if not shows_light_rows(sweep.plan, block, tile):
+        reflect_tile(sweep, sums, tile, work)
     return True
 
 
-cdef void fold_triangles(
-    const Sweep* sweep, double* total, double* other, double* scratch
-) noexcept nogil:
-    cdef Matrix ours = view_sums(sweep, total), theirs = view_sums(sweep, other)
+cdef void join_triangles(Matrix ours, Matrix theirs, double* scratch) noexcept nogil:
     cdef Py_ssize_t size = ours.rows, j
     absorb(ours, theirs, True, scratch)
     add_leftovers(theirs, ours)
     for j in range(size, ours.columns):
         column(ours, j)[size] += column(theirs, j)[size]
+
+
+cdef void fold_triangles(
+    const Sweep* sweep, double* total, double* other, double* scratch
+) noexcept nogil:
+    join_triangles(view_sums(sweep, total), view_sums(sweep, other), scratch)
 
 
 cdef Matrix triangularise(Job* job, const Plan* plan) noexcept nogil:

@@ -8,18 +8,22 @@ from libc.string cimport memcpy
 
 from ridgecore._kernels.types cimport PADDING, Basis, Block, Extent, Matrix
 from ridgecore._numerics.blocks cimport pitch_for, take_block, tile_rows
-from ridgecore._numerics.dense cimport column, dot, part, reciprocal_power
+from ridgecore._numerics.dense cimport column, copy, dot, part, reciprocal_power
+from ridgecore._numerics.rowwise cimport Stack, take_stack
 from ridgecore._numerics.runner cimport Outcome, run_tasks, slots_for
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
-from ridgecore._passes.levels cimport unlevel
+from ridgecore._passes.levels cimport unlevel_summary
 from ridgecore._passes.origins cimport needs_origin
 from ridgecore._passes.steps cimport finished, stopped
 from ridgecore._passes.survey cimport centre_of, radius_of
-from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
+from ridgecore._passes.sweep cimport Sweep, lightest_of, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport fill_tile
 from ridgecore._summary.rank cimport assess
 from ridgecore._summary.record cimport (
-    Form, has_finite_target, reflect_constant, set_height, store_rows, tail,
+    Form, are_uneven, clear_tails, has_finite_target, reflect_constant, set_height, store_rows,
+)
+from ridgecore._summary.stiff cimport (
+    are_independent, place_sizes, reduce_stack, store_if_independent, store_stack,
 )
 
 
@@ -39,13 +43,6 @@ cdef struct Panels:
     Block anchor  # Holds the weights and the targets.
     Block* blocks  # One per thread.
     bint declined  # Only ever set: some row or column needs more care.
-
-
-cdef void unlevel_rows(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
-    cdef Matrix d = summary.rotated
-    cdef Py_ssize_t j
-    for j in range(d.columns):
-        unlevel(job, plan, summary, j, 0, dot(column(d, j), column(d, j), job.used))
 
 
 cdef bint visit_rows(
@@ -89,8 +86,27 @@ cdef void collect_rows(Job* job, const Plan* plan, Collection* out) noexcept nog
     out.terms.rows = out.targets.rows = job.used
 
 
+cdef bint has_light_rows(const Job* job, const double* root) noexcept nogil:
+    return are_uneven(job.lightest, dot(root, root, job.used), job.used)
+
+
+cdef void store_uneven_rows(Job* job, Collection rows, Summary* summary) noexcept nogil:
+    if store_if_independent(rows.terms, rows.targets, rows.terms.data, summary, job.space):
+        return
+    cdef Stack stack = take_stack(job.used, rows.terms.columns, rows.targets.columns, job.space)
+    if stopped(job):
+        return
+    copy(rows.terms, stack.terms)
+    copy(rows.targets, stack.targets)
+    memcpy(stack.size, rows.terms.data, 8 * job.used)
+    summary.head.weight = dot(stack.size, stack.size, job.used)
+    summary.head.lightest = job.lightest
+    reduce_stack(&stack, summary, job.space)
+    store_stack(&stack, summary, job.space)
+
+
 cdef void keep_rows(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
-    cdef Py_ssize_t padded = (job.rows.count + PADDING - 1) // PADDING * PADDING, j
+    cdef Py_ssize_t padded = (job.rows.count + PADDING - 1) // PADDING * PADDING
     cdef Collection rows = Collection(summary.factor, summary.rotated)
     cdef Mark mark = job.space.top
     if padded > rows.terms.stride:
@@ -99,10 +115,12 @@ cdef void keep_rows(Job* job, const Plan* plan, Summary* summary) noexcept nogil
     collect_rows(job, plan, &rows)
     if not finished(job):
         summary.head.count = job.used
-        for j in range(rows.targets.columns):
-            tail(summary, j).residual = 0
-        store_rows(summary, rows.terms, rows.targets, job.space)
-        unlevel_rows(job, plan, summary)
+        clear_tails(summary)
+        if has_light_rows(job, rows.terms.data):
+            store_uneven_rows(job, rows, summary)
+        else:
+            store_rows(summary, rows.terms, rows.targets, job.space)
+        unlevel_summary(job, plan, summary)
     job.space.top = mark
 
 
@@ -199,10 +217,18 @@ cdef bint keep_columns(Job* job, const Plan* plan, Summary* summary) noexcept no
         memcpy(column(targets, j), levelled, 8 * count)
     memcpy(summary.factor.data, panels.anchor.root, 8 * count)
     reflect_constant(summary.factor.data, targets)
-    job.space.top = mark
     job.used = count
+    job.lightest = lightest_of(job, &panels.anchor)
+    cdef bint is_stiff = has_light_rows(job, panels.anchor.root)
     summary.head.count = count
-    set_height(summary, count, Form.CENTRED_ROWS)
+    set_height(summary, count, Form.STIFF if is_stiff else Form.CENTRED_ROWS)
+    if is_stiff:
+        place_sizes(panels.anchor.root, panels.anchor.root, count, summary, job.space)
+    cdef bint serves = not is_stiff or are_independent(
+        summary.factor, summary.row_size, &summary.basis, job.space
+    )
+    job.space.top = mark
     assess(summary, job.space)
-    unlevel_rows(job, plan, summary)
-    return has_finite_target(summary)
+    clear_tails(summary)
+    unlevel_summary(job, plan, summary)
+    return serves and has_finite_target(summary)

@@ -2,8 +2,8 @@
 
 from libc.math cimport isfinite, sqrt
 
-from ridgecore._kernels.types cimport Level
-from ridgecore._numerics.dense cimport column, norm
+from ridgecore._kernels.types cimport Level, Matrix
+from ridgecore._numerics.dense cimport column, dot, norm
 from ridgecore._passes.steps cimport Job, Plan
 from ridgecore._summary.record cimport Summary, Tail, tail
 
@@ -34,5 +34,20 @@ cdef void unlevel(
         d[k] *= unit
     if job.used == summary.head.rank or rss < 0:
         rss = 0
-    tail(summary, target)[0] = Tail(origin + level.shift, sqrt(rss) * unit)
+    tail(summary, target)[0] = Tail(
+        shift=origin + level.shift, residual=sqrt(rss) * unit, safe_size=0
+    )
     job.settled[target] = served and isfinite(tail(summary, target).residual)
+
+
+cdef void unlevel_summary(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
+    """Finish every target of a summary that was stored levelled."""
+    cdef Matrix d = summary.rotated
+    cdef Py_ssize_t j
+    cdef Tail levelled
+    cdef double rss
+    for j in range(d.columns):
+        levelled = tail(summary, j)[0]
+        rss = levelled.residual * levelled.residual
+        unlevel(job, plan, summary, j, rss, rss + dot(column(d, j), column(d, j), d.rows))
+        tail(summary, j).safe_size = levelled.safe_size

@@ -1,7 +1,7 @@
 """The first step: choose a route and a basis from a sample, and choose again if that fails.
 
 One variable:  CHEBYSHEV, then NEWTON, then NEWTON_QR.
-Several:       CENTRED, then WEAK_TERMS, then CENTRED_QR.
+Several:       CENTRED, then WEAK_TERMS, then CENTRED_QR; or WEIGHT_TIERS for giant weights.
 Few rows:      KEPT_COLUMNS, then KEPT_ROWS.
 """
 
@@ -13,11 +13,12 @@ from ridgecore._numerics.runner cimport Outcome
 from ridgecore._passes.kept cimport last_variable
 from ridgecore._passes.newton cimport choose_nodes, improve_nodes
 from ridgecore._passes.origins cimport move_origins, needs_origin, record_columns
+from ridgecore._passes.probe cimport find_probe, rests_on_light_rows
 from ridgecore._passes.steps cimport finished, open_plan, stopped
 from ridgecore._passes.survey cimport Survey, centre_variables, survey_all, survey_sample
 from ridgecore._passes.weak cimport plan_weak_terms
 from ridgecore._summary.basis cimport use_chebyshev
-from ridgecore._summary.record cimport Route
+from ridgecore._summary.record cimport Route, are_uneven
 
 
 cdef enum:
@@ -71,6 +72,7 @@ cdef void plan_from_survey(Job* job, Plan* plan, Survey survey) noexcept nogil:
     if finished(job):
         return
     plan.size = plan.basis.terms.size
+    plan.probe = NULL
     if plan.basis.terms.kind == Kind.POLYNOMIAL:
         plan_polynomial(job, plan, survey)
         return
@@ -153,14 +155,27 @@ cdef void plan_centred_qr(Job* job, Plan* plan) noexcept nogil:
     plan.route = Route.CENTRED_QR
 
 
+cdef void plan_on_all_rows(Job* job, Plan* plan, Route route) noexcept nogil:
+    job.space.top = plan.end
+    plan.route = route
+    plan.probe = NULL
+    if plan.surveyed:
+        return
+    cdef Survey survey = survey_all(job, plan)
+    if not stopped(job):
+        centre_variables(job, &plan.basis, survey)
+
+
 cdef void after_centred(Job* job, Plan* plan, Matrix sums) noexcept nogil:
-    cdef Survey survey
+    cdef bint is_uneven = are_uneven(job.lightest, sums.data[0], job.used)
     if not (plan.surveyed or is_centred(sums, job.rows.variables)):
-        plan_centred_qr(job, plan)
-        survey = survey_all(job, plan)
-        if not stopped(job):
-            centre_variables(job, &plan.basis, survey)
-    elif repays_second_pass(job, sums) and plan_weak_terms(job, plan, sums):
+        # A probe needs sums in the new terms.
+        plan_on_all_rows(job, plan, Route.CENTRED if is_uneven else Route.CENTRED_QR)
+        return
+    if is_uneven:
+        plan.probe = find_probe(job, sums)
+        plan.end = job.space.top
+    if repays_second_pass(job, sums) and plan_weak_terms(job, plan, sums):
         plan.route = Route.WEAK_TERMS
     else:
         plan_centred_qr(job, plan)
@@ -174,6 +189,8 @@ cdef void plan_again(Job* job, Plan* plan, const Sums* sums, Trust trust) noexce
         job.outcome = Outcome.OUT_OF_RANGE
     elif trust == Trust.OUT_OF_SCALE:
         plan_from_survey(job, plan, survey_all(job, plan))
+    elif rests_on_light_rows(plan):
+        plan_on_all_rows(job, plan, Route.WEIGHT_TIERS)
     elif plan.route == Route.CHEBYSHEV:
         after_chebyshev(job, plan, sums)
     elif plan.route == Route.NEWTON:

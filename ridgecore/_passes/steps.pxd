@@ -22,6 +22,7 @@ cdef struct Job:
     bint refine  # The residual will come from a step in extra precision.
     char* settled  # By target: whether `factor` could summarise it at its level.
     Py_ssize_t used
+    double lightest  # For several variables, the least root of a weight.
     int faults
     Outcome outcome
 
@@ -42,6 +43,14 @@ cdef struct WeakTerms:
     Matrix shares  # and their coefficients.
 
 
+# A combination of the terms that the weighted rows hardly determine.
+cdef struct Probe:
+    double* z
+    double light  # The root of a weight that is far under the mean.
+    double limit  # Of the combination at such a row.
+    bint is_exceeded  # Only ever set.
+
+
 # How rows become sums. It serves any rows that lie like those that it was made from.
 cdef struct Plan:
     Route route
@@ -52,6 +61,7 @@ cdef struct Plan:
     Extent extent  # Of a polynomial's x.
     NodeSearch nodes  # For the Newton routes.
     WeakTerms* weak  # For WEAK_TERMS.
+    Probe* probe  # NULL, or for WEAK_TERMS and CENTRED_QR under uneven weights.
     Mark end  # In the workspace, of what the centred routes keep.
 
 

@@ -9,6 +9,7 @@ from ridgecore._summary.basis cimport Candidates
 cdef struct Survey:
     double weight
     Extent* extents  # The variables, then the targets.
+    double* heaviest  # For several variables with weights, a row's root and then its variables.
 
 
 cdef Survey survey_sample(Job* job, Plan* plan) noexcept nogil

@@ -1,7 +1,8 @@
 """Find where the data lie, from a sample if possible, so that sums neither cancel nor overflow."""
 
-from libc.math cimport isfinite, sqrt
+from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from ridgecore._kernels.limits cimport REFINED_ROWS
 from ridgecore._kernels.types cimport Block, Kind, Level, Rows, Terms
@@ -9,8 +10,9 @@ from ridgecore._numerics.blocks cimport take_block, tile_rows
 from ridgecore._numerics.dense cimport reciprocal_power
 from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles
 from ridgecore._passes.steps cimport stopped
-from ridgecore._passes.sweep cimport Sweep, note_faults, open_sweep, run_sweep
+from ridgecore._passes.sweep cimport Sweep, lightest_of, note_faults, open_sweep, run_sweep
 from ridgecore._summary.basis cimport add_candidate, use_powers, weighted_median
+from ridgecore._summary.record cimport are_uneven
 
 
 cdef enum:
@@ -19,6 +21,8 @@ cdef enum:
     RANGE_SAMPLE = 512  # Covers all but about 1% of a uniform range.
     CENTRE_SAMPLE = 64  # Enough to centre on.
     TARGET_SAMPLE = 16  # The first rows of each of many series.
+
+cdef double PINNED_SHARE = 1e-3  # Of a variable's radius: too little to spoil a centre.
 
 
 cdef bint fits_in_sample(const Rows* rows, const Terms* terms) noexcept nogil:
@@ -63,6 +67,7 @@ cdef void read_sample(Job* job, const Terms* terms) noexcept nogil:
     if job.sample.used == job.sample.padded and not job.sample.weight:
         job.sample.root = NULL
     job.used = job.sample.used
+    job.lightest = lightest_of(job, &job.sample)
     note_faults(job, job.sample.faults)
 
 
@@ -105,25 +110,60 @@ cdef double sample_median(Job* job, Py_ssize_t variable) noexcept nogil:
     return median
 
 
+cdef inline Py_ssize_t heaviest_width(const Rows* rows) noexcept nogil:
+    return 1 + rows.variables if rows.weight and rows.variables > 1 else 0
+
+
+cdef void note_heaviest(const Job* job, const Block* block, double* heaviest) noexcept nogil:
+    cdef Py_ssize_t i = 0, v
+    if heaviest_width(job.rows) == 0:
+        return
+    heaviest[0] = job.kernels.peak(block.root, block.padded)
+    if heaviest[0] == 0:
+        return
+    while block.root[i] != heaviest[0]:
+        i += 1
+    for v in range(job.rows.variables):
+        heaviest[1 + v] = block.columns[v][i]
+
+
+cdef bint is_pinned(Survey survey, Py_ssize_t variable) noexcept nogil:
+    """Whether the heaviest row lies at about the mean. Heavy rows may then share its value.
+
+    A centre exactly there keeps them out of the term, where one just beside it would not.
+    """
+    cdef double mean = centre_of(survey.extents[variable], survey.weight)
+    cdef double radius = radius_of(survey.extents[variable], mean)
+    return fabs(survey.heaviest[1 + variable] - mean) < PINNED_SHARE * radius
+
+
 cdef void centre_variables(Job* job, Basis* basis, Survey survey) noexcept nogil:
     cdef Py_ssize_t v
     cdef double centre
+    cdef bint is_uneven = are_uneven(job.lightest, survey.weight, job.used)
     for v in range(job.rows.variables):
         centre = centre_of(survey.extents[v], survey.weight)
         # Around a mean that an outlier has moved, the powers of all other rows would be parallel.
         if basis.terms.degree > 1 and job.sample.used:
             centre = sample_median(job, v)
+        if is_uneven and is_pinned(survey, v):
+            centre = survey.heaviest[1 + v]
         use_powers(basis, v, centre, radius_of(survey.extents[v], centre))
 
 
 cdef Survey survey_sample(Job* job, Plan* plan) noexcept nogil:
     """Also levels the plan's targets."""
     cdef Py_ssize_t columns = job.rows.variables + job.rows.targets
-    cdef Survey survey = Survey(0, <Extent*>take(job.space, columns, sizeof(Extent)))
+    cdef Survey survey = Survey(
+        weight=0,
+        extents=<Extent*>take(job.space, columns, sizeof(Extent)),
+        heaviest=take_doubles(job.space, heaviest_width(job.rows)),
+    )
     read_sample(job, plan.basis.terms)
     plan.surveyed = job.resident
     if not stopped(job):
         survey.weight = job.kernels.survey(&job.sample, columns, survey.extents)
+        note_heaviest(job, &job.sample, survey.heaviest)
         level_targets(job, plan, survey, job.sample.used)
     return survey
 
@@ -131,13 +171,16 @@ cdef Survey survey_sample(Job* job, Plan* plan) noexcept nogil:
 cdef void fold_extents(
     const Sweep* sweep, double* total, double* part, double* scratch
 ) noexcept nogil:
-    """The sums are the weight and then the extents."""
+    """The sums are the weight, the extents and the heaviest row."""
     cdef Extent* ours = <Extent*>(total + 1)
     cdef Extent* theirs = <Extent*>(part + 1)
-    cdef Py_ssize_t j
+    cdef Py_ssize_t columns = sweep.job.rows.variables + sweep.job.rows.targets, j
+    cdef Py_ssize_t heaviest = 1 + 3 * columns
     if not part[0] > 0:
         return
-    for j in range(sweep.width // 3):
+    if heaviest < sweep.width and part[heaviest] > total[heaviest]:
+        memcpy(total + heaviest, part + heaviest, 8 * (sweep.width - heaviest))
+    for j in range(columns):
         if total[0] > 0:
             theirs[j].low = min(theirs[j].low, ours[j].low)
             theirs[j].high = max(theirs[j].high, ours[j].high)
@@ -150,9 +193,10 @@ cdef bint visit_extents(
     const Sweep* sweep, const Block* block, double* sums, double* scratch
 ) noexcept nogil:
     cdef Extent* extents = <Extent*>(scratch + 1)
-    cdef Py_ssize_t j
-    scratch[0] = sweep.job.kernels.survey(block, sweep.width // 3, extents)
-    for j in range(sweep.width // 3):
+    cdef Py_ssize_t columns = sweep.job.rows.variables + sweep.job.rows.targets, j
+    scratch[0] = sweep.job.kernels.survey(block, columns, extents)
+    note_heaviest(sweep.job, block, <double*>(extents + columns))
+    for j in range(columns):
         if block.root == NULL and not isfinite(extents[j].total):
             return False
     fold_extents(sweep, sums, scratch, NULL)
@@ -164,13 +208,15 @@ cdef Survey survey_all(Job* job, Plan* plan) noexcept nogil:
     cdef Py_ssize_t columns = job.rows.variables + job.rows.targets
     cdef Sweep sweep = open_sweep(job, plan, visit_extents)
     sweep.fold = fold_extents
-    sweep.width = sweep.scratch = 1 + 3 * columns
+    sweep.width = sweep.scratch = 1 + 3 * columns + heaviest_width(job.rows)
     sweep.block_rows = 1024 if columns <= 4 else tile_rows(columns)
     sweep.row_cost = 6 * columns
     cdef double* sums = run_sweep(&sweep)
     plan.surveyed = True
     if sums == NULL:
-        return Survey(0, NULL)
-    cdef Survey survey = Survey(sums[0], <Extent*>(sums + 1))
+        return Survey(weight=0, extents=NULL, heaviest=NULL)
+    cdef Survey survey = Survey(
+        weight=sums[0], extents=<Extent*>(sums + 1), heaviest=sums + 1 + 3 * columns
+    )
     level_targets(job, plan, survey, job.used)
     return survey

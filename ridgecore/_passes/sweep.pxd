@@ -32,6 +32,13 @@ cdef double* fold_stripes(Sweep* sweep, Matrix sums) noexcept nogil
 cdef double* run_sweep(Sweep* sweep) noexcept nogil
 
 
+cdef inline double lightest_of(const Job* job, const Block* block) noexcept nogil:
+    """The least root of a weight. Polynomials need none: their terms vanish at heavy rows."""
+    if job.rows.variables == 1:
+        return 0
+    return job.kernels.trough(block.root, block.padded) if job.rows.weight else 1
+
+
 cdef inline Sweep open_sweep(Job* job, const Plan* plan, Visit visit) noexcept nogil:
     """The caller sets `width`, `block_rows`, `row_cost` and whatever else it needs."""
     return Sweep(

@@ -3,6 +3,7 @@
 Rows form stripes that depend on the shape alone, and their sums are folded in order.
 """
 
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ridgecore._kernels.types cimport Fault, Rows
@@ -28,6 +29,7 @@ cdef struct Slot:
 
 cdef struct Tally:
     Py_ssize_t used
+    double lightest
     int faults
 
 
@@ -79,7 +81,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
     cdef Py_ssize_t poll_blocks = 1 + POLL_COST // (sweep.block_rows * sweep.row_cost + 1)
     cdef double* total = stripes.sums.data + (0 if sweep.serial else index * stripes.sums.stride)
     cdef double* sums = total
-    cdef Tally tally = Tally(0, 0)
+    cdef Tally tally = Tally(used=0, lightest=INFINITY, faults=0)
     cdef bint wary = job.gaps
     if index == 0 or not sweep.serial:
         memset(total, 0, 8 * sweep.width)
@@ -96,6 +98,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
             visit_block(sweep, &slot.block, sums, slot.scratch)
         wary = job.gaps or slot.block.used < slot.block.count
         tally.used += slot.block.used
+        tally.lightest = min(tally.lightest, lightest_of(job, &slot.block))
         tally.faults |= slot.block.faults
         if is_refused(job.rows, tally.faults):
             stripes.refused = True
@@ -169,8 +172,10 @@ cdef Matrix run_stripes(Sweep* sweep) noexcept nogil:
         job.outcome = Outcome.INTERRUPTED
         return stripes.sums
     job.used = 0
+    job.lightest = INFINITY
     for i in range(parts):
         job.used += stripes.tallies[i].used
+        job.lightest = min(job.lightest, stripes.tallies[i].lightest)
         note_faults(job, stripes.tallies[i].faults)
     job.gaps = job.used < job.rows.count
     return stripes.sums

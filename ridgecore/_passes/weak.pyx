@@ -16,6 +16,7 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles, take_matrix
 from ridgecore._passes.householder cimport store_triangle
 from ridgecore._passes.levels cimport unlevel
+from ridgecore._passes.probe cimport shows_light_rows
 from ridgecore._passes.steps cimport Job, Plan, WeakTerms, stopped
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport fill_beside, tile_pitch, view_tile
@@ -170,6 +171,8 @@ cdef bint visit_weak(
     cdef Py_ssize_t k
     if not fill_beside(sweep, block, tile, &squares):
         return False
+    if shows_light_rows(sweep.plan, block, tile):
+        return True
     for k in range(terms.shares.columns):
         strong = part(tile, 0, tile.rows, 0, terms.reach[k])
         loops.subtract(strong, column(terms.shares, k), column(tile, terms.weak[k]))

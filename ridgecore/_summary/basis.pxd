@@ -59,6 +59,12 @@ cdef inline int stem_of(const Terms* terms, int term) noexcept nogil:
     return term
 
 
+cdef inline double reach_of_term(const Basis* basis, Py_ssize_t term) noexcept nogil:
+    """Of several variables: about its largest value. That is 1 unless columns were kept as is."""
+    cdef Py_ssize_t at = basis.terms.variable[term] * (basis.terms.degree + 1)
+    return basis.scale[at] / basis.scale[at + basis.terms.degree] if term else 1
+
+
 cdef inline void copy_basis(const Basis* source, Basis* target) noexcept nogil:
     """Both have the same terms, and may have the same memory."""
     cdef Py_ssize_t variables = source.terms.variables, count = source.terms.degree + 1

@@ -1,7 +1,7 @@
 """Summaries add up: change them to one basis, stack them and triangularise again."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, M_PI, cos, fabs, hypot
+from libc.math cimport INFINITY, M_PI, cos, fabs, hypot, sqrt
 from libc.string cimport memcpy
 
 from ridgecore._kernels.limits cimport MAX_DEGREE
@@ -11,6 +11,7 @@ from ridgecore._numerics.dense cimport (
 )
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport gesv
+from ridgecore._numerics.rowwise cimport Stack, take_stack
 from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
@@ -20,9 +21,10 @@ from ridgecore._summary.basis cimport (
 )
 from ridgecore._summary.rank cimport rank_threshold
 from ridgecore._summary.record cimport (
-    Form, Route, Tail, clear_head, design_width, has_rows, set_height, store_rows,
-    tail, view_summary,
+    Form, Route, Tail, clear_head, design_width, has_rows, has_uneven_weights, set_height, tail,
+    view_summary,
 )
+from ridgecore._summary.stiff cimport store_restated
 
 
 # Against a part's weakest node. Fainter points lie in gaps of the data, where terms can overflow.
@@ -31,6 +33,8 @@ cdef double FAINTEST_NODE = 0.01
 cdef double MOVED_ROUNDING = 16 * DBL_EPSILON
 # A column of R this many times longer than the anchors explain rests on rows far from them.
 cdef double STRAY_LENGTH = 30
+# Of the size of a row in a stiff R: the most that a change of centre leaves of a zero.
+cdef double LIGHT_ROUNDING = 1e-10
 
 
 # Turns a polynomial's values at a part's anchors into what the leading `terms` add to its column.
@@ -98,7 +102,9 @@ cdef double greatest_root_weight(const Summary* summary, double x, double* scrat
     return 1 / norm(scratch, size)
 
 
-cdef Py_ssize_t count_anchored(const Summary* summary, Matrix values, Matrix scratch) noexcept nogil:
+cdef Py_ssize_t count_anchored(
+    const Summary* summary, Matrix values, Matrix scratch
+) noexcept nogil:
     """How many leading terms are about as large at the anchors as on the rows.
 
     A basis from a sample that missed an outlier can still pass the condition test. Its last
@@ -281,15 +287,28 @@ cdef double median_centre(
     return best
 
 
+cdef double reach_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    """About how far rows lie from the node. Where that includes light rows, R does not tell."""
+    cdef Py_ssize_t degree = summary.basis.terms.degree, at = variable * (degree + 1)
+    cdef double length = norm(column(summary.factor, variable + 1), summary.factor.rows)
+    if length and has_uneven_weights(summary):
+        return 1 / summary.basis.scale[at + degree]
+    return length / fabs(summary.factor.data[0]) / summary.basis.scale[at]
+
+
 cdef void centre_variables(
     const Summary* parts, Py_ssize_t count, double weight, Basis* basis
 ) noexcept nogil:
     cdef Py_ssize_t step = basis.terms.degree + 1, v, p
     cdef double first, offset, reach, mean, centre
+    cdef const Summary* heaviest = parts
     cdef const Summary* each
+    for p in range(count):
+        if parts[p].head.weight > heaviest.head.weight:
+            heaviest = parts + p
     for v in range(basis.terms.variables):
         # Working from one part's node keeps a constant column exactly zero.
-        first, offset, reach = centre_of(parts, basis, v), 0, 0
+        first, offset, reach = centre_of(heaviest, basis, v), 0, 0
         if basis.terms.degree == 0:  # R has no column for the variable.
             use_powers(basis, v, first, 0)
             continue
@@ -299,10 +318,7 @@ cdef void centre_variables(
                 column(each.factor, v + 1)[0] / each.factor.data[0] / each.basis.scale[v * step]
             )
             offset += mean * (each.head.weight / weight)
-            reach = max(reach, fabs(mean), (
-                norm(column(each.factor, v + 1), each.factor.rows)
-                / fabs(each.factor.data[0]) / each.basis.scale[v * step]
-            ))
+            reach = max(reach, fabs(mean), reach_of(each, v))
         centre = median_centre(parts, count, basis, v) if step > 2 else first + offset
         use_powers(basis, v, centre, reach)
 
@@ -328,17 +344,22 @@ cdef bint is_zero_product(
     const Summary* summary, Py_ssize_t k, const double* values, double parts
 ) noexcept nogil:
     """A product such as that of two one-hot columns is zero. Its rounding would count as a term."""
+    cdef Py_ssize_t i
     if k <= summary.basis.terms.variables:
         return False
+    if summary.head.form == Form.STIFF:
+        for i in range(summary.factor.rows):
+            if fabs(values[i]) > LIGHT_ROUNDING * summary.row_size[i]:
+                return False
     return norm(values, summary.factor.rows) < rank_threshold(summary) * parts
 
 
 cdef double stack_products(
-    const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, Workspace* space
+    const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, double* longest,
+    Workspace* space,
 ) noexcept nogil:
-    """Returns how many times longer than a product's column its parts were, at most."""
+    """Finds the longest part of each column, and returns how much a product's have cancelled."""
     cdef Py_ssize_t row = 0, p, k
-    cdef double* longest = take_doubles(space, stack.columns)
     cdef Mark mark = space.top
     cdef Change change
     cdef double length, cancellation = 0
@@ -370,7 +391,7 @@ cdef void stack_targets(
     cdef const Summary* each
     for j in range(stack.columns):
         merged, row = tail(out, j), 0
-        merged[0] = Tail(0, 0)
+        merged[0] = Tail(shift=0, residual=0, safe_size=0)
         for p in range(count):
             each = parts + p
             merged.shift += each.head.weight / out.head.weight * (
@@ -378,12 +399,18 @@ cdef void stack_targets(
                 + column(each.rotated, j)[0] / each.factor.data[0]
             )
             merged.residual = hypot(merged.residual, tail(each, j).residual)
+            merged.safe_size = max(merged.safe_size, tail(each, j).safe_size)
         merged.shift += tail(parts, j).shift
         for p in range(count):
             each = parts + p
             copy(part(each.rotated, 0, each.rotated.rows, j, 1), part(stack, row, 0, j, 1))
             column(stack, j)[row] += (tail(each, j).shift - merged.shift) * each.factor.data[0]
             row += each.rotated.rows
+
+
+cdef double lightest_of(const Summary* summary) noexcept nogil:
+    """The mean stands in where a file did not record it."""
+    return summary.head.lightest or sqrt(summary.head.weight / summary.head.count)
 
 
 cdef void merge(
@@ -415,25 +442,25 @@ cdef void merge(
             out.basis.epsilon[v] = max(out.basis.epsilon[v], filled[p].basis.epsilon[v])
     for p in range(kept):
         out.head.magnification = max(out.head.magnification, filled[p].head.magnification)
+        out.head.lightest = min(out.head.lightest or INFINITY, lightest_of(filled + p))
         offset = offset_of(filled + p, &out.basis, 0)
         out.head.low = min(out.head.low, filled[p].head.low + offset)
         out.head.high = max(out.head.high, filled[p].head.high + offset)
-    cdef Matrix terms = take_matrix(space, rows, columns)
-    cdef Matrix targets = take_matrix(space, rows, out.rotated.columns)
+    cdef Stack stack = take_stack(rows, columns, out.rotated.columns, space)
     if spoiled or not kept or space.failed:
         set_height(out, 0, Form.SPOILED if spoiled else Form.NO_ROWS)
         space.top = mark
         return
-    clear(terms)
+    clear(stack.terms)
     if out.basis.terms.kind == Kind.POLYNOMIAL:
-        terms.columns = stack_polynomials(filled, kept, &out.basis, True, terms, space)
+        stack.terms.columns = stack_polynomials(filled, kept, &out.basis, True, stack.terms, space)
     else:
         centre_variables(filled, kept, out.head.weight, &out.basis)
-        cancellation = stack_products(filled, kept, &out.basis, terms, space)
+        cancellation = stack_products(filled, kept, &out.basis, stack.terms, stack.length, space)
         out.head.magnification = max(out.head.magnification, cancellation)
     if not space.failed:
-        stack_targets(filled, kept, out, targets)
-        store_rows(out, terms, targets, space)
+        stack_targets(filled, kept, out, stack.targets)
+        store_restated(filled, kept, &stack, out, space)
     space.top = mark
 
 
@@ -446,7 +473,7 @@ cdef void restate(
     if basis.terms.kind == Kind.POLYNOMIAL:
         stack_polynomials(summary, 1, basis, False, out, space)
     else:
-        stack_products(summary, 1, basis, out, space)
+        stack_products(summary, 1, basis, out, take_doubles(space, out.columns), space)
     space.top = mark
 
 
@@ -456,7 +483,7 @@ cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexc
     cdef const Terms* lower = out.basis.terms
     cdef Py_ssize_t rows = summary.factor.rows, v, e, at, source
     cdef Py_ssize_t columns = min(lower.size, rows) if lower.kind == Kind.POLYNOMIAL else lower.size
-    cdef Matrix terms = take_matrix(space, rows, columns), target = take_matrix(space, rows, 1)
+    cdef Stack stack = take_stack(rows, columns, 1, space)
     out.head[0], tail(out, 0)[0] = summary.head[0], tail(summary, 0)[0]
     out.basis.chebyshev = summary.basis.chebyshev
     for v in range(lower.variables):
@@ -467,9 +494,9 @@ cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexc
             out.basis.node[at] = summary.basis.node[source]
             out.basis.scale[at] = summary.basis.scale[source]
     if has_rows(summary) and not space.failed:
-        copy(part(summary.factor, 0, rows, 0, columns), terms)
-        copy(summary.rotated, target)
-        store_rows(out, terms, target, space)
+        copy(part(summary.factor, 0, rows, 0, columns), stack.terms)
+        copy(summary.rotated, stack.targets)
+        store_restated(summary, 1, &stack, out, space)
     space.top = mark
 
 

@@ -1,3 +1,4 @@
+from libc.math cimport sqrt
 from libc.string cimport memset
 
 from ridgecore._kernels.types cimport PADDING, Basis, Kind, Matrix, Terms
@@ -11,6 +12,7 @@ cdef enum Form:
     HOUSEHOLDER  # R is triangular, of any condition.
     CENTRED_ROWS  # Only R's first column is triangular, as when terms outnumber rows.
     OVERFLOWED  # float64 cannot hold the summary. Only the count of rows is kept.
+    STIFF  # As CENTRED_ROWS, but rows are independent, and each is accurate against its own size.
 
 # How the rows became a summary. docs/architecture.md says when each is taken.
 cdef enum Route:
@@ -24,14 +26,16 @@ cdef enum Route:
     KEPT_ROWS
     KEPT_COLUMNS
     MERGED
+    WEIGHT_TIERS
 
 cdef enum:
     UNKNOWN_RANK = -1
+    UNEVEN_ROOTS = 100  # Rows whose root weights differ by less lose few digits to each other.
 
 
 # Records are rows of float64 arrays, so that NumPy can hold those of a million fits. Python reads
 # the fields of these structs by name, which needs each to be an int, an enum or a double.
-#   design: Head, origins, epsilons, nodes, scales, R by columns of `stride`
+#   design: Head, origins, epsilons, nodes, scales, row sizes, R by columns of `stride`
 #   target: Qᵀy in `stride` places, then Tail
 cdef struct Head:
     Form form
@@ -41,6 +45,7 @@ cdef struct Head:
     int height  # The rows of R in use.
     double count
     double weight
+    double lightest  # For several variables, the least root of a weight. 0 if it is not known.
     double rcond
     double low  # A polynomial's range of x, less its origin.
     double high
@@ -51,6 +56,7 @@ cdef struct Head:
 cdef struct Tail:
     double shift
     double residual  # The root of the sum of squares that no choice of coefficients removes.
+    double safe_size  # Rows of R under this size may have lost their fit to giant weights.
 
 
 # RᵀR = AᵀWA and Rᵀ·rotated = AᵀW(y - shift) for the terms of `basis`, the first of which is 1.
@@ -58,6 +64,7 @@ cdef struct Summary:
     Head* head
     Basis basis
     Matrix factor
+    double* row_size  # Of a STIFF R: what the rounding of each row is in proportion to.
     Matrix rotated
     double* rotated_low  # NULL, or the next sixteen digits of a single target.
 
@@ -67,6 +74,7 @@ cdef void set_overflowed(Summary* summary) noexcept nogil
 cdef void store_rows(
     Summary* summary, Matrix terms, Matrix targets, Workspace* space
 ) noexcept nogil
+cdef void lead_with_heaviest(double* root, Matrix rows) noexcept nogil
 cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil
 cdef void expand_factor(const Summary* summary, Matrix out, Workspace* space) noexcept nogil
 cdef bint has_finite_target(const Summary* summary) noexcept nogil
@@ -83,8 +91,13 @@ cdef inline Py_ssize_t node_count(const Terms* terms) noexcept nogil:
     return terms.variables * (terms.degree + 1)
 
 
+cdef inline Py_ssize_t size_count(const Terms* terms, Py_ssize_t stride) noexcept nogil:
+    return 0 if terms.kind == Kind.POLYNOMIAL else stride
+
+
 cdef inline Py_ssize_t design_width(const Terms* terms, Py_ssize_t stride) noexcept nogil:
-    return sizeof(Head) // 8 + 2 * terms.variables + 2 * node_count(terms) + stride * terms.size
+    cdef Py_ssize_t basis = 2 * terms.variables + 2 * node_count(terms)
+    return sizeof(Head) // 8 + basis + size_count(terms, stride) + stride * terms.size
 
 
 cdef inline Py_ssize_t target_width(Py_ssize_t stride) noexcept nogil:
@@ -100,7 +113,8 @@ cdef inline Summary view_summary(
     cdef double* epsilon = origin + terms.variables
     cdef double* node = epsilon + terms.variables
     cdef double* scale = node + node_count(terms)
-    cdef double* r = scale + node_count(terms)
+    cdef double* row_size = scale + node_count(terms)
+    cdef double* r = row_size + size_count(terms, stride)
     return Summary(
         head=head,
         basis=Basis(
@@ -108,6 +122,7 @@ cdef inline Summary view_summary(
             chebyshev=head.chebyshev,
         ),
         factor=Matrix(data=r, rows=head.height, columns=terms.size, stride=stride),
+        row_size=row_size,
         rotated=Matrix(data=targets, rows=head.height, columns=count, stride=target_width(stride)),
         rotated_low=NULL,
     )
@@ -115,6 +130,12 @@ cdef inline Summary view_summary(
 
 cdef inline Tail* tail(const Summary* summary, Py_ssize_t target) noexcept nogil:
     return <Tail*>(summary.rotated.data + (target + 1) * summary.rotated.stride) - 1
+
+
+cdef inline void clear_tails(Summary* summary) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(summary.rotated.columns):
+        tail(summary, j)[0] = Tail(shift=0, residual=0, safe_size=0)
 
 
 cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
@@ -126,6 +147,15 @@ cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
 
 cdef inline void clear_head(Head* head) noexcept nogil:
     memset(head, 0, sizeof(Head))
+
+
+cdef inline bint are_uneven(double lightest, double weight, double count) noexcept nogil:
+    """Whether some row is far lighter than the mean."""
+    return 0 < UNEVEN_ROOTS * lightest < sqrt(weight / count)
+
+
+cdef inline bint has_uneven_weights(const Summary* summary) noexcept nogil:
+    return are_uneven(summary.head.lightest, summary.head.weight, summary.head.count)
 
 
 cdef inline bint has_rows(const Summary* summary) noexcept nogil:

@@ -1,6 +1,6 @@
 """The small record that every route ends in and every question is answered from."""
 
-from libc.math cimport hypot, isfinite
+from libc.math cimport fabs, hypot, isfinite
 
 from ridgecore._numerics.dense cimport add_scaled, clear, column, copy, long_dot, norm, part, vector
 from ridgecore._numerics.double_double cimport to_double
@@ -65,9 +65,25 @@ cdef void store_rows(
     assess(summary, space)
 
 
+cdef void lead_with_heaviest(double* root, Matrix rows) noexcept nogil:
+    """Swap a far heavier row into the first place, there and in `root`."""
+    cdef Py_ssize_t heaviest = 0, i, j
+    cdef double* values
+    for i in range(rows.rows):
+        if fabs(root[i]) > fabs(root[heaviest]):
+            heaviest = i
+    if fabs(root[heaviest]) < UNEVEN_ROOTS * fabs(root[0]):
+        return
+    root[0], root[heaviest] = root[heaviest], root[0]
+    for j in range(rows.columns):
+        values = column(rows, j)
+        values[0], values[heaviest] = values[heaviest], values[0]
+
+
 cdef void reflect_constant(double* axis, Matrix terms) noexcept nogil:
     """Apply the reflection that moves the constant's column, `axis`, into its first row."""
     cdef Py_ssize_t rows = terms.rows, i, j
+    lead_with_heaviest(axis, terms)  # The first row is spread over the others.
     cdef double length = norm(axis, rows) * (1 if axis[0] > 0 else -1)
     cdef double* values
     for i in range(rows):

@@ -23,7 +23,9 @@ CASES = {
     "centred_qr": (ONE_HOT[:40], 1),
     "kept_columns": (WIDE, 1),
     "kept_rows": (WIDE[:, :3], 2),
+    "weight_tiers": (TALL, 1),
 }
+WEIGHTS = {"weight_tiers": np.r_[1e16, 1e16, np.ones(2998)]}
 
 
 def route_of(fit):
@@ -34,7 +36,8 @@ def route_of(fit):
 def test_each_route_is_taken_where_the_manual_says(route):
     x, degree = CASES[route]
     y = np.random.default_rng(1).normal(size=len(x))
-    fit, _ = (checks.polynomial if x.ndim == 1 else checks.surface)(x, y, degree, 1e-3)
+    check = checks.polynomial if x.ndim == 1 else checks.surface
+    fit, _ = check(x, y, degree, 1e-3, sample_weight=WEIGHTS.get(route))
     assert route_of(fit) == route
 
 
