@@ -77,6 +77,14 @@ def report_status(state: State) -> bool:
     return status == Status.RANK_DEFICIENT
 
 
+def _is_worth_reading_again(data: Source | Summaries, setup: Setup, total: Summaries) -> bool:
+    """For the extra digits of any small fit, or light rows that the sum of the folds has lost."""
+    if not isinstance(data, Source):
+        return False
+    is_small = not setup.layout.shape and data.inputs.count <= REFINED_ROWS
+    return is_small or bool(total.tail("safe_size").any())
+
+
 def solve(
     data: Source | Summaries, setup: Setup, degree: Any, alpha: Any, search: Search | None
 ) -> Fit:
@@ -88,8 +96,7 @@ def solve(
     searcher = Searcher(search, setup, data)
     record = searcher.run()
     degree, alphas = chosen(record)
-    # Few rows are read again, which gives the extra digits that any small fit has.
-    if setup.layout.shape or not isinstance(data, Source) or data.inputs.count > REFINED_ROWS:
+    if not _is_worth_reading_again(data, setup, record.summaries):
         data = record.summaries
     state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
     mark_unfinished(state.summaries, state.solutions, searcher.undecided)

@@ -15,7 +15,7 @@ from ridgecore._solvers.problem cimport Intercept
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._summary.basis cimport lay_out_terms
 from ridgecore._summary.record cimport (
-    UNKNOWN_RANK, Form, Head, Route, Summary, Tail, design_width, has_rows, stride_for,
+    UNKNOWN_RANK, Form, Head, Route, Summary, Tail, design_width, has_rows, size_count, stride_for,
     target_width,
 )
 from ridgecore._summary.records cimport summary_of
@@ -47,6 +47,7 @@ ROUTES = {
     <int>Route.KEPT_ROWS: "kept_rows",
     <int>Route.KEPT_COLUMNS: "kept_columns",
     <int>Route.MERGED: "merged",
+    <int>Route.WEIGHT_TIERS: "weight_tiers",
 }
 
 
@@ -115,7 +116,9 @@ cdef bint is_consistent(const Head* head, const Terms* terms, Py_ssize_t stride)
         return triangular and head.rank == head.height
     if head.chebyshev or head.rank not in (head.height, <int>UNKNOWN_RANK):
         return False
-    return head.form == Form.CENTRED_ROWS or (triangular and head.height == terms.size)
+    if triangular:
+        return head.height == terms.size
+    return head.form in (Form.CENTRED_ROWS, Form.STIFF)
 
 
 cdef object new_targets(Py_ssize_t count, Py_ssize_t stride):
@@ -246,6 +249,11 @@ cdef class Summaries:
         variables, powers = self.model.variables, self.model.degree + 1
         entries = self.designs[:, sizeof(Head) // 8 + 2 * variables :][:, : 2 * variables * powers]
         return entries.reshape(-1, 2, variables, powers)
+
+    def row_sizes(self):
+        """A view of those of each stiff R, of shape (designs, stride). Polynomials have none."""
+        end = self.designs.shape[1] - self.stride * self.model.size
+        return self.designs[:, end - size_count(&self.model.terms, self.stride) : end]
 
     def factors(self):
         """A view of each R, of shape (designs, stride, size). Unused rows hold anything."""

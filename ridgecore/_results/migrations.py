@@ -14,6 +14,11 @@ def _from_version_1(header: Header, arrays: Arrays) -> None:
             arrays[prefix + "origin"] = np.zeros(arrays[prefix + "node"].shape[:2])
             arrays[prefix + "epsilon"] = np.full_like(arrays[prefix + "origin"], 2.0**-52)
             arrays[prefix + "rounding"] = np.zeros(len(arrays[prefix + "node"]))
+            arrays[prefix + "lightest"] = np.zeros(len(arrays[prefix + "node"]))
+            arrays[prefix + "safe_size"] = np.zeros(arrays[prefix + "shift"].shape)
+            designs, stride, _ = arrays[prefix + "factor"].shape
+            sizes = stride if header["width"] > 1 else 0
+            arrays[prefix + "row_size"] = np.zeros((designs, sizes))
     if header.get("selection"):
         header.setdefault("own_alphas", len(arrays["search_alphas"]) != 1)
     kinds = header["times"] or "f" * arrays["node"].shape[1]

@@ -105,5 +105,6 @@ def check_finished(worst_status: int) -> None:
     if worst_status == STATUSES["UNFINISHED"]:
         raise np.linalg.LinAlgError(
             "This fit could not be solved to full accuracy. Try fewer terms, another alpha, "
-            "or x without extreme outliers."
+            "or x without extreme outliers. Rows with giant weights must not nearly coincide, "
+            "nor contradict each other across chunks or for lack of an intercept."
         )

@@ -28,7 +28,7 @@ from ridgecore._results.total import Total
 
 Path = str | PathLike[str]
 
-_TAIL_FIELDS = ("shift", "residual")
+_TAIL_FIELDS = ("shift", "residual", "safe_size")
 _SOLUTION_FIELDS = ("status", "rank", "rcond", "residual", "total", "evaluation_error", "trace")
 
 # Labels that JSON has no type for: how each is written and read. Subclasses come first.
@@ -86,7 +86,7 @@ def _head_fields(model: Model) -> dict[str, str]:
     """The field of a design's head that each array holds."""
     same = ("form", "chebyshev", "count", "weight", "rank", "height", "rcond", "low", "rounding")
     high = "high" if model.variables == 1 else "magnification"
-    return {field: field for field in same} | {"high": high}
+    return {field: field for field in same} | {"high": high, "lightest": "lightest"}
 
 
 def _pack_summaries(summaries: Summaries, prefix: str = "") -> Arrays:
@@ -99,6 +99,7 @@ def _pack_summaries(summaries: Summaries, prefix: str = "") -> Arrays:
         "epsilon": summaries.epsilons(),
         "node": summaries.basis()[:, 0],
         "scale": summaries.basis()[:, 1],
+        "row_size": summaries.row_sizes(),
         "factor": np.where(used[:, :, None], summaries.factors(), 0),
         "rotated": summaries.rotated(),
         "design": summaries.design_numbers(),
@@ -118,6 +119,7 @@ def _unpack_summaries(
     parts = [heads[:, None].view(float)]
     parts += [_get(arrays, prefix + key, (designs, width)) for key in ("origin", "epsilon")]
     parts += [_get(arrays, prefix + key, (designs, width, degree + 1)) for key in ("node", "scale")]
+    parts.append(_get(arrays, prefix + "row_size", (designs, stride if width > 1 else 0)))
     parts.append(_get(arrays, prefix + "factor", (designs, stride, size)).transpose(0, 2, 1))
     columns = [part.reshape(designs, math.prod(part.shape[1:])) for part in parts]
     targets = [_get(arrays, prefix + "rotated", (fits, stride))]

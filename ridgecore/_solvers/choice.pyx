@@ -28,7 +28,7 @@ cdef inline bint is_least_squares(const Problem* problem) noexcept nogil:
 
 cdef inline bint is_triangular(const Summary* summary) noexcept nogil:
     """False for several variables with fewer rows than terms, whose R is the centred rows."""
-    return summary.head.form != Form.CENTRED_ROWS
+    return summary.head.form != Form.CENTRED_ROWS and summary.head.form != Form.STIFF
 
 
 cdef inline bint suits_dual(const Summary* summary) noexcept nogil:

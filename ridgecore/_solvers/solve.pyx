@@ -11,6 +11,7 @@ from ridgecore._numerics.workspace cimport (
 from ridgecore._solvers.choice cimport solve_ridge
 from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso.precision cimport Lasso, advance_lasso, begin_lasso
+from ridgecore._solvers.light_rows cimport refuse_lost_rows
 from ridgecore._solvers.penalty cimport pose, weigh_terms
 from ridgecore._solvers.problem cimport Answer, Intercept, Problem, Tier
 from ridgecore._solvers.solution cimport Solution, Solver, solution_width
@@ -80,6 +81,7 @@ cdef inline void write_ridge(Problem problem, double* records, Workspace* space)
         write_failures(problem.summary, Status.UNFINISHED, records)
     else:
         write_solutions(&problem, &answer, solver, records, space)
+        refuse_lost_rows(&problem, &answer, records, space)
     space.top = mark
 
 

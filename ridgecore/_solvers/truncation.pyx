@@ -62,6 +62,8 @@ cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noex
         sample = norm(column(qr.dependence, k) + rank, qr.rotated.rows - rank)
         least = (LEAST_NOISE if sample > LEAST_SAMPLE else qr.noise) * norm(shares, rank)
         noise[term] = qr.length[term] * max(SAMPLE_MARGIN * sample, least)
+        if qr.is_stiff:  # The errors of heavy rows would hide the light ones.
+            noise[term] *= fabs(column(qr.upper, rank - 1)[rank - 1])
 
 
 cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noexcept nogil:
@@ -129,7 +131,7 @@ cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept 
         term = qr.order[k]
         column(rows, term)[k] = FAINT_ROW * qr.length[term]
     cdef double lost = norm(qr.rotated.data + qr.rank, qr.rotated.rows - qr.rank)
-    tail(out, 0)[0] = Tail(tail(summary, 0).shift, lost)
+    tail(out, 0)[0] = Tail(shift=tail(summary, 0).shift, residual=lost, safe_size=0)
     store_rows(out, rows, target, space)
     out.head.rank = size
     return NULL if space.failed else out

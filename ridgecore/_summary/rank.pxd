@@ -11,6 +11,7 @@ cdef struct PivotedQR:
     Matrix rotated  # Qᵀ times the right-hand sides. Rows from the rank on are misfit.
     int* order
     double* length  # Of each column of R, by term.
+    bint is_stiff  # Each row has errors in proportion to its own pivot.
     double noise  # The relative error of the entries of `dependence`.
 
 

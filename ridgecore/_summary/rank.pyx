@@ -5,7 +5,7 @@ several variables it is the number of pivots of `pivoted_qr` above `rank_thresho
 `is_surely_full_rank` spares most fits that factorisation.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport (
@@ -13,9 +13,11 @@ from ridgecore._numerics.dense cimport (
     vector,
 )
 from ridgecore._numerics.lapack cimport reduce_by_qr
+from ridgecore._numerics.rowwise cimport Stack, sort_rows, take_stack
 from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
+from ridgecore._summary.basis cimport reach_of_term
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
 
@@ -102,6 +104,7 @@ cdef PivotedQR factorise_in_units(
         rotated=take_matrix(space, height, sides.columns),
         order=<int*>take(space, size, sizeof(int)),
         length=length,
+        is_stiff=False,
         noise=noise,
     )
     if space.failed:
@@ -126,11 +129,36 @@ cdef PivotedQR factorise_in_units(
     return qr
 
 
+cdef PivotedQR factorise_stiff(
+    const Summary* summary, double* length, Matrix sides, Workspace* space
+) noexcept nogil:
+    """Every row counts. With the heavy ones first, each keeps its own relative accuracy."""
+    cdef Matrix r = summary.factor
+    cdef Stack stack = take_stack(r.rows, r.columns, sides.columns, space)
+    cdef Py_ssize_t i, k
+    if not space.failed:
+        copy(r, stack.terms)
+        copy(sides, stack.targets)
+        clear(vector(stack.size, r.rows))
+        for k in range(r.columns):
+            length[k] = fabs(r.data[0]) * reach_of_term(&summary.basis, k)
+            for i in range(r.rows):
+                stack.size[i] = max(stack.size[i], fabs(column(r, k)[i]) / length[k])
+        stack.size[0] = INFINITY
+        sort_rows(&stack)
+    cdef PivotedQR qr = factorise_in_units(stack.terms, length, 0, stack.targets, space)
+    qr.is_stiff = True
+    qr.noise = rank_threshold(summary)
+    return qr
+
+
 cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil:
     """The rank-revealing factorisation of R."""
     cdef Matrix r = summary.factor
     cdef double* length = take_doubles(space, r.columns)
     cdef Py_ssize_t k
+    if summary.head.form == Form.STIFF:
+        return factorise_stiff(summary, length, sides, space)
     if not space.failed:
         for k in range(r.columns):
             length[k] = length_of(summary, k)
@@ -205,6 +233,18 @@ cdef void drop_rounding(
         copy(vector(cleaned, rank), vector(shares, rank))
 
 
+cdef Matrix level_rows(Matrix upper, Workspace* space) noexcept nogil:
+    """A copy with each row divided by its pivot."""
+    cdef Matrix out = take_matrix(space, upper.rows, upper.rows)
+    cdef Py_ssize_t i, k
+    if space.failed:
+        return out
+    for k in range(upper.rows):
+        for i in range(upper.rows):
+            column(out, k)[i] = column(upper, k)[i] / column(upper, i)[i]
+    return out
+
+
 cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept nogil:
     """Replace `dependence` by upper⁻¹·dependence, with exact zeros for mere rounding.
 
@@ -216,11 +256,13 @@ cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept
     cdef double worst = 1
     cdef Matrix inverse = take_matrix(space, rank, rank)
     cdef double* sensitivity = take_doubles(space, rank)
+    cdef PivotedQR level = qr[0]
+    level.upper = level_rows(qr.upper, space) if qr.is_stiff else qr.upper
     cdef Mark ready = space.top
     if space.failed:
         return
     set_identity(inverse)
-    solve_upper(qr.upper, True, inverse)
+    solve_upper(level.upper, True, inverse)
     solve_upper(qr.upper, False, qr.dependence)
     for i in range(rank):
         sensitivity[i] = norm(column(inverse, i), rank)
@@ -228,7 +270,7 @@ cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept
     for j in range(qr.dependence.columns):
         if should_stop_if_large(space, rank):
             return
-        drop_rounding(qr, sensitivity, column(qr.dependence, j), refit, space)
+        drop_rounding(&level, sensitivity, column(qr.dependence, j), refit, space)
         space.top = ready
     qr.noise *= min(worst, 1e3)
     space.top = mark

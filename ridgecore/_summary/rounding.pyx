@@ -19,6 +19,7 @@ from ridgecore._summary.rank cimport (
     PivotedQR, assess, cut_at, factorise_in_units, rank_threshold, solve_dependence,
 )
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, set_height, tail
+from ridgecore._summary.stiff cimport has_giant_weights
 from ridgecore._summary.substitution cimport Substitution, largest_change, substitute
 
 
@@ -29,6 +30,7 @@ cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.
 cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
 cdef double LEAST_GRAM_RCOND = 1e-12  # Under this, the rcond of a product is itself rounding.
 cdef double EXACT_CHANGE = 4e-15  # Of a column: one that would change less depends exactly.
+cdef double RANGE_IN_DEVIATIONS = 4  # About the most for rows of like weight.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
 
 
@@ -62,10 +64,25 @@ cdef inline double deviation_of(
     return length / fabs(summary.factor.data[0]) / scale_of(summary, variable)
 
 
+cdef double epsilon_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    """Giant weights shrink a deviation, and the rounding must shrink with it: light rows count."""
+    cdef Py_ssize_t spare = node_of(summary, variable) + summary.basis.terms.degree
+    cdef double epsilon = summary.basis.epsilon[variable], radius
+    if summary.basis.terms.kind == Kind.POLYNOMIAL:
+        # Rows of like weight have at least this deviation.
+        radius = (0.5 * summary.head.high - 0.5 * summary.head.low) / sqrt(summary.head.count)
+    elif has_giant_weights(summary):
+        radius = 1 / summary.basis.scale[spare]
+    else:
+        return epsilon
+    cdef double span = RANGE_IN_DEVIATIONS * deviation_of(summary, variable, summary.factor.rows)
+    return epsilon * (span / radius) if span < radius else epsilon
+
+
 cdef double unit_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
     """The spacing of the variable's dtype at its root mean square."""
     cdef double deviation = deviation_of(summary, variable, summary.factor.rows)
-    return spacing_at(hypot(mean_of(summary, variable), deviation), summary.basis.epsilon[variable])
+    return spacing_at(hypot(mean_of(summary, variable), deviation), epsilon_of(summary, variable))
 
 
 cdef bint is_constant(const Summary* summary, Py_ssize_t variable) noexcept nogil:
@@ -76,7 +93,7 @@ cdef bint is_constant(const Summary* summary, Py_ssize_t variable) noexcept nogi
 
 cdef bint is_coarser_than(const Summary* summary, Py_ssize_t variable, double share) noexcept nogil:
     """Whether what counts as rounding may exceed this share of the variable's deviation."""
-    cdef double reach = DEPENDENT_RMS * summary.basis.epsilon[variable]
+    cdef double reach = DEPENDENT_RMS * epsilon_of(summary, variable)
     cdef double mean = fabs(mean_of(summary, variable))
     cdef Py_ssize_t height = summary.factor.rows
     cdef double deviation = deviation_of(summary, variable, min(height, <Py_ssize_t>GLANCE))
@@ -107,6 +124,8 @@ cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
     """A quick test, which spares nearly all fits `remove_rounding`."""
     cdef Py_ssize_t height = summary.factor.rows, v
     if not has_rows(summary) or height == 1:
+        return False
+    if summary.head.form == Form.STIFF and has_giant_weights(summary):  # It went tier by tier.
         return False
     if summary.basis.terms.kind == Kind.POLYNOMIAL:
         return is_coarser_than(summary, 0, 1) or is_twin(summary, height - 1)
