@@ -20,10 +20,10 @@ from ridgecore._passes.sweep cimport Sweep, lightest_of, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport fill_tile
 from ridgecore._summary.rank cimport assess
 from ridgecore._summary.record cimport (
-    Form, are_uneven, clear_tails, has_finite_target, reflect_constant, set_height, store_rows,
+    Form, clear_tails, has_finite_target, reflect_constant, set_height, store_rows,
 )
 from ridgecore._summary.stiff cimport (
-    are_independent, place_sizes, reduce_stack, store_if_independent, store_stack,
+    are_independent, may_be_stiff, place_sizes, reduce_stack, store_if_independent, store_stack,
 )
 
 
@@ -86,8 +86,10 @@ cdef void collect_rows(Job* job, const Plan* plan, Collection* out) noexcept nog
     out.terms.rows = out.targets.rows = job.used
 
 
-cdef bint has_light_rows(const Job* job, const double* root) noexcept nogil:
-    return are_uneven(job.lightest, dot(root, root, job.used), job.used)
+cdef void note_weights(const Job* job, const double* root, Summary* summary) noexcept nogil:
+    summary.head.count = job.used
+    summary.head.weight = dot(root, root, job.used)
+    summary.head.lightest = job.lightest
 
 
 cdef void store_uneven_rows(Job* job, Collection rows, Summary* summary) noexcept nogil:
@@ -99,8 +101,6 @@ cdef void store_uneven_rows(Job* job, Collection rows, Summary* summary) noexcep
     copy(rows.terms, stack.terms)
     copy(rows.targets, stack.targets)
     memcpy(stack.size, rows.terms.data, 8 * job.used)
-    summary.head.weight = dot(stack.size, stack.size, job.used)
-    summary.head.lightest = job.lightest
     reduce_stack(&stack, summary, job.space)
     store_stack(&stack, summary, job.space)
 
@@ -114,9 +114,9 @@ cdef void keep_rows(Job* job, const Plan* plan, Summary* summary) noexcept nogil
         rows.targets = take_matrix(job.space, padded, rows.targets.columns)
     collect_rows(job, plan, &rows)
     if not finished(job):
-        summary.head.count = job.used
         clear_tails(summary)
-        if has_light_rows(job, rows.terms.data):
+        note_weights(job, rows.terms.data, summary)
+        if may_be_stiff(summary):
             store_uneven_rows(job, rows, summary)
         else:
             store_rows(summary, rows.terms, rows.targets, job.space)
@@ -219,8 +219,8 @@ cdef bint keep_columns(Job* job, const Plan* plan, Summary* summary) noexcept no
     reflect_constant(summary.factor.data, targets)
     job.used = count
     job.lightest = lightest_of(job, &panels.anchor)
-    cdef bint is_stiff = has_light_rows(job, panels.anchor.root)
-    summary.head.count = count
+    note_weights(job, panels.anchor.root, summary)
+    cdef bint is_stiff = may_be_stiff(summary)
     set_height(summary, count, Form.STIFF if is_stiff else Form.CENTRED_ROWS)
     if is_stiff:
         place_sizes(panels.anchor.root, panels.anchor.root, count, summary, job.space)

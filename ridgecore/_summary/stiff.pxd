@@ -5,6 +5,7 @@ from ridgecore._summary.record cimport Summary
 
 
 cdef bint has_giant_weights(const Summary* summary) noexcept nogil
+cdef bint may_be_stiff(const Summary* summary) noexcept nogil
 cdef void size_by_columns(Matrix rows, double* size) noexcept nogil
 cdef void reduce_stack(Stack* stack, const Summary* summary, Workspace* space) noexcept nogil
 cdef void fold_leftovers(Stack* stack, Summary* summary) noexcept nogil

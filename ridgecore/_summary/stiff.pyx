@@ -257,7 +257,7 @@ cdef void forget_intact_lengths(Stack* stack) noexcept nogil:
 
 
 cdef bint may_be_stiff(const Summary* summary) noexcept nogil:
-    """Of a sum. A surface's change of centre mixes columns, which only giant weights repay."""
+    """For merges and few rows. Short of giant weights, a surface is safer reduced by columns."""
     if summary.basis.terms.kind == Kind.SURFACE:
         return has_giant_weights(summary)
     return summary.basis.terms.kind == Kind.LINEAR and has_uneven_weights(summary)
