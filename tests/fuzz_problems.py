@@ -235,8 +235,10 @@ def with_late_outlier(problem, rng):
     fill = pick(rng, [-9999.0, 1e6, 1e12, 1e20, 9.97e36]) * (np.abs(x).max() or 1)
     x.reshape(len(x), -1)[row, -1] = fill
     repeats = np.where(np.arange(len(x)) == row, 1, 20_000 // len(x))
-    degree = min(problem.degree, 5) if problem.kind == "polynomial" else problem.degree
+    is_polynomial = problem.kind == "polynomial"
+    degree = min(problem.degree, 5) if is_polynomial else 1
     return problem._replace(
+        kind="polynomial" if is_polynomial else "linear",
         x=x,
         degree=degree,
         repeats=repeats,

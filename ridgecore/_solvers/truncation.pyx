@@ -13,7 +13,7 @@ from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, copy_basis
 from ridgecore._summary.rank cimport pivoted_qr, truncated_factor
 from ridgecore._summary.record cimport (
-    Head, Tail, design_width, store_rows, tail, target_width, view_summary,
+    Head, design_width, store_rows, tail, target_width, view_summary,
 )
 
 
@@ -108,7 +108,6 @@ cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept 
     """A triangular R in which each dependent term has a faint row of its own. NULL without memory.
 
     The row outweighs the term's noise, so that a solver without a rule for noise cannot use that.
-    The residual is only what the rows past the rank held.
     """
     cdef const Terms* terms = summary.basis.terms
     cdef Py_ssize_t size = terms.size, k, term
@@ -130,8 +129,7 @@ cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept 
     for k in range(qr.rank, size):
         term = qr.order[k]
         column(rows, term)[k] = FAINT_ROW * qr.length[term]
-    cdef double lost = norm(qr.rotated.data + qr.rank, qr.rotated.rows - qr.rank)
-    tail(out, 0)[0] = Tail(shift=tail(summary, 0).shift, residual=lost, safe_size=0)
+    tail(out, 0)[0] = tail(summary, 0)[0]
     store_rows(out, rows, target, space)
     out.head.rank = size
     return NULL if space.failed else out

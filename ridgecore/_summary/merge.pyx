@@ -291,9 +291,13 @@ cdef double reach_of(const Summary* summary, Py_ssize_t variable) noexcept nogil
     """About how far rows lie from the node. Where that includes light rows, R does not tell."""
     cdef Py_ssize_t degree = summary.basis.terms.degree, at = variable * (degree + 1)
     cdef double length = norm(column(summary.factor, variable + 1), summary.factor.rows)
-    if length and has_uneven_weights(summary):
-        return 1 / summary.basis.scale[at + degree]
-    return length / fabs(summary.factor.data[0]) / summary.basis.scale[at]
+    cdef double deviation = length / fabs(summary.factor.data[0]) / summary.basis.scale[at]
+    cdef double radius = 1 / summary.basis.scale[at + degree]
+    if length == 0 or not has_uneven_weights(summary):
+        return deviation
+    if deviation < 2 * radius:
+        return radius
+    return length / summary.head.lightest / summary.basis.scale[at]  # The sample missed an outlier.
 
 
 cdef void centre_variables(

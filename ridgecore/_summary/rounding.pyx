@@ -29,7 +29,7 @@ cdef enum:
 cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.3.
 cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
 cdef double LEAST_GRAM_RCOND = 1e-12  # Under this, the rcond of a product is itself rounding.
-cdef double EXACT_CHANGE = 4e-15  # Of a column: one that would change less depends exactly.
+cdef double MEAN_ROUNDING = 8 * DBL_EPSILON  # Of a mean, and so of the constant in a combination.
 cdef double RANGE_IN_DEVIATIONS = 4  # About the most for rows of like weight.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
 
@@ -240,6 +240,31 @@ cdef PivotedQR factorise_variables(const Summary* summary, Workspace* space) noe
     return qr
 
 
+cdef bint leaves_rounding(const Summary* summary, const PivotedQR* qr) noexcept nogil:
+    """Whether the independent variables leave more of some other than R's own noise."""
+    cdef Py_ssize_t height = summary.factor.rows, k
+    cdef const double* values
+    cdef double left
+    for k in range(qr.dependence.columns):
+        values = column(qr.dependence, k)
+        left = norm(values + qr.rank, height - qr.rank)
+        if left > rank_threshold(summary) * norm(values + 1, height - 1):
+            return True
+    return False
+
+
+cdef double noise_in_change(const Summary* summary, const PivotedQR* qr) noexcept nogil:
+    """What variables that depend exactly would seem to change by, as a share of a deviation."""
+    cdef double noise = rank_threshold(summary), deviation
+    cdef Py_ssize_t k, v
+    for k in range(qr.rank, qr.rank + qr.dependence.columns):
+        v = qr.order[k] - 1
+        deviation = deviation_of(summary, v, summary.factor.rows)
+        if deviation:
+            noise = max(noise, MEAN_ROUNDING * fabs(mean_of(summary, v)) / deviation)
+    return noise
+
+
 cdef inline DoubleDouble add_node(
     DoubleDouble total, const Summary* summary, Py_ssize_t term, double share
 ) noexcept nogil:
@@ -285,6 +310,7 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
     cdef Py_ssize_t k
     if space.failed or qr.dependence.columns == 0:
         return
+    cdef bint is_inexact = leaves_rounding(summary, &qr)
     solve_dependence(&qr, True, space)
     cdef int* place = <int*>take(space, summary.basis.terms.variables + 1, sizeof(int))
     if space.failed:
@@ -295,7 +321,7 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
         to_working_terms(summary, &qr, k)
     cdef Substitution rule = Substitution(order=qr.order, place=place, shares=qr.dependence)
     cdef double change = largest_change(summary, &rule, space)
-    if change > EXACT_CHANGE:
+    if is_inexact or change > noise_in_change(summary, &qr):
         substitute(summary, &rule, space)
         note_change(summary, change)
         mark_as_dependent(summary)

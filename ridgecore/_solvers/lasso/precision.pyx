@@ -1,9 +1,10 @@
 """The choice between float64 and extra precision for the lasso."""
 
-from libc.math cimport NAN, hypot, sqrt
+from libc.math cimport NAN, sqrt
 
 from ridgecore._kernels.types cimport Kind
-from ridgecore._numerics.dense cimport part
+from ridgecore._numerics.dense cimport norm, part
+from ridgecore._numerics.workspace cimport take_doubles
 from ridgecore._solvers.choice cimport needs_extra_precision
 from ridgecore._solvers.drift cimport meet_every_row
 from ridgecore._solvers.lasso cimport extended, in_double
@@ -11,8 +12,8 @@ from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport GRADED_MOST
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.truncation cimport with_full_rank
+from ridgecore._solvers.verification cimport find_misfit
 from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
-from ridgecore._summary.record cimport tail
 
 
 cdef double SAFE_CONDITION = 1e5  # Of the active columns, up to which float64 keeps the promise.
@@ -52,6 +53,14 @@ cdef bint powers_cost_digits(const Summary* summary, double rcond, Workspace* sp
     return space.failed or not condition < condition_of(&qr, space)
 
 
+cdef double misfit_of(const Summary* summary, const double* z, Workspace* space) noexcept nogil:
+    cdef double* misfit = take_doubles(space, summary.factor.rows)
+    if space.failed:
+        return NAN
+    find_misfit(summary, 0, z, misfit)
+    return norm(misfit, summary.factor.rows)
+
+
 cdef Solver advance_lasso(
     Lasso* lasso, double alpha, Answer* answer, Workspace* space
 ) noexcept nogil:
@@ -73,5 +82,5 @@ cdef Solver advance_lasso(
     if space.failed or not extended.advance(lasso.state, alpha, answer, space):
         return Solver.NO_SOLVER
     if lasso.problem.summary != lasso.summary:
-        answer.misfit[0] = hypot(answer.misfit[0], tail(lasso.problem.summary, 0).residual)
+        answer.misfit[0] = misfit_of(lasso.summary, answer.z.data, space)
     return Solver.LASSO_LONG if answer.used_long_numbers else Solver.LASSO_DD
