@@ -86,7 +86,7 @@ class Solution:
         self.x, self.y, self.weights, self.repeats = x[used], y[used], weights[used], repeats[used]
         self.n_samples = int(self.repeats.sum())
         self.y_size = np.max(np.sqrt(self.weights) * np.abs(self.y), initial=0)
-        self._terms = terms
+        self._terms, self._alpha = terms, alpha
         self._first = 0 if fit_intercept else 1
         self._inverses = {}
 
@@ -332,11 +332,16 @@ class Solution:
         sizes = self._round(lambda inverse: (arb_mat(scaled) * self._coef(inverse)).entries())
         return np.abs(sizes).sum()
 
+    @property
+    def is_dependent(self):
+        """Whether the centred terms are."""
+        return len(self.conditions) < len(self._terms) - 1
+
     @functools.cached_property
     def kappa(self):
         """The κ of docs/method.md."""
         kappas = [1.0, *self.conditions]
-        if len(self.conditions) < len(self._terms) - 1:
+        if self.is_dependent and (self._alpha or self._first):
             kappas.append(self.cancellation)
         if self._first and self.rank == len(np.unique(self.x, axis=0)):
             kappas.extend(self._conditions_of(self._columns[1:], self.rank))

@@ -24,10 +24,10 @@ class Solution(exact.Solution):
     """
 
     def __init__(self, x, y, degree, alpha, *, l1_ratio=1.0, **options):
-        self._alpha, self._l1_ratio = alpha, l1_ratio
         columns = range(1 if np.ndim(x) == 1 else np.shape(x)[1])
         terms = [t for d in range(degree + 1) for t in combinations_with_replacement(columns, d)]
         super().__init__(x, y, terms, 1.0, **options)
+        self._alpha, self._l1_ratio = alpha, l1_ratio
         factors = options.get("factors")
         self._factors = [1.0, *(np.ones(len(terms) - 1) if factors is None else factors)]
         # Terms of any size must feel the vanishing ridge, and none may be moved by it.

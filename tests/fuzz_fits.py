@@ -99,4 +99,4 @@ def check_statistics(problem, rng):
     with np.errstate(divide="ignore"):
         errors = np.log(np.maximum(np.abs(known.stderr - expected) - 1e-300, 0))
         largest = np.fmax.reduce(np.log(expected) + solution.log_lengths, initial=0)
-    assert not (errors + solution.log_lengths > largest + np.log(tolerance)).any(), f"stderr {np.exp(np.max(errors + solution.log_lengths) - largest):.1e} tol {tolerance:.1e} big {np.exp(largest):.1e}"
+    assert not (errors + solution.log_lengths > largest + np.log(tolerance)).any(), "stderr"

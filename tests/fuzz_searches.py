@@ -6,7 +6,7 @@ import exact
 import numpy as np
 import refit
 from flint import arb
-from fuzz_fits import assert_solves, has_clear_rank
+from fuzz_fits import FARTHEST_MOVE, assert_solves
 from fuzz_interfaces import fit_through_interface
 from fuzz_problems import pick, solve_exactly, with_lasso
 
@@ -96,14 +96,18 @@ def _exact_score(problem, y):
         return refit.score(*arguments, repeats=problem.repeats, **problem.options)
 
 
+def _is_delicate(problem):
+    return problem.x.ndim > 1 and solve_exactly(problem).kappa > FARTHEST_MOVE
+
+
 def may_be_refused(problem):
     """Past the condition at which docs/method.md lets a fit raise, or if all scores are infinite."""
     if not problem.is_search:
-        return not has_clear_rank(solve_exactly(problem))
+        return _is_delicate(problem)
     if np.array_equal(problem.cv, "loo") and _has_variances_out_of_range(problem):
         return True
     fits = [each for one in _candidates(problem) for each in _training_sets(one)]
-    if not all(has_clear_rank(solve_exactly(each)) for each in fits):
+    if any(map(_is_delicate, fits)):
         return True
     return all(_exact_score(each, each.y) == np.inf for each in _candidates(problem))
 
@@ -127,6 +131,11 @@ def _has_variances_out_of_range(problem):
     return any(each and not 1e-307 < float(arb(each)) < 1e308 for each in factors)
 
 
+def _tolerance_at_new_rows(solution):
+    cancellation = solution.cancellation if solution.x.ndim > 1 and solution.is_dependent else 0
+    return max(exact.tolerance(solution), 10 * exact.EPS * cancellation)
+
+
 def assert_score(score, problem, rng):
     """Hold a score to its bound in docs/method.md."""
     whole = solve_exactly(problem)
@@ -139,14 +148,14 @@ def assert_score(score, problem, rng):
     error = abs(root(score) - expected)
     if error <= 1e-10 * (expected + size):  # The least that the bound can be, which is slow to find.
         return
-    tolerance = max(exact.tolerance(solve_exactly(each)) for each in _training_sets(problem))
+    tolerance = max(_tolerance_at_new_rows(solve_exactly(each)) for each in _training_sets(problem))
     weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
     blur = tolerance * whole.y_size / np.sqrt(np.where(weight > 0, weight, np.inf))
     blurred = [problem.y + blur * rng.normal(size=len(blur)) for _ in range(4)]
     moved = [root(_exact_score(problem, y)) for y in blurred]
     bound = tolerance * (expected + size) + 10 * max(abs(each - expected) for each in moved)
     bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
-    assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}, {error/bound:.1e}"
+    assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}"
 
 
 def check_search(problem, rng):

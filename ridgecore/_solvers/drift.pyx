@@ -16,7 +16,7 @@ from ridgecore._summary.rank cimport PivotedQR, length_of, pivoted_qr
 
 
 cdef double HARMLESS_GROWTH = 2  # Of the terms' sizes, over y's or over those of a basic solution.
-cdef double HARMLESS_DRIFT = 1e-11  # Of the size of y.
+cdef double HARMLESS_DRIFT = 1e-12  # Of the size of y.
 
 
 cdef double size_of_terms(const double* z, const double* length, Py_ssize_t count) noexcept nogil:

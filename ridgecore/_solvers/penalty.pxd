@@ -1,7 +1,9 @@
 from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.runner cimport Runner
 from ridgecore._numerics.workspace cimport Workspace
-from ridgecore._solvers.problem cimport FARTHEST_MOVE, Penalty, Problem, is_moderate
+from ridgecore._solvers.problem cimport (
+    FARTHEST_FREE_MOVE, FARTHEST_MOVE, Penalty, Problem, is_moderate,
+)
 from ridgecore._solvers.solution cimport reach_of
 from ridgecore._summary.record cimport Summary
 
@@ -40,7 +42,7 @@ cdef inline Problem pose(
     problem.runner = runner
     problem.has_moderate_terms = has_moderate_terms(summary)
     problem.is_probe = False
-    problem.farthest_move = FARTHEST_MOVE
+    problem.farthest_move = FARTHEST_MOVE if penalty.alpha else FARTHEST_FREE_MOVE
     problem.truncation = NULL
     problem.is_weighed = False
     return problem

@@ -45,7 +45,7 @@ cdef struct Problem:
     Runner* runner  # May be NULL.
     bint has_moderate_terms  # float64 can convert z to c.
     bint is_probe  # The targets are the unit vectors, one for each row of R.
-    double farthest_move  # FARTHEST_MOVE, unless z is only for rows that were held out.
+    double farthest_move  # Infinite if z is only for rows that were held out.
     const Truncation* truncation  # NULL if R is the summary's own.
     # The rest is filled by `weigh_terms`, which would outlast the quickest solvers.
     bint is_weighed
@@ -58,6 +58,8 @@ cdef extern from *:
     # Moving z this many times its size along dependences would round the fit itself away. It then
     # stays at the solution that uses only independent terms, which has the same values on the data.
     const double FARTHEST_MOVE "1e8"
+    # Without a penalty the move serves no purpose but the least norm, and may cost no digits.
+    const double FARTHEST_FREE_MOVE "1e4"
 
 
 cdef struct Answer:

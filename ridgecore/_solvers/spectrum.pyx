@@ -177,7 +177,7 @@ cdef void find_within_rank(
     cdef Problem truncated = problem[0]
     summary.factor = truncated_factor(&qr, space)
     truncated.summary = &summary
-    truncated.truncation = describe_truncation(&qr, space)
+    truncated.truncation = describe_truncation(problem.summary, &qr, space)
     if space.failed:
         return
     cdef Matrix vectors = part(square, 0, qr.rank, 0, qr.rank)

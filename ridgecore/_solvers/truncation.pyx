@@ -3,7 +3,7 @@
 That is for terms of very different sizes, whose true links may be as faint as rounding.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
 from ridgecore._kernels.types cimport Matrix, Terms
 from ridgecore._numerics.dense cimport clear, column, copy, norm, part, solve_upper, vector
@@ -46,13 +46,15 @@ cdef bint is_badly_scaled(
     return not largest < FLOAT64_SPREAD * least * fabs(column(qr.upper, last)[last])
 
 
-cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noexcept nogil:
+cdef void measure_noise(
+    const Summary* summary, const PivotedQR* qr, double* noise, double* shares
+) noexcept nogil:
     """A dependent column has the errors of all those that it is a sum of.
 
     What it has past the rank is a sample of them. Without one, the rank's threshold stands in.
     """
     cdef Py_ssize_t rank = qr.rank, k, term
-    cdef double sample, least
+    cdef double sample, least, floor = LEAST_NOISE * max(summary.head.magnification / 4, 1.0)
     for k in range(rank):
         noise[qr.order[k]] = 0
     for k in range(qr.dependence.columns):
@@ -60,13 +62,15 @@ cdef void measure_noise(const PivotedQR* qr, double* noise, double* shares) noex
         copy(part(qr.dependence, 0, rank, k, 1), vector(shares, rank))
         solve_upper(qr.upper, False, vector(shares, rank))
         sample = norm(column(qr.dependence, k) + rank, qr.rotated.rows - rank)
-        least = (LEAST_NOISE if sample > LEAST_SAMPLE else qr.noise) * norm(shares, rank)
+        least = (floor if sample > LEAST_SAMPLE else max(floor, qr.noise)) * norm(shares, rank)
         noise[term] = qr.length[term] * max(SAMPLE_MARGIN * sample, least)
         if qr.is_stiff:  # The errors of heavy rows would hide the light ones.
             noise[term] *= fabs(column(qr.upper, rank - 1)[rank - 1])
 
 
-cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noexcept nogil:
+cdef Truncation* describe_truncation(
+    const Summary* summary, const PivotedQR* qr, Workspace* space
+) noexcept nogil:
     """Valid unless the workspace has failed."""
     cdef Py_ssize_t targets = qr.rotated.columns, j
     cdef Truncation* truncation = <Truncation*>take(space, 1, sizeof(Truncation))
@@ -77,7 +81,7 @@ cdef Truncation* describe_truncation(const PivotedQR* qr, Workspace* space) noex
         return truncation
     for j in range(targets):
         misfit[j] = norm(column(qr.rotated, j) + qr.rank, qr.rotated.rows - qr.rank)
-    measure_noise(qr, noise, scratch)
+    measure_noise(summary, qr, noise, scratch)
     truncation[0] = Truncation(qr.order, noise, misfit)
     return truncation
 
@@ -90,7 +94,7 @@ cdef Problem truncate_to_rank(
     cdef Summary* summary = <Summary*>take(space, 1, sizeof(Summary))
     cdef Matrix factor = truncated_factor(qr, space)
     cdef double* rotated = take_doubles(space, problem.summary.rotated.stride * targets)
-    truncated.truncation = describe_truncation(qr, space)
+    truncated.truncation = describe_truncation(problem.summary, qr, space)
     if space.failed:
         return truncated
     summary[0] = problem.summary[0]
@@ -104,10 +108,11 @@ cdef Problem truncate_to_rank(
     return truncated
 
 
-cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept nogil:
+cdef Summary* with_full_rank(const Summary* summary, double misfit, Workspace* space) noexcept nogil:
     """A triangular R in which each dependent term has a faint row of its own. NULL without memory.
 
     The row outweighs the term's noise, so that a solver without a rule for noise cannot use that.
+    There is the less to use it for, the smaller `misfit` is, as a share of y.
     """
     cdef const Terms* terms = summary.basis.terms
     cdef Py_ssize_t size = terms.size, k, term
@@ -128,7 +133,7 @@ cdef Summary* with_full_rank(const Summary* summary, Workspace* space) noexcept 
     copy(part(qr.rotated, 0, qr.rank, 0, 1), target)
     for k in range(qr.rank, size):
         term = qr.order[k]
-        column(rows, term)[k] = FAINT_ROW * qr.length[term]
+        column(rows, term)[k] = FAINT_ROW * sqrt(misfit) * qr.length[term]
     tail(out, 0)[0] = tail(summary, 0)[0]
     store_rows(out, rows, target, space)
     out.head.rank = size

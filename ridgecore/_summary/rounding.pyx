@@ -29,7 +29,7 @@ cdef enum:
 cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.3.
 cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
 cdef double LEAST_GRAM_RCOND = 1e-12  # Under this, the rcond of a product is itself rounding.
-cdef double MEAN_ROUNDING = 8 * DBL_EPSILON  # Of a mean, and so of the constant in a combination.
+cdef double FEW_ROUNDINGS = 8 * DBL_EPSILON
 cdef double RANGE_IN_DEVIATIONS = 4  # About the most for rows of like weight.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
 
@@ -240,17 +240,16 @@ cdef PivotedQR factorise_variables(const Summary* summary, Workspace* space) noe
     return qr
 
 
-cdef bint leaves_rounding(const Summary* summary, const PivotedQR* qr) noexcept nogil:
-    """Whether the independent variables leave more of some other than R's own noise."""
+cdef double largest_residual(const Summary* summary, const PivotedQR* qr) noexcept nogil:
+    """What the independent variables leave of any other, as a share of its deviation."""
     cdef Py_ssize_t height = summary.factor.rows, k
     cdef const double* values
-    cdef double left
+    cdef double largest = 0, length
     for k in range(qr.dependence.columns):
         values = column(qr.dependence, k)
-        left = norm(values + qr.rank, height - qr.rank)
-        if left > rank_threshold(summary) * norm(values + 1, height - 1):
-            return True
-    return False
+        length = norm(values + 1, height - 1)
+        largest = max(largest, norm(values + qr.rank, height - qr.rank) / length if length else 0)
+    return largest
 
 
 cdef double noise_in_change(const Summary* summary, const PivotedQR* qr) noexcept nogil:
@@ -261,7 +260,7 @@ cdef double noise_in_change(const Summary* summary, const PivotedQR* qr) noexcep
         v = qr.order[k] - 1
         deviation = deviation_of(summary, v, summary.factor.rows)
         if deviation:
-            noise = max(noise, MEAN_ROUNDING * fabs(mean_of(summary, v)) / deviation)
+            noise = max(noise, FEW_ROUNDINGS * fabs(mean_of(summary, v)) / deviation)
     return noise
 
 
@@ -310,7 +309,7 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
     cdef Py_ssize_t k
     if space.failed or qr.dependence.columns == 0:
         return
-    cdef bint is_inexact = leaves_rounding(summary, &qr)
+    cdef double residual = largest_residual(summary, &qr)
     solve_dependence(&qr, True, space)
     cdef int* place = <int*>take(space, summary.basis.terms.variables + 1, sizeof(int))
     if space.failed:
@@ -321,10 +320,13 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
         to_working_terms(summary, &qr, k)
     cdef Substitution rule = Substitution(order=qr.order, place=place, shares=qr.dependence)
     cdef double change = largest_change(summary, &rule, space)
+    cdef bint is_inexact = residual > rank_threshold(summary)
     if is_inexact or change > noise_in_change(summary, &qr):
-        substitute(summary, &rule, space)
         note_change(summary, change)
-        mark_as_dependent(summary)
+    elif residual < FEW_ROUNDINGS:  # No solver could take this for a direction.
+        return
+    substitute(summary, &rule, space)
+    mark_as_dependent(summary)
 
 
 cdef void remove_rounding(Summary* summary, Workspace* space) noexcept nogil:

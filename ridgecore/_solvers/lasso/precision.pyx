@@ -66,17 +66,19 @@ cdef Solver advance_lasso(
 ) noexcept nogil:
     """From the first alpha at which float64 is not enough, the path goes on in extra precision."""
     cdef const Summary* summary = lasso.summary
+    cdef double misfit
     if not lasso.is_extended:
         if not in_double.advance(lasso.state, alpha, answer, space):
             return Solver.NO_SOLVER
         if not powers_cost_digits(summary, answer.rcond, space):
             return Solver.LASSO_DOUBLE
-        if answer.misfit[0] < NO_MISFIT * sizes_of(summary, 0).whole:
+        misfit = answer.misfit[0] / sizes_of(summary, 0).whole
+        if not misfit > NO_MISFIT:
             meet_every_row(summary, answer.z, space)
             return Solver.LASSO_DOUBLE
         if summary.factor.columns > GRADED_MOST:
             return Solver.NO_SOLVER
-        summary = with_full_rank(summary, space)
+        summary = with_full_rank(summary, misfit, space)
         if summary != NULL:
             start(lasso, summary, space)
     if space.failed or not extended.advance(lasso.state, alpha, answer, space):
