@@ -18,17 +18,13 @@ def spacing(size, epsilon):
     return np.where(size == 0, 0, np.ldexp(epsilon, np.frexp(size)[1] - 1))
 
 
-def are_twins(ascending, epsilon):
-    """For each neighbouring pair of values, whether only rounding separates them."""
-    units = spacing(np.maximum(np.abs(ascending[1:]), np.abs(ascending[:-1])), epsilon)
-    return np.diff(ascending) < 2 * DEPENDENT_RMS * units
-
-
 def join_twins(x, terms, epsilon):
     """A polynomial's x, with twins made equal if the fit would otherwise rest on them."""
     values, place = np.unique(x, return_inverse=True)
-    is_new = np.append(True, ~are_twins(values, epsilon))
-    return x if is_new.sum() >= terms else values[is_new][np.cumsum(is_new) - 1][place]
+    for k in range(1, len(values)):
+        if values[k] - values[k - 1] < 2 * DEPENDENT_RMS * spacing(values[k], epsilon):
+            values[k] = values[k - 1]
+    return x if len(np.unique(values)) >= terms else values[place]
 
 
 def _root(square):

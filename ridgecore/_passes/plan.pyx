@@ -31,6 +31,8 @@ cdef double RANGE_MARGIN = 0.002
 cdef double RETRY_WIDTH = 1.3
 # A range narrower than this share of its offset has too few floats to place anchors on.
 cdef double NARROWEST_RANGE = 1e-11
+# Times terms², the roundings in a range under which Chebyshev terms could rest on them.
+cdef double TWIN_UNITS = 8
 
 
 cdef inline double width_of(Extent extent) noexcept nogil:
@@ -38,7 +40,9 @@ cdef inline double width_of(Extent extent) noexcept nogil:
 
 
 cdef bint suits_chebyshev(const Job* job, const Plan* plan) noexcept nogil:
-    cdef double narrowest = max(NARROWEST_RANGE * fabs(plan.extent.low), 1e-300)
+    # The rule for rank finds values that only rounding separates among Newton nodes.
+    cdef double twins = TWIN_UNITS * plan.basis.epsilon[0] * plan.size * plan.size
+    cdef double narrowest = max(max(NARROWEST_RANGE, twins) * fabs(plan.extent.low), 1e-300)
     if plan.size == 1:
         return True
     return job.used >= plan.size and narrowest < width_of(plan.extent) < INFINITY
