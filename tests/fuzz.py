@@ -1,7 +1,7 @@
 """Seeded random problems, compared with exact arithmetic through every interface.
 
 ``python tests/fuzz.py START STOP [FAMILY ...]`` runs those seeds and prints the ones that fail.
-A fault that it finds is kept in files/faults.json by its data, as `fuzz_problems.to_json` gives them.
+A fault is kept in files/faults.json by its data, as `fuzz_problems.to_json` gives them.
 """
 
 import collections

@@ -101,7 +101,7 @@ def _is_delicate(problem):
 
 
 def may_be_refused(problem):
-    """Past the condition at which docs/method.md lets a fit raise, or if all scores are infinite."""
+    """Where docs/method.md lets a fit raise, or if all scores are infinite."""
     if not problem.is_search:
         return _is_delicate(problem)
     if np.array_equal(problem.cv, "loo") and _has_variances_out_of_range(problem):
@@ -146,7 +146,9 @@ def assert_score(score, problem, rng):
 
     expected = root(_exact_score(problem, problem.y))
     error = abs(root(score) - expected)
-    if error <= 1e-10 * (expected + size):  # The least that the bound can be, which is slow to find.
+    if error <= 1e-10 * (
+        expected + size
+    ):  # The least that the bound can be, which is slow to find.
         return
     tolerance = max(_tolerance_at_new_rows(solve_exactly(each)) for each in _training_sets(problem))
     weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight

@@ -285,6 +285,12 @@ cdef class Summaries:
             _, fits, of_fit = np.unique(self.design_of, return_index=True, return_inverse=True)
         return fits.astype(np.int64), of_fit.astype(np.int64)
 
+    def without_refusals(self, fits):
+        """A copy of some fits that is solved even if giant weights leave light rows in doubt."""
+        out = self.take(fits)
+        out.heads()["lightest"] = 0
+        return out
+
     def take(self, fits):
         """A copy of some fits, with only the designs that they use."""
         if self.design_of is None:

@@ -10,6 +10,7 @@ from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.solving import respond, solve_all
 from ridgecore._inputs.penalty import RIDGE
 from ridgecore._inputs.terms import check_square
+from ridgecore._results.errors import Status
 from ridgecore._results.predict import Points
 from ridgecore._results.state import State, check_finished
 
@@ -51,7 +52,7 @@ class Statistics:
         rank = state.solutions.field("rank").astype(np.int64)
         unknown = np.flatnonzero(rank < 0)
         if len(unknown):
-            summaries = state.summaries.take(unknown)
+            summaries = state.summaries.without_refusals(unknown)
             regulariser = state.setup._replace(penalty=RIDGE).regulariser(summaries.model.size)
             plain = state._replace(
                 solutions=solve_all(summaries, regulariser, np.zeros(1), state.setup.pool)

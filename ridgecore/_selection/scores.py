@@ -4,7 +4,6 @@ Scores have shape (fits, alphas, folds) and are in units of `unit` squared. A fo
 no rows in, or none outside, scores NaN, and so does a candidate that cannot be solved accurately.
 """
 
-import copy
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 
@@ -49,18 +48,11 @@ def complements(parts: list[Summaries], wanted: Iterable[int], pool: Pool) -> li
     ]
 
 
-def _unrefused(training: Summaries) -> Summaries:
-    """A copy that is solved even if its light rows are in doubt, since scores are weighted."""
-    copied = copy.deepcopy(training)
-    copied.heads()["lightest"] = 0
-    return copied
-
-
 def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -> Scorer:
     """A fold's weighted sum of squared errors, of shape (fits, alphas), after training."""
     size, training = fold.model.size, without_rounding(training, setup.pool)
     if not setup.fit_intercept or training.tail("safe_size").any():
-        training = _unrefused(training)
+        training = training.without_refusals(np.arange(len(training)))  # Scores are weighted.
     regulariser, pair = setup.regulariser(size), HeldOut(fold, training, unit, setup.pool)
     is_lasso = setup.penalty.l1_ratio > 0
     ranks = training.head("rank")[training.head("height") > 0]

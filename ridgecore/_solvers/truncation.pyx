@@ -108,7 +108,9 @@ cdef Problem truncate_to_rank(
     return truncated
 
 
-cdef Summary* with_full_rank(const Summary* summary, double misfit, Workspace* space) noexcept nogil:
+cdef Summary* with_full_rank(
+    const Summary* summary, double misfit, Workspace* space
+) noexcept nogil:
     """A triangular R in which each dependent term has a faint row of its own. NULL without memory.
 
     The row outweighs the term's noise, so that a solver without a rule for noise cannot use that.
