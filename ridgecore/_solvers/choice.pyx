@@ -119,4 +119,8 @@ cdef Solver solve_ridge(Problem* problem, Answer* answer, Workspace* space) noex
     cdef double condition = 1 if is_polynomial(summary) else 1 / sqrt(summary.head.rcond)
     if needs_extra_precision(summary):
         return solve_in_extra_precision(problem, problem, condition, answer, space)
+    cdef Solver solver = solve_by_rank(problem, answer, space)
+    if solver != Solver.NO_SOLVER or space.failed:
+        return solver
+    problem.farthest_move = 0  # The move along dependences may be what has cost the digits.
     return solve_by_rank(problem, answer, space)

@@ -26,6 +26,8 @@ cdef enum:
 
 # Far enough above the square of the threshold to cover the error of an estimated rcond.
 cdef double SURELY_FULL_RANK = 1e-22
+# Of the constant's row. A stiff R without lighter rows can be judged by its columns like any other.
+cdef double FAINT_ROW = 1e-7
 
 
 cdef double rank_threshold(const Summary* summary) noexcept nogil:
@@ -129,6 +131,16 @@ cdef PivotedQR factorise_in_units(
     return qr
 
 
+cdef bint has_faint_rows(const Summary* summary) noexcept nogil:
+    cdef Py_ssize_t i
+    if summary.head.form != Form.STIFF:
+        return False
+    for i in range(summary.factor.rows):
+        if summary.row_size[i] < FAINT_ROW * fabs(summary.factor.data[0]):
+            return True
+    return False
+
+
 cdef PivotedQR factorise_stiff(
     const Summary* summary, double* length, Matrix sides, Workspace* space
 ) noexcept nogil:
@@ -157,7 +169,7 @@ cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space
     cdef Matrix r = summary.factor
     cdef double* length = take_doubles(space, r.columns)
     cdef Py_ssize_t k
-    if summary.head.form == Form.STIFF:
+    if has_faint_rows(summary):
         return factorise_stiff(summary, length, sides, space)
     if not space.failed:
         for k in range(r.columns):
