@@ -35,7 +35,9 @@ cdef inline bint suits_dual(const Summary* summary) noexcept nogil:
     """Its condition test cannot see rows that are only rounding, which `remove_rounding` leaves."""
     if is_triangular(summary) or summary.factor.rows == summary.factor.columns:
         return False
-    return summary.head.rounding == 0 or summary.basis.terms.kind == Kind.LINEAR
+    if summary.basis.terms.kind == Kind.LINEAR:
+        return True
+    return summary.head.rounding == 0 and summary.head.form != Form.STIFF
 
 
 cdef inline bint is_polynomial(const Summary* summary) noexcept nogil:

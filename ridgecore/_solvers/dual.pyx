@@ -228,8 +228,6 @@ cdef bint solve_dual(Problem* problem, Answer* answer, Workspace* space) noexcep
     cdef bint is_minimum_norm = dual.ridge == 0
     if dual.r.rows == 0 or (is_minimum_norm and dual.r.rows * r.columns < FEW_ENTRIES):
         return False
-    if is_minimum_norm and r.rows == r.columns:  # Nothing may be undetermined.
-        return False
     cdef Mark mark = space.top
     cdef bint solved = solve_equations(&dual, answer, space)
     space.top = mark

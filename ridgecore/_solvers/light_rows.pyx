@@ -9,6 +9,7 @@ from ridgecore._solvers.problem cimport Intercept
 from ridgecore._solvers.solution cimport reach_of
 from ridgecore._solvers.status cimport Status
 from ridgecore._solvers.writer cimport write_failures
+from ridgecore._summary.rank cimport lightest_row
 from ridgecore._summary.record cimport Form, Summary, tail
 from ridgecore._summary.stiff cimport has_giant_weights, safe_size_for
 
@@ -20,11 +21,8 @@ cdef double BENT_ROW = 1e-6  # Of y. A z whose rounding is this large may meet a
 cdef double weakest_hold(const Problem* problem) noexcept nogil:
     """The size of the lightest row of R, together with the least that the penalty adds."""
     cdef const Summary* summary = problem.summary
-    cdef double weakest = fabs(summary.factor.data[0]), reach = 1
+    cdef double weakest = lightest_row(summary) * fabs(summary.factor.data[0]), reach = 1
     cdef Py_ssize_t i
-    if summary.head.form == Form.STIFF:
-        for i in range(summary.factor.rows):
-            weakest = min(weakest, summary.row_size[i])
     if problem.penalty.factors or problem.penalty.standardize:
         return weakest
     for i in range(summary.basis.terms.variables):

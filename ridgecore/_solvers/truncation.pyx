@@ -11,7 +11,7 @@ from ridgecore._numerics.double_double cimport over, to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, copy_basis
-from ridgecore._summary.rank cimport pivoted_qr, truncated_factor
+from ridgecore._summary.rank cimport lightest_row, pivoted_qr, truncated_factor
 from ridgecore._summary.record cimport (
     Head, design_width, store_rows, tail, target_width, view_summary,
 )
@@ -65,7 +65,7 @@ cdef void measure_noise(
         least = (floor if sample > LEAST_SAMPLE else max(floor, qr.noise)) * norm(shares, rank)
         noise[term] = qr.length[term] * max(SAMPLE_MARGIN * sample, least)
         if qr.is_stiff:  # The errors of heavy rows would hide the light ones.
-            noise[term] *= fabs(column(qr.upper, rank - 1)[rank - 1])
+            noise[term] *= SAMPLE_MARGIN * lightest_row(summary)
 
 
 cdef Truncation* describe_truncation(

@@ -24,6 +24,7 @@ cdef void cut_at(PivotedQR* qr, Py_ssize_t rank) noexcept nogil
 cdef PivotedQR factorise_in_units(
     Matrix columns, double* length, double noise, Matrix sides, Workspace* space
 ) noexcept nogil
+cdef double lightest_row(const Summary* summary) noexcept nogil
 cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil
 cdef double condition_of(const PivotedQR* qr, Workspace* space) noexcept nogil
 cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nogil

@@ -131,14 +131,14 @@ cdef PivotedQR factorise_in_units(
     return qr
 
 
-cdef bint has_faint_rows(const Summary* summary) noexcept nogil:
+cdef double lightest_row(const Summary* summary) noexcept nogil:
+    """The least size of a row of a stiff R, as a share of the constant's. 1 for any other R."""
+    cdef double share = 1
     cdef Py_ssize_t i
-    if summary.head.form != Form.STIFF:
-        return False
-    for i in range(summary.factor.rows):
-        if summary.row_size[i] < FAINT_ROW * fabs(summary.factor.data[0]):
-            return True
-    return False
+    if summary.head.form == Form.STIFF:
+        for i in range(summary.factor.rows):
+            share = min(share, summary.row_size[i] / fabs(summary.factor.data[0]))
+    return share
 
 
 cdef PivotedQR factorise_stiff(
@@ -169,7 +169,7 @@ cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space
     cdef Matrix r = summary.factor
     cdef double* length = take_doubles(space, r.columns)
     cdef Py_ssize_t k
-    if has_faint_rows(summary):
+    if lightest_row(summary) < FAINT_ROW:
         return factorise_stiff(summary, length, sides, space)
     if not space.failed:
         for k in range(r.columns):
