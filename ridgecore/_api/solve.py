@@ -30,12 +30,16 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
     return State(setup, summaries, solutions, alpha)
 
 
-def _warn_of_rank(which: str) -> None:
-    warn(
+def _warn_of_rank(which: str, summaries: Summaries) -> None:
+    message = (
         f"The data do not determine every coefficient of {which}, so those of minimum norm "
-        "were chosen. Use fewer terms, or a ridge penalty.",
-        RankWarning,
+        "were chosen. Use fewer terms, or a ridge penalty."
     )
+    if summaries.head("rounding").any():
+        message += " Some variables are constant or dependent but for the rounding of their dtype."
+        if summaries.epsilons().max() > np.finfo(float).eps:
+            message += " If every digit of float32 or float16 data counts, cast them to float64."
+    warn(message, RankWarning)
 
 
 def _report_batch(state: State) -> bool:
@@ -54,7 +58,7 @@ def _report_batch(state: State) -> bool:
             RuntimeWarning,
         )
     if deficient := np.count_nonzero(statuses == Status.RANK_DEFICIENT):
-        _warn_of_rank(f"{deficient} of {len(solutions)} fits (see status)")
+        _warn_of_rank(f"{deficient} of {len(solutions)} fits (see status)", state.summaries)
     return bool(deficient)
 
 
@@ -73,7 +77,7 @@ def report_status(state: State) -> bool:
             "or has a sample_weight of 0."
         )
     if status == Status.RANK_DEFICIENT:
-        _warn_of_rank("this fit")
+        _warn_of_rank("this fit", state.summaries)
     return status == Status.RANK_DEFICIENT
 
 

@@ -82,9 +82,14 @@ class Source:
 
     def summarise_folds(self, model: Model, cv: Any) -> list[Summaries]:
         """The summaries of all fits over each fold. `cv` is their number, labels or None."""
+        count = self.inputs.count
+        if cv is None and count < DEFAULT_FOLDS:
+            raise ValueError(
+                f"Choosing alpha for the lasso takes {DEFAULT_FOLDS} folds by default, but there "
+                f"are only {count} row(s). Pass a smaller cv, or a number as alpha."
+            )
         if cv is None or isinstance(cv, int):
             return self._summarise_dealt(model, cv or DEFAULT_FOLDS, turned=cv is None)
-        count = self.inputs.count
         labels, bounds, index, _, _ = group_rows(cv, count, "cv", True)
         folds = len(labels)
         _check_folds(folds, count)

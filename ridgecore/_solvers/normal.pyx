@@ -154,8 +154,10 @@ cdef double refine(const System* system, Py_ssize_t target, double* multiplier) 
 
 cdef bint needs_refinement(const System* system, Py_ssize_t target, double misfit) noexcept nogil:
     cdef const Summary* summary = system.problem.summary
+    cdef bint is_delicate
     if system.problem.is_probe:  # It has a target for each term, and no rss to get right.
-        return system.is_constrained and system.size <= GRADED_LIMIT
+        is_delicate = system.is_constrained or summary.head.rank != system.size
+        return is_delicate and system.size <= GRADED_LIMIT
     if system.is_constrained or summary.rotated_low:
         return True
     cdef double residual = hypot(misfit, tail(summary, target).residual)
