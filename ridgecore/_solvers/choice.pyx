@@ -44,6 +44,14 @@ cdef inline bint is_polynomial(const Summary* summary) noexcept nogil:
     return summary.basis.terms.kind == Kind.POLYNOMIAL
 
 
+cdef inline bint suits_normal(const Problem* problem) noexcept nogil:
+    """At extreme x, the pull of the penalty on a polynomial's undetermined terms underflows."""
+    cdef const Summary* summary = problem.summary
+    if is_polynomial(summary) and summary.head.rank < summary.factor.columns:
+        return problem.has_moderate_terms
+    return is_triangular(summary)
+
+
 cdef bint needs_extra_precision(const Summary* summary) noexcept nogil:
     """Powers cancel in polynomials and surfaces. A surface must be small and of full rank."""
     cdef const Terms* terms = summary.basis.terms
@@ -116,7 +124,7 @@ cdef Solver solve_ridge(Problem* problem, Answer* answer, Workspace* space) noex
 
     if not weigh_terms(problem, space):
         return Solver.NO_SOLVER
-    if is_triangular(summary) and solve_normal(problem, answer, space):
+    if suits_normal(problem) and solve_normal(problem, answer, space):
         return Solver.NORMAL
     cdef double condition = 1 if is_polynomial(summary) else 1 / sqrt(summary.head.rcond)
     if needs_extra_precision(summary):
