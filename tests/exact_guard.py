@@ -1,5 +1,7 @@
 """The guarded score, from the rows: their Gauss rule is exact, and rounded once to float64."""
 
+import itertools
+
 import numpy as np
 from flint import arb, arb_poly, ctx, fmpq, fmpq_poly
 
@@ -46,23 +48,32 @@ def core(cuts, masses, rows):
     return first, last
 
 
-def mean_variance(solution, degree):
-    """v of an `exact.Solution`."""
+def variance_and_swing(solution, top_degree):
+    """Of an `exact.Solution`, in a search that goes up to this degree."""
     x, weights = solution.x.ravel(), solution.weights * solution.repeats
-    count = min(degree, len(np.unique(x)) - 1)
+    count = min(top_degree, len(np.unique(x)) - 1)
     if len(x) > len(solution.y) or count == 0:
-        return 0.0
+        return 0.0, 0.0
     cuts, masses = gauss_rule(x, weights, count)
     first, last = core(cuts, masses[1:-1], solution.n_samples)
     mean = weights.sum() / solution.n_samples
     lightest = min(mean, masses[0], masses[-1], *(masses[1:-2] + masses[2:-1]))
     new_weight = lightest * max(lightest / mean, 1 / solution.n_samples)
-    low, high = cuts[first:last, None], cuts[first + 1 : last + 1, None]
-    shares = (high - low)[:, 0] / (cuts[last] - cuts[first]) * new_weight
-    probes = ((1 - PROBES) * low + PROBES * high)[shares > 0]
-    return shares[shares > 0] @ solution.leverage(probes.ravel()).reshape(-1, 4).mean(axis=1)
+    intervals = [(a, b) for a, b in itertools.pairwise(cuts[first : last + 1]) if a < b]
+    variance = swing = 0.0
+    for low, high in intervals:
+        share = (high - low) / (cuts[last] - cuts[first]) * new_weight
+        probes = (1 - PROBES) * low + PROBES * high
+        chord = np.column_stack([1 - PROBES, PROBES]) @ solution.predict([low, high])
+        variance += share * solution.leverage(probes).mean()
+        swing += share / mean * np.mean((solution.predict(probes) - chord) ** 2)
+    return variance, swing
 
 
-def score(solution, degree):
+def score(solution, top_degree):
     distrust = min(solution.dof / (solution.dof - 1), 1e4) if solution.dof > 1 else 1e4
-    return solution.gcv * distrust * (1 + mean_variance(solution, degree))
+    base = solution.gcv * distrust
+    if base == np.inf:
+        return base
+    variance, swing = variance_and_swing(solution, top_degree)
+    return base + np.fmin(base * variance, swing / 4)

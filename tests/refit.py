@@ -53,7 +53,8 @@ def _first_fold(round_number):
     return (mixed >> 32) * 5 >> 32
 
 
-def score(x, y, degree, alpha, cv=None, **options):
+def score(x, y, degree, alpha, cv=None, top_degree=0, **options):
+    """`top_degree` is the highest of a search over degrees."""
     rows = np.arange(len(y))
     if cv is None and not options.get("l1_ratio"):
         cv = "guarded"
@@ -64,7 +65,7 @@ def score(x, y, degree, alpha, cv=None, **options):
     if cv == "gcv":
         return whole.gcv
     if cv == "guarded":
-        return exact_guard.score(whole, degree)
+        return exact_guard.score(whole, max(degree, top_degree))
     if options.pop("standardize", False):
         options["factors"] = whole.plain_factors
     errors, weights = fold_errors(x, y, degree, alpha, rows, **options)

@@ -10,15 +10,17 @@ from libc.stdint cimport int64_t
 from ridgecore._bindings.buffers cimport address, doubles, first_matrix, require
 from ridgecore._bindings.loop cimport Fits, Step, Turn, fits_of, for_each_fit
 from ridgecore._bindings.records cimport Regulariser
+from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport dot, nth_matrix
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Intercept, Penalty, Problem
 from ridgecore._solvers.scores cimport (
-    UNREACHED, curve_variance, find_components, gcv_score, nested_gcv_score, residual_dof,
+    UNREACHED, Probes, find_components, gcv_score, guarded_score, nested_gcv_score,
+    nested_guarded_score,
 )
-from ridgecore._solvers.spacing cimport PROBES, fill_probe_terms
+from ridgecore._solvers.spacing cimport PROBES, ProbeTerms, fill_probe_terms
 from ridgecore._solvers.spectrum cimport find_spectrum
 from ridgecore._summary.record cimport Summary, has_rows, tail
 from ridgecore._summary.records cimport summary_of
@@ -70,20 +72,35 @@ cdef Outcome gcv_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
+cdef Probes first_probes(Summaries summaries, Py_ssize_t designs, reach, bulges) except *:
+    """Both have a leading axis of designs, and then one of components."""
+    cdef Py_ssize_t stride = summaries.stride, count = bulges.shape[2]
+    require(count == 0 or summaries.model.variables == 1, "polynomials")
+    require(count <= PROBES * (MAX_DEGREE + 1), "the probes of one degree")
+    cdef double* data = <double*>doubles(bulges, designs * count * stride)
+    return Probes(
+        reach=doubles(reach, designs * stride),
+        bulges=Matrix(data=data, rows=count, columns=stride, stride=count),
+    )
+
+
 cdef struct Guarding:
-    Scoring scoring  # Writes the dof.
-    const double* reach  # For each component of each fit.
-    double* variances
+    Scoring scoring
+    const int64_t* design  # By fit.
+    Probes first
 
 
-cdef Outcome guard_step(const Turn* turn, Summary* summary) noexcept nogil:
+cdef Outcome guarded_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const Guarding* task = <const Guarding*>turn.context
     cdef const Components* y = task.scoring.components + turn.item
-    cdef const double* reach = task.reach + turn.item * y.u.columns
-    cdef Py_ssize_t at
+    cdef Py_ssize_t design = task.design[turn.item], at
+    cdef Probes probes = Probes(
+        reach=task.first.reach + design * y.u.columns, bulges=nth_matrix(task.first.bulges, design)
+    )
     for at in range(turn.item * task.scoring.count, (turn.item + 1) * task.scoring.count):
-        task.scoring.out[at] = residual_dof(y, task.scoring.alphas[at])
-        task.variances[at] = curve_variance(y, reach, task.scoring.alphas[at])
+        task.scoring.out[at] = NAN
+        if has_rows(summary):
+            task.scoring.out[at] = guarded_score(summary, y, probes, task.scoring.alphas[at])
     return Outcome.DONE
 
 
@@ -151,16 +168,17 @@ cdef class Spectrum:
         out[self.failed] = NAN
         return out
 
-    def dofs_and_variances(self, alphas, reach, pool):
-        """Likewise. `reach` is what each component of each fit adds to the variance at alpha 0."""
-        dofs, variances = np.empty(alphas.shape), np.empty(alphas.shape)
+    def guarded_scores(self, alphas, reach, bulges, pool):
+        """Likewise, given the fields of each design's `Probes`."""
+        out = np.empty(alphas.shape)
         cdef Guarding task = Guarding(
-            scoring=self.scoring(alphas, dofs),
-            reach=doubles(reach, self.p.size),
-            variances=<double*>address(variances),
+            scoring=self.scoring(alphas, out),
+            design=<int64_t*>address(self.of_fit),
+            first=first_probes(self.summaries, len(self.designs), reach, bulges),
         )
-        self.for_each_alpha(guard_step, &task, task.scoring.count, pool)
-        return dofs, variances
+        self.for_each_alpha(guarded_step, &task, task.scoring.count, pool)
+        out[self.failed] = NAN
+        return out
 
     def ends(self):
         """Each fit's least and greatest singular value that a penalty acts on; 1 if it has none."""
@@ -183,23 +201,40 @@ cdef class Spectrum:
         return out
 
 
+cdef Summary nested_summary(Summaries summaries, sizes) except *:
+    require(len(summaries) == 1, "a single fit")
+    require(0 < min(sizes) <= max(sizes) <= summaries.stride, "terms that were summarised")
+    return summary_of(&summaries.records, 0, 1)
+
+
 def nested_gcv_scores(Summaries summaries not None, sizes, double unit):
     """Of a single fit of full rank, for each number of its leading terms."""
-    require(len(summaries) == 1, "a single fit")
-    cdef Summary summary = summary_of(&summaries.records, 0, 1)
-    require(min(sizes) > 0, "some terms")
+    cdef Summary summary = nested_summary(summaries, sizes)
     return np.array([nested_gcv_score(&summary, size, unit) for size in sizes])
 
 
+def nested_guarded_scores(Summaries summaries not None, sizes, double unit, reach, bulges):
+    """Likewise, given the fields of its `Probes`."""
+    cdef Summary summary = nested_summary(summaries, sizes)
+    cdef Probes probes = first_probes(summaries, 1, reach, bulges)
+    return np.array([nested_guarded_score(&summary, probes, size, unit) for size in sizes])
+
+
 cdef Outcome probe_step(const Turn* turn, Summary* summary) noexcept nogil:
-    fill_probe_terms(summary, nth_matrix((<Matrix*>turn.context)[0], turn.item), turn.space)
+    cdef const ProbeTerms* first = <const ProbeTerms*>turn.context
+    cdef ProbeTerms out = ProbeTerms(
+        values=nth_matrix(first.values, turn.item), bulges=nth_matrix(first.bulges, turn.item)
+    )
+    fill_probe_terms(summary, out, turn.space)
     return Outcome.DONE
 
 
 def probe_terms(Summaries summaries not None, listed, pool):
-    """For each listed polynomial, a row of weighted working terms for each probe."""
-    require(summaries.model.variables == 1, "polynomials")
-    out = np.zeros((len(listed), PROBES * summaries.model.size, summaries.model.size))
-    cdef Matrix first = first_matrix(out)
+    """The fields of `ProbeTerms`, by listed fit, probe and term. Only polynomials have probes."""
+    cdef Py_ssize_t size = summaries.model.size
+    if summaries.model.variables > 1:
+        return np.zeros((2, len(listed), 0, size))
+    out = np.zeros((2, len(listed), PROBES * size, size))
+    cdef ProbeTerms first = ProbeTerms(values=first_matrix(out[0]), bulges=first_matrix(out[1]))
     for_each_fit(probe_step, &first, fits_of(summaries, listed, 10), pool)
     return out

@@ -28,7 +28,7 @@ from ridgecore._selection.candidates import (
     first_candidates,
     refinements,
 )
-from ridgecore._selection.guarded import guarded, plain_guard
+from ridgecore._selection.guarded import guarded, nested_guarded
 from ridgecore._selection.scores import (
     Scorer,
     complements,
@@ -159,7 +159,7 @@ class Chunk:
             self.training = complements(self.folds, range(len(self.folds)), self.setup.pool)
             self.counted = counted_folds(self.folds, self.training)
         self.spectra: dict[int, Spectrum] = {}
-        self.scorers = [self._scorer(degree) for degree in searcher.degrees]
+        self.scorers = self._scorers()
 
     def _spectrum(self, degree: int) -> Spectrum:
         if degree not in self.spectra:
@@ -168,10 +168,14 @@ class Chunk:
             self.spectra[degree] = Spectrum(summaries, regulariser, self.unit, self.setup.pool)
         return self.spectra[degree]
 
+    def _scorers(self) -> list[Scorer]:
+        degrees = self.searcher.degrees
+        if self.searcher.search.method == "guarded":
+            return guarded([self._spectrum(degree) for degree in degrees], self.setup)
+        return [self._scorer(degree) for degree in degrees]
+
     def _scorer(self, degree: int) -> Scorer:
         searcher, setup, method = self.searcher, self.setup, self.searcher.search.method
-        if method == "guarded":
-            return guarded(self._spectrum(degree), setup)
         if method == "gcv":
             return generalised(self._spectrum(degree), setup.pool)
         if method == "loo":
@@ -257,9 +261,10 @@ class Searcher:
     def _score_nested(self) -> Trials:
         setup, total = self.setup, self.total
         sizes = [model_for(setup.variables.width, degree).size for degree in self.degrees]
-        scores = nested_gcv_scores(total, sizes, self.unit.item())
         if self.search.method == "guarded":
-            scores *= [plain_guard(self.lowered(total, degree), setup) for degree in self.degrees]
+            scores = nested_guarded(total, sizes, self.unit.item(), setup)
+        else:
+            scores = nested_gcv_scores(total, sizes, self.unit.item())
         return Trials(np.zeros((1, 1)), scores.reshape(1, -1, 1), scores.reshape(1, -1, 1, 1))
 
     def _score_chunk(self, fits: Integers) -> Trials:

@@ -19,12 +19,22 @@ cdef struct Components:
     double least_dof
 
 
+# What the components of a polynomial do between the rows, without a penalty.
+cdef struct Probes:
+    const double* reach  # What each adds to the mean variance, in units of σ².
+    Matrix bulges  # A column for each, and a row for each probe: none with several variables.
+
+
 cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil
 cdef double least_singular_value(const Components* y) noexcept nogil
 cdef double gcv_score(const Summary* summary, const Components* y, double alpha) noexcept nogil
-cdef double residual_dof(const Components* y, double alpha) noexcept nogil
-cdef double curve_variance(const Components* y, const double* reach, double alpha) noexcept nogil
+cdef double guarded_score(
+    const Summary* summary, const Components* y, Probes probes, double alpha
+) noexcept nogil
 cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil
+cdef double nested_guarded_score(
+    const Summary* summary, Probes probes, Py_ssize_t size, double unit
+) noexcept nogil
 cdef void held_out_errors(
     const Summary* fold, Matrix fitted, double shift, double unit, double* out, Workspace* space
 ) noexcept nogil

@@ -4,12 +4,21 @@ Ridge leaves the share g = alpha / (s² + alpha) of each component p of y unexpl
 units of `unit` squared, which keeps them within float64 for y of any size.
 """
 
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, isfinite, isnan
 
+from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport add_scaled, column, dot, long_dot, part
+from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, long_dot, part, vector
 from ridgecore._numerics.workspace cimport take_doubles
+from ridgecore._solvers.spacing cimport PROBES
 from ridgecore._summary.record cimport tail
+
+
+# dof / (dof − 1) stops here, so that such candidates can still be ranked, and exact data fitted.
+cdef double MOST_DISTRUST = 1e4
+# Of a curve's squared distance from its chords, the share that may be error: the true curve bends
+# too. bench/trust.py gives much the same from 0.1 to 0.3.
+cdef double SWING_SHARE = 0.25
 
 
 cdef void write_target(
@@ -55,52 +64,99 @@ cdef double least_singular_value(const Components* y) noexcept nogil:
     return least
 
 
-cdef double gcv_score(const Summary* summary, const Components* y, double alpha) noexcept nogil:
+cdef inline double gcv_of(const Summary* summary, double rss, double dof) noexcept nogil:
     """The mean squared residual over (dof / n)²."""
-    cdef double multiple = alpha, dof = y.least_dof, least, share
+    cdef double inflation = summary.head.count / dof
+    return rss / summary.head.weight * inflation * inflation if dof > 0 else INFINITY
+
+
+cdef struct Residual:
+    double gcv
+    double dof
+
+
+cdef inline Residual residual_at(
+    const Summary* summary, const Components* y, double alpha
+) noexcept nogil:
+    cdef double multiple = alpha, dof = y.least_dof, rss = y.least_rss, least, g
+    cdef bint interpolates = y.least_dof == 0 and alpha > 0
     cdef Py_ssize_t j
     # For interpolated rows any multiple of g gives the same score, and this one cannot underflow.
-    if y.least_dof == 0 and alpha > 0:
+    if interpolates:
         least = least_singular_value(y)
         multiple = least * least + alpha
     for j in range(y.u.columns):
-        dof += over_stiffness(multiple, y.s[j], alpha)
-    if not dof > 0:
-        return INFINITY
-    cdef double total = y.least_rss / (dof * dof)
-    for j in range(y.u.columns):
-        share = over_stiffness(multiple, y.s[j], alpha) / dof * y.p[j]
-        total += share * share
-    return total * (summary.head.count * summary.head.count / summary.head.weight)
+        g = over_stiffness(multiple, y.s[j], alpha)
+        dof += g
+        rss += (g * y.p[j]) * (g * y.p[j])
+    return Residual(
+        gcv=gcv_of(summary, rss, dof), dof=dof * (alpha / multiple) if interpolates else dof
+    )
 
 
-cdef double residual_dof(const Components* y, double alpha) noexcept nogil:
-    cdef double dof = y.least_dof
+cdef double gcv_score(const Summary* summary, const Components* y, double alpha) noexcept nogil:
+    return residual_at(summary, y, alpha).gcv
+
+
+cdef inline double distrust(double dof) noexcept nogil:
+    return min(dof / (dof - 1), MOST_DISTRUST) if dof > 1 else MOST_DISTRUST
+
+
+cdef double guard(
+    const Summary* summary, double base, double variance, Matrix bulges, const double* curve
+) noexcept nogil:
+    """The score of a curve with these components. NaN if its variance is."""
+    cdef double bulge[PROBES * (MAX_DEGREE + 1)]
     cdef Py_ssize_t j
-    for j in range(y.u.columns):
-        dof += over_stiffness(alpha, y.s[j], alpha)
-    return dof
+    clear(vector(bulge, bulges.rows))
+    for j in range(bulges.columns):
+        add_scaled(bulge, curve[j], column(bulges, j), bulges.rows)
+    cdef double swing = long_dot(bulge, bulge, bulges.rows) / summary.head.weight
+    swing *= SWING_SHARE * summary.head.count
+    return base + (swing if swing < base * variance else base * variance)
 
 
-cdef double curve_variance(const Components* y, const double* reach, double alpha) noexcept nogil:
-    """In units of σ². `reach` is what each component adds to it without a penalty."""
-    cdef double total = 0, kept
+cdef double guarded_score(
+    const Summary* summary, const Components* y, Probes probes, double alpha
+) noexcept nogil:
+    cdef double curve[MAX_DEGREE + 1]
+    cdef Residual residual = residual_at(summary, y, alpha)
+    cdef double score = residual.gcv * distrust(residual.dof), variance = 0, kept
     cdef Py_ssize_t j
+    if probes.bulges.rows == 0 or not isfinite(score):
+        return score
     for j in range(y.u.columns):
         kept = over_stiffness(y.s[j] * y.s[j], y.s[j], alpha) if y.s[j] < UNPENALISED else 1
-        total += kept * kept * reach[j]
-    return total
+        variance += kept * kept * probes.reach[j]
+        curve[j] = kept * y.p[j]
+    return guard(summary, score, variance, probes.bulges, curve)
 
 
 cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil:
     """For the leading terms of a fit of full rank, without a penalty. That needs no spectrum."""
     cdef double share = tail(summary, 0).residual / unit, rss = share * share
-    cdef double count = summary.head.count, dof = count - size
     cdef Py_ssize_t k
     for k in range(summary.factor.rows - 1, size - 1, -1):
         share = summary.rotated.data[k] / unit
         rss += share * share
-    return rss * (count / dof) * (count / dof) / summary.head.weight if dof > 0 else INFINITY
+    return gcv_of(summary, rss, summary.head.count - size)
+
+
+cdef double nested_guarded_score(
+    const Summary* summary, Probes probes, Py_ssize_t size, double unit
+) noexcept nogil:
+    """Likewise. The components are the entries of Qᵀy."""
+    cdef double curve[MAX_DEGREE + 1]
+    cdef double score = nested_gcv_score(summary, size, unit) * distrust(summary.head.count - size)
+    cdef double variance = 0
+    cdef Py_ssize_t k
+    if probes.bulges.rows == 0 or not isfinite(score):
+        return score
+    for k in range(size):
+        variance += probes.reach[k]
+        curve[k] = summary.rotated.data[k] / unit
+    probes.bulges.columns = size
+    return guard(summary, score, variance, probes.bulges, curve)
 
 
 cdef void held_out_errors(

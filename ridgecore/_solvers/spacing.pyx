@@ -6,7 +6,8 @@ is the run of intervals that holds all rows but strays, and the probes average o
 
 from libc.math cimport INFINITY, fmin, sqrt
 
-from ridgecore._numerics.dense cimport column, part
+from ridgecore._numerics.dense cimport column
+from ridgecore._numerics.workspace cimport take_matrix
 from ridgecore._summary.basis cimport evaluate_terms
 from ridgecore._summary.quadrature cimport Quadrature, gauss_rule, weight_near
 
@@ -94,39 +95,53 @@ cdef double new_row_weight(const Summary* summary, Quadrature rule) noexcept nog
     return lightest * max(lightest / mean, 1 / summary.head.count)
 
 
-cdef void fill_interval(
-    const Summary* summary, double low, double high, double weight, Matrix out
+cdef inline double along(Py_ssize_t probe) noexcept nogil:
+    return (probe + 0.5) / PROBES
+
+
+cdef void evaluate_interval(
+    const Summary* summary, double low, double high, Matrix terms
 ) noexcept nogil:
-    cdef double x[PROBES]
-    cdef double root = sqrt(weight / PROBES), along
+    """At the probes, and then at both ends."""
+    cdef double x[PROBES + 2]
+    cdef Py_ssize_t j
+    for j in range(PROBES):
+        x[j] = (1 - along(j)) * low + along(j) * high
+    x[PROBES] = low
+    x[PROBES + 1] = high
+    evaluate_terms(&summary.basis, x, terms)
+
+
+cdef void write_interval(
+    Matrix terms, double weight, Py_ssize_t first, ProbeTerms out
+) noexcept nogil:
+    cdef const double* low = column(terms, PROBES)
+    cdef const double* high = column(terms, PROBES + 1)
+    cdef double root = sqrt(weight / PROBES), chord
     cdef Py_ssize_t j, k
     for j in range(PROBES):
-        along = (j + 0.5) / PROBES
-        x[j] = (1 - along) * low + along * high
-    evaluate_terms(&summary.basis, x, out)
-    for j in range(PROBES):
-        for k in range(out.rows):
-            column(out, j)[k] *= root
+        for k in range(terms.rows):
+            chord = (1 - along(j)) * low[k] + along(j) * high[k]
+            column(out.values, first + j)[k] = root * column(terms, j)[k]
+            column(out.bulges, first + j)[k] = root * (column(terms, j)[k] - chord)
 
 
-cdef void fill_probe_terms(const Summary* summary, Matrix out, Workspace* space) noexcept nogil:
-    """A column of terms for each probe, times the root of its share and of a new row's weight.
-
-    `out` starts as zeros.
-    """
+cdef void fill_probe_terms(const Summary* summary, ProbeTerms out, Workspace* space) noexcept nogil:
+    """`out` starts as zeros."""
     if summary.factor.rows < 2:
         return
     cdef Quadrature rule = gauss_rule(summary, space)
+    cdef Matrix terms = take_matrix(space, out.values.rows, PROBES + 2)
     if space.failed:
         return
     cdef Run core = find_core(summary, rule)
     cdef double weight = new_row_weight(summary, rule)
-    cdef double whole = half_length(summary, rule, core), length
+    cdef double whole = half_length(summary, rule, core), length, low, high
     cdef Py_ssize_t cut
     for cut in range(core.first, core.last):
         length = half_length(summary, rule, Run(cut, cut + 1))
         if length > 0:
-            fill_interval(
-                summary, cut_at(summary, rule, cut), cut_at(summary, rule, cut + 1),
-                weight * (length / whole), part(out, 0, out.rows, cut * PROBES, PROBES),
-            )
+            low = cut_at(summary, rule, cut)
+            high = cut_at(summary, rule, cut + 1)
+            evaluate_interval(summary, low, high, terms)
+            write_interval(terms, weight * (length / whole), cut * PROBES, out)

@@ -1,5 +1,6 @@
 """Searches for alpha and the degree: their scores, their choices and their record."""
 
+import functools
 import pickle
 
 import exact
@@ -132,7 +133,8 @@ def test_unsorted_grids_keep_their_order_and_give_the_best_fit(cv):
     degrees = [4, 0, 6, 2, 4]
     fit = rc.fit_polynomial(x, y, rc.Grid(degrees), rc.Grid(ALPHAS), cv=cv)
     found = fit.selection
-    expected = np.array([[refit.score(x, y, d, a, cv) for a in ALPHAS] for d in degrees])
+    score = functools.partial(refit.score, x, y, cv=cv, top_degree=max(degrees))
+    expected = np.array([[score(d, a) for a in ALPHAS] for d in degrees])
     assert (found.degrees.tolist(), found.alphas.tolist()) == (degrees, ALPHAS)
     np.testing.assert_allclose(found.scores, expected, rtol=1e-8)
     row, column = np.unravel_index(expected.argmin(), expected.shape)

@@ -32,6 +32,22 @@ def test_the_choice_is_seldom_far_from_the_best_curve(law, rows, most):
     assert curves.degree_failures() <= most
 
 
+@pytest.mark.parametrize(
+    ("law", "rows", "curve", "most"),
+    [("normal", 50, "growth", 0.03), ("lognormal", 200, "wave", 0.12)],
+)
+def test_the_variance_in_a_gap_does_not_flatten_a_clear_signal(law, rows, curve, most):
+    assert trust.Curves(np.random.default_rng(0), law, rows, curve, 0.05).auto_failures(12) <= most
+
+
+@pytest.mark.parametrize(("degree", "alpha"), [(5, "auto"), (rc.Grid(range(6)), 0)])
+def test_a_true_bend_across_a_gap_is_not_taken_for_error(degree, alpha):
+    rng = np.random.default_rng(0)
+    x, between = np.append(rng.random(30), 3 + rng.random(30)), np.linspace(1, 3)
+    fit = rc.fit_polynomial(x, (x - 2) ** 2 + rng.normal(0, 1e-6, 60), degree, alpha)
+    assert np.abs(fit.predict(between) - (between - 2) ** 2).max() < 1e-4
+
+
 def test_the_choice_is_seldom_far_from_the_best_when_columns_nearly_match_rows():
     assert trust.linear_failures(np.random.default_rng(0), noise=1) <= 0.03
 
@@ -80,7 +96,9 @@ def test_a_few_giant_weights_do_not_count_as_variance(heavy, degree):
 def test_guarded_scores_of_degrees_are_exact_in_any_order_of_rows(kind, weights):
     x, y = samples.curve(kind, 16)
     w = samples.weights(weights, 16)
-    expected = [refit.score(x, y, degree, 0.0, sample_weight=w) for degree in range(5)]
+    expected = [
+        refit.score(x, y, degree, 0.0, top_degree=4, sample_weight=w) for degree in range(5)
+    ]
     for order in (np.arange(16), np.argsort(x)):
         weight = None if w is None else w[order]
         fit = rc.fit_polynomial(x[order], y[order], rc.Grid(range(5)), sample_weight=weight)
