@@ -21,7 +21,7 @@ from ridgecore._results.fit import Fit
 from ridgecore._results.state import Setup
 from ridgecore._results.statistics import representable
 from ridgecore._results.total import Chunk, Total, add, summarise_chunk
-from ridgecore._selection.search import FROM_SUMMARY, plan_search
+from ridgecore._selection.plan import FROM_SUMMARY, plan_search
 
 
 class Accumulator:

@@ -13,7 +13,7 @@ from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._inputs.dask import Blocks, task
 from ridgecore._inputs.variables import Kind
 from ridgecore._results.total import Chunk, Total, add, summarise_chunk
-from ridgecore._selection.search import FROM_SUMMARY
+from ridgecore._selection.plan import FROM_SUMMARY
 
 _FAN_IN = 8
 

@@ -28,7 +28,7 @@ from ridgecore._results.errors import Status
 from ridgecore._results.fit import Fit
 from ridgecore._results.selection import Grid
 from ridgecore._results.state import Setup, State
-from ridgecore._selection.search import plan_search
+from ridgecore._selection.plan import plan_search
 
 Alpha = ArrayLike | Grid | Literal["auto"]
 Folds = ArrayLike | Literal["guarded", "gcv", "loo"] | None

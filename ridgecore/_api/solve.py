@@ -15,7 +15,9 @@ from ridgecore._kernels.limits import REFINED_ROWS
 from ridgecore._results.errors import FAILURES, GridEdgeWarning, RankWarning, Status, warn
 from ridgecore._results.fit import Fit
 from ridgecore._results.state import Setup, State, check_finished, check_in_range
-from ridgecore._selection.search import Search, Searcher, chosen, open_edges
+from ridgecore._selection.choice import chosen, open_edges
+from ridgecore._selection.plan import Search
+from ridgecore._selection.search import Searcher
 
 
 def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:

@@ -21,8 +21,8 @@ _LEAST_GAIN = 1e-6  # Of the score over the last step. Under this the fit has st
 
 
 def log_spaced(low: Floats, high: Floats, count: int) -> Floats:
-    low, high = (np.log(np.clip(end, 1 / _ALPHA_RANGE, _ALPHA_RANGE)) for end in (low, high))
-    return np.asarray(np.exp(low[:, None] + (high - low)[:, None] * np.linspace(0, 1, count)))
+    low, high = np.log(np.array([low, high]).clip(1 / _ALPHA_RANGE, _ALPHA_RANGE))[:, :, None]
+    return np.asarray(np.exp(low + (high - low) * (np.arange(count) / (count - 1))))
 
 
 def ceiling_of(total: Summaries, setup: Setup) -> Floats:

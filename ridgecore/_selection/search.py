@@ -1,8 +1,6 @@
 """Choose alpha and the degree: score every candidate from the summaries, and keep the best."""
 
-import operator
 from functools import partial
-from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +10,9 @@ from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.spectrum import Spectrum, nested_gcv_scores
-from ridgecore._inputs.layout import Layout
-from ridgecore._inputs.penalty import Penalty, check_alpha, non_negative
 from ridgecore._inputs.source import Source
-from ridgecore._inputs.terms import check_degree, model_for
-from ridgecore._kernels.limits import MAX_DEGREE
-from ridgecore._results.selection import CeilingGrid, ClosedGrid, Grid, Method, Record
+from ridgecore._inputs.terms import model_for
+from ridgecore._results.selection import Method, Record
 from ridgecore._results.state import Setup
 from ridgecore._selection.candidates import (
     FIRST_CANDIDATES,
@@ -29,6 +24,7 @@ from ridgecore._selection.candidates import (
     refinements,
 )
 from ridgecore._selection.guarded import guarded, nested_guarded
+from ridgecore._selection.plan import FROM_SUMMARY, Search
 from ridgecore._selection.scores import (
     Scorer,
     complements,
@@ -37,76 +33,9 @@ from ridgecore._selection.scores import (
     k_fold,
     leaving_one_out,
 )
+from ridgecore._selection.trials import Trials
 
-FROM_SUMMARY = ("guarded", "gcv")  # The methods that need no rows.
-_ROUNDING = 1e-28  # Scores under this share of the mean of y² are all the same: zero.
 _CHUNK_VALUES = 1 << 21  # Fits are searched in chunks whose arrays hold about this many values.
-
-
-class Search(NamedTuple):
-    degrees: tuple[int, ...]
-    alphas: Floats | None  # None is "auto".
-    by_degree: bool
-    by_alpha: bool
-    method: Method
-    folds: Any  # Their number, a label per row, or None for the default ones.
-    closed: bool
-    relative: bool
-
-
-def _check_cv(cv: Any, penalty: Penalty) -> tuple[Method, Any]:
-    if cv is None:
-        return "folds" if penalty.l1_ratio > 0 else "guarded", None
-    if isinstance(cv, str) and cv in (*FROM_SUMMARY, "loo"):
-        if penalty.l1_ratio > 0:
-            raise ValueError(f"cv={cv!r} holds only for ridge. Pass a number of folds, or labels.")
-        return cast(Method, str(cv)), None
-    if isinstance(cv, int | np.integer) and not isinstance(cv, bool):
-        if cv < 2:
-            raise ValueError(f"cv must be at least 2 folds, not {cv}.")
-        return "folds", operator.index(cv)
-    if isinstance(cv, str) or not hasattr(cv, "__len__"):
-        error = ValueError if isinstance(cv, str) else TypeError
-        raise error(
-            f'cv must be "guarded", "gcv", "loo", a number of folds or a label per row, not {cv!r}.'
-        )
-    return "folds", cv
-
-
-def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | None:
-    """None if there is nothing to choose."""
-    by_degree, by_alpha = isinstance(degree, Grid), isinstance(alpha, Grid | str)
-    if not (by_degree or by_alpha):
-        if cv is not None:
-            raise ValueError('cv needs something to choose: alpha="auto", or a Grid of candidates.')
-        return None
-    alphas = None
-    if isinstance(alpha, Grid):
-        alphas = non_negative(alpha.values, "alpha")
-        if alphas.ndim != 1:
-            raise ValueError(f"A Grid for alpha must be one-dimensional, not {alphas.shape}.")
-    elif not isinstance(alpha, str):
-        alphas = np.atleast_1d(check_alpha(alpha, Layout()))
-    elif alpha != "auto":
-        raise ValueError(f'alpha must be a number, a Grid or "auto", not {alpha!r}.')
-    degrees = tuple(map(check_degree, degree.values if by_degree else [degree]))
-    return Search(
-        degrees,
-        alphas,
-        by_degree,
-        by_alpha,
-        *_check_cv(cv, penalty),
-        isinstance(alpha, ClosedGrid),
-        isinstance(alpha, CeilingGrid),
-    )
-
-
-def _best(scores: Floats) -> Integers:
-    """The flat position of each fit's best. Ties go to the lower degree and the larger alpha."""
-    fits, degrees, alphas = scores.shape
-    ranked = np.where(np.isnan(scores), np.inf, np.maximum(scores, _ROUNDING))[:, :, ::-1]
-    degree, alpha = np.divmod(ranked.reshape(fits, degrees * alphas).argmin(axis=1), alphas)
-    return np.asarray(degree * alphas + (alphas - 1 - alpha))
 
 
 def _why_undecided(scores: Floats, method: Method) -> str:
@@ -121,30 +50,6 @@ def _why_undecided(scores: Floats, method: Method) -> str:
     )
 
 
-class Trials(NamedTuple):
-    """Ascending candidates and their scores, with a leading axis of fits."""
-
-    alphas: Floats
-    scores: Floats  # (fits, degrees, alphas)
-    by_fold: Floats  # With a last axis of folds.
-
-    def take(self, fits: Any) -> "Trials":
-        return Trials(*(each[fits] for each in self))
-
-    def joined(self, more: "Trials", places: Integers | None = None) -> "Trials":
-        """Both in one order, of which each fit keeps these places."""
-        alphas = np.concatenate([self.alphas, more.alphas], axis=1)
-        order = np.argsort(alphas, axis=1)
-        order = order if places is None else np.take_along_axis(order, places, axis=1)
-        scores = np.concatenate([self.scores, more.scores], axis=2)
-        by_fold = np.concatenate([self.by_fold, more.by_fold], axis=2)
-        return Trials(
-            np.take_along_axis(alphas, order, axis=1),
-            np.take_along_axis(scores, order[:, None], axis=2),
-            np.take_along_axis(by_fold, order[:, None, :, None], axis=2),
-        )
-
-
 class Chunk:
     """Some fits of a search, ready to score any alphas at each degree."""
 
@@ -154,7 +59,6 @@ class Chunk:
         whole, parts = len(fits) == len(searcher.total), [searcher.total, *searcher.folds]
         self.total, *self.folds = (each if whole else each.take(fits) for each in parts)
         self.training: list[Summaries] = []
-        self.counted = np.ones((len(fits), 1), bool)
         if self.folds:
             self.training = complements(self.folds, range(len(self.folds)), self.setup.pool)
             self.counted = counted_folds(self.folds, self.training)
@@ -187,11 +91,13 @@ class Chunk:
 
     def score(self, alphas: Floats) -> Trials:
         by_fold = np.stack([score(alphas) for score in self.scorers], axis=1)
+        if not self.folds:
+            return Trials(alphas, by_fold[..., 0], by_fold)
         counted = self.counted[:, None, None]
         return Trials(alphas, np.where(counted, by_fold, 0).sum(-1) / counted.sum(-1), by_fold)
 
     def _directions(self, trials: Trials) -> Integers:
-        degree, alpha = np.divmod(_best(trials.scores), FIRST_CANDIDATES)
+        degree, alpha = np.divmod(trials.best(), FIRST_CANDIDATES)
         scores = trials.scores[np.arange(len(degree)), degree]
         return directions(trials.alphas, scores, alpha, self.setup)
 
@@ -201,7 +107,8 @@ class Chunk:
         A fit stays where it is if those beyond cannot be solved.
         """
         chunk, moving = self, np.arange(len(self.fits))
-        while (direction := self._directions(trials.take(moving))).any():
+        direction = self._directions(trials)
+        while direction.any():
             moving, direction = moving[direction != 0], direction[direction != 0]
             if len(moving) < len(chunk.fits):
                 chunk = Chunk(self.searcher, self.fits[moving])
@@ -212,6 +119,7 @@ class Chunk:
             moving = moving[solved]
             for old, new in zip(trials, moved, strict=True):
                 old[moving] = new
+            direction = self._directions(moved)
 
     def score_automatically(self) -> Trials:
         spectrum = partial(self._spectrum, self.searcher.degrees[-1])
@@ -219,7 +127,7 @@ class Chunk:
         trials = self.score(alphas)
         trials.scores[failed] = np.nan
         self._follow_best(trials)
-        best = _best(trials.scores) % FIRST_CANDIDATES
+        best = trials.best() % FIRST_CANDIDATES
         return trials.joined(self.score(refinements(trials.alphas, best)))
 
 
@@ -301,7 +209,7 @@ class Searcher:
                 trials = self._score_chunk(fits)
                 if search.alphas is None:
                     alphas[fits] = trials.alphas
-                scores[fits], best[fits] = trials.scores, _best(trials.scores)
+                scores[fits], best[fits] = trials.scores, trials.best()
             self.undecided = np.flatnonzero(self._lacks_scores(scores))
             scores = scores * unit[:, None, None] * unit[:, None, None]
             scores[total.head("height") == 0] = np.nan
@@ -332,34 +240,3 @@ class Searcher:
             self.setup,
             search.alphas is None,
         )
-
-
-def chosen(record: Record) -> tuple[int, Floats]:
-    """The best degree, and each fit's best alpha."""
-    rows, columns = np.divmod(record.best, record.alphas.shape[1])
-    alphas = record.alphas[np.arange(len(columns)) % max(len(record.alphas), 1), columns]
-    return int(record.degrees[rows[0] if len(rows) else 0]), alphas
-
-
-def open_edges(search: Search, record: Record, saturated: np.ndarray) -> list[str]:
-    """The ends of grids that hold a best candidate and could be extended.
-
-    `saturated` marks the fits that no larger alpha would change.
-    """
-    degree, alphas = chosen(record)
-    scored = np.isfinite(record.scores).any(axis=(1, 2))
-    edges = []
-    if min(search.degrees) < max(search.degrees) and scored.any():
-        if degree == max(search.degrees) < MAX_DEGREE:
-            edges.append(f"the highest degree, {degree}")
-        if degree == min(search.degrees) > 0:
-            edges.append(f"the lowest degree, {degree}")
-    if search.alphas is not None and (low := search.alphas.min()) < (high := search.alphas.max()):
-        for name, end, hits in (
-            ("smallest", low, (alphas == low) & (low > 0)),
-            ("largest", high, (alphas == high) & ~saturated),
-        ):
-            if count := np.count_nonzero(hits & scored):
-                share = f" (for {count} of {len(alphas)} fits)" * bool(record.setup.layout.shape)
-                edges.append(f"the {name} alpha, {end:g}{share}")
-    return edges
