@@ -15,8 +15,8 @@ cdef struct Scoring:
 @cython.final
 cdef class Spectrum:
     cdef readonly Summaries summaries
-    cdef readonly object designs, of_fit, u, failed
-    cdef object s, p
+    cdef readonly object designs, of_fit, u, s, failed
+    cdef object p
     cdef Components* components  # By fit.
 
     cdef const double* alphas_of(self, alphas) except? NULL

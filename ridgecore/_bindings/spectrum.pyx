@@ -230,10 +230,9 @@ cdef Outcome probe_step(const Turn* turn, Summary* summary) noexcept nogil:
 
 
 def probe_terms(Summaries summaries not None, listed, pool):
-    """The fields of `ProbeTerms`, by listed fit, probe and term. Only polynomials have probes."""
+    """The fields of `ProbeTerms`, by listed polynomial, probe and term."""
+    require(summaries.model.variables == 1, "polynomials")
     cdef Py_ssize_t size = summaries.model.size
-    if summaries.model.variables > 1:
-        return np.zeros((2, len(listed), 0, size))
     out = np.zeros((2, len(listed), PROBES * size, size))
     cdef ProbeTerms first = ProbeTerms(values=first_matrix(out[0]), bulges=first_matrix(out[1]))
     for_each_fit(probe_step, &first, fits_of(summaries, listed, 10), pool)

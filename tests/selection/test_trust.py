@@ -111,6 +111,14 @@ def test_guarded_scores_are_exact_with_a_stray_at_high_degrees(rows, degree):
     refit.assert_scores(*samples.curve("stray_zero", rows), degree, ALPHAS, "guarded")
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_guarded_scores_are_exact_where_a_penalty_tames_a_wide_gap(fit_intercept):
+    rng = np.random.default_rng(0)
+    x = np.arange(30) % 2 + rng.normal(0, 1e-6, 30)
+    y = x + rng.normal(0, 0.3, 30)
+    refit.assert_scores(x, y, 8, [1e-12, 0.05, 30], "guarded", fit_intercept=fit_intercept)
+
+
 def test_dask_scores_as_rows_in_memory_do():
     array = pytest.importorskip("dask.array")
     x, y = samples.curve("lognormal", 40)
