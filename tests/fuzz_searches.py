@@ -90,8 +90,8 @@ def _candidates(problem):
     return [candidate(problem, degree, alpha) for degree in degrees for alpha in alphas]
 
 
-def _exact_score(problem, y):
-    arguments = problem.x, y, problem.degree, problem.alpha, problem.cv
+def _exact_score(problem, y, top_degree=0):
+    arguments = problem.x, y, problem.degree, problem.alpha, problem.cv, top_degree
     with np.errstate(over="ignore"):
         return refit.score(*arguments, repeats=problem.repeats, **problem.options)
 
@@ -136,7 +136,7 @@ def _tolerance_at_new_rows(solution):
     return max(exact.tolerance(solution), 10 * exact.EPS * cancellation)
 
 
-def assert_score(score, problem, rng):
+def assert_score(score, problem, top_degree, rng):
     """Hold a score to its bound in docs/method.md."""
     whole = solve_exactly(problem)
     size = whole.y_size / math.sqrt(whole.weights.max())
@@ -144,7 +144,7 @@ def assert_score(score, problem, rng):
     def root(score):
         return min(math.sqrt(score), 1e100 * size, 1e150)  # Hopeless candidates may overflow.
 
-    expected = root(_exact_score(problem, problem.y))
+    expected = root(_exact_score(problem, problem.y, top_degree))
     error = abs(root(score) - expected)
     if error <= 1e-10 * (
         expected + size
@@ -154,7 +154,7 @@ def assert_score(score, problem, rng):
     weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
     blur = tolerance * whole.y_size / np.sqrt(np.where(weight > 0, weight, np.inf))
     blurred = [problem.y + blur * rng.normal(size=len(blur)) for _ in range(4)]
-    moved = [root(_exact_score(problem, y)) for y in blurred]
+    moved = [root(_exact_score(problem, y, top_degree)) for y in blurred]
     bound = tolerance * (expected + size) + 10 * max(abs(each - expected) for each in moved)
     bound += 100 * exact.EPS * whole.y_size * _extrapolation(problem)
     assert error <= bound, f"the root of a score is {root(score):.9g}, not {expected:.9g}"
@@ -176,4 +176,4 @@ def check_search(problem, rng):
     assert scores[best] <= max(scores.min() * (1 + 1e-14), zero), "the choice is not the best"
     assert_solves(fit, candidate(problem, fit.degree, fit.alpha))
     for i, j in (best, rng.integers(scores.shape)):
-        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]), rng)
+        assert_score(scores[i, j], candidate(problem, degrees[i], alphas[j]), max(degrees), rng)
