@@ -5,7 +5,7 @@ import math
 import exact
 import numpy as np
 import pytest
-from fuzz_fits import has_clear_rank
+from fuzz_fits import assert_truncates, has_clear_rank
 from fuzz_interfaces import pieces, rows_of, single
 from fuzz_problems import pick, random_problem, solve_exactly, with_lasso
 
@@ -66,7 +66,12 @@ def check_sklearn(problem, rng):
             if np.any(np.ones(len(part.y)) if part.weight is None else part.weight):
                 model.partial_fit(*part[:3])
     solution = solve_exactly(problem)
-    exact.assert_fitted(model.predict(solution.x.reshape(len(solution.x), -1)), solution)
+    x = solution.x.reshape(len(solution.x), -1)
+    if has_clear_rank(solution):
+        exact.assert_fitted(model.predict(x), solution)
+    else:
+        np.testing.assert_array_equal(model.predict(x), model.fit_.predict(x))
+        assert_truncates(model.fit_, solution, problem)
 
 
 def draw_numba(problem, rng):
