@@ -31,6 +31,10 @@ def _on_categories(vary):
     return lambda problem, rng: vary(with_categories(problem, rng), rng)
 
 
+def _outlier_in_surface(problem, rng):
+    return with_late_outlier(problem, rng, most_surface_degree=3)
+
+
 def _by_any_route(vary):
     """Also under the lasso, and through the other interfaces."""
 
@@ -56,6 +60,7 @@ FAMILIES = {
     "derived": (_by_any_route(with_derived), fuzz_fits.check_fit),
     "offsets": (_by_any_route(with_offsets), fuzz_fits.check_fit),
     "late_outliers": (_by_any_route(with_late_outlier), fuzz_fits.check_fit),
+    "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),
     "numba": (fuzz_adapters.draw_numba, fuzz_adapters.check_numba),

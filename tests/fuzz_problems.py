@@ -229,16 +229,14 @@ def with_offsets(problem, rng):
     )
 
 
-def with_late_outlier(problem, rng):
+def with_late_outlier(problem, rng, most_surface_degree=1):
     """Many rows, and among them a fill value that a sample would miss. They arrive in chunks."""
     x, row = problem.x.copy(), rng.integers(len(problem.y))
     fill = pick(rng, [-9999.0, 1e6, 1e12, 1e20, 9.97e36]) * (np.abs(x).max() or 1)
     x.reshape(len(x), -1)[row, -1] = fill
     repeats = np.where(np.arange(len(x)) == row, 1, 20_000 // len(x))
-    is_polynomial = problem.kind == "polynomial"
-    degree = min(problem.degree, 5) if is_polynomial else 1
+    degree = min(problem.degree, 5 if problem.kind == "polynomial" else most_surface_degree)
     return problem._replace(
-        kind="polynomial" if is_polynomial else "linear",
         x=x,
         degree=degree,
         repeats=repeats,

@@ -10,11 +10,13 @@ from fuzz_problems import kept_faults
 import ridgecore as rc
 
 FAULTS = kept_faults()
-SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80}
+SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80, "surface_outliers": 550}
 
 
 @pytest.mark.parametrize("family", fuzz.FAMILIES)
-def test_random_problems_keep_the_promises(family):
+def test_random_problems_keep_the_promises(family, request):
+    if family == "surface_outliers":
+        request.applymarker(pytest.mark.xfail(strict=True, reason="see Known faults in method.md"))
     failures = dict(fuzz.failures(family, range(SAMPLE.get(family, 100))))
     assert not failures, "\n".join(failures.values())
 
@@ -76,6 +78,19 @@ def test_terms_that_coincide_on_symmetric_x(factors, end):
 def test_an_outlier_does_not_spoil_a_surface(degree):
     X = np.column_stack([samples.x("outlier", 40, seed) for seed in range(2)])
     checks.surface(X, samples.y(X[:, 0]), degree)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 1.0])
+def test_chunks_of_a_surface_raise_if_their_centres_cancel_at_a_fill_value(alpha):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(3, size=(900, 2)).astype(float), rng.normal(size=900)
+    X[:200, 0] = 2  # The median of the first chunk, where that of all is 1.
+    X[0] = 1, 1e12
+    total = rc.SurfaceAccumulator(3)
+    for rows in np.split(np.arange(900), 3):
+        total.update(X[rows], y[rows])
+    with pytest.raises(np.linalg.LinAlgError, match="outliers"):
+        total.solve(alpha)
 
 
 def test_a_search_that_would_need_too_many_digits_raises():

@@ -17,7 +17,7 @@ from ridgecore._solvers.problem cimport Answer, Intercept, Problem, Tier
 from ridgecore._solvers.solution cimport Solution, Solver, solution_width
 from ridgecore._solvers.status cimport Status
 from ridgecore._solvers.writer cimport find_coefficients, write_failures, write_solutions
-from ridgecore._summary.rank cimport rank_without_constant
+from ridgecore._summary.rank cimport is_blurred, rank_without_constant
 from ridgecore._summary.record cimport Form, has_rows
 
 
@@ -110,6 +110,8 @@ cdef void solve(
     """Write a solution record for each target."""
     if not has_rows(summary):
         write_failures(summary, status_without_rows(summary.head.form), records)
+    elif is_blurred(summary, space):
+        write_failures(summary, Status.UNFINISHED, records)
     elif penalty.l1_ratio > 0 and penalty.alpha > 0:
         solve_each_lasso(summary, penalty, records, space)
     else:

@@ -5,6 +5,7 @@ several variables it is the number of pivots of `pivoted_qr` above `rank_thresho
 `is_surely_full_rank` spares most fits that factorisation.
 """
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from ridgecore._kernels.types cimport Kind
@@ -28,6 +29,7 @@ cdef enum:
 cdef double SURELY_FULL_RANK = 1e-22
 # Of the constant's row. A stiff R without lighter rows can be judged by its columns like any other.
 cdef double FAINT_ROW = 1e-7
+cdef double MERGED_ROUNDING = 20 * DBL_EPSILON  # Of the longest part that a column is made from.
 
 
 cdef double rank_threshold(const Summary* summary) noexcept nogil:
@@ -175,6 +177,20 @@ cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space
         for k in range(r.columns):
             length[k] = length_of(summary, k)
     return factorise_in_units(r, length, rank_threshold(summary), sides, space)
+
+
+cdef bint is_blurred(const Summary* summary, Workspace* space) noexcept nogil:
+    """Whether a change of centre has cancelled so much that a pivot may be only its rounding."""
+    cdef double blur = MERGED_ROUNDING * summary.head.magnification
+    if blur <= rank_threshold(summary):
+        return False
+    cdef Mark mark = space.top
+    cdef Matrix no_sides = part(summary.rotated, 0, summary.factor.rows, 0, 0)
+    cdef PivotedQR qr = pivoted_qr(summary, no_sides, space)
+    cdef Py_ssize_t last = qr.rank - 1
+    cdef bint is_faint = not space.failed and fabs(column(qr.upper, last)[last]) < blur
+    space.top = mark
+    return is_faint and not qr.is_stiff
 
 
 cdef double condition_of(const PivotedQR* qr, Workspace* space) noexcept nogil:
