@@ -320,9 +320,10 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
         to_working_terms(summary, &qr, k)
     cdef Substitution rule = Substitution(order=qr.order, place=place, shares=qr.dependence)
     cdef double change = largest_change(summary, &rule, space)
-    if residual < FEW_ROUNDINGS and change < rank_threshold(summary):
+    cdef bint only_shifts = residual < FEW_ROUNDINGS
+    if only_shifts and change < rank_threshold(summary):
         return  # No solver could take this for a direction.
-    if residual > rank_threshold(summary) or change > noise_in_change(summary, &qr):
+    if only_shifts or residual > rank_threshold(summary) or change > noise_in_change(summary, &qr):
         note_change(summary, change)
     substitute(summary, &rule, space)
     mark_as_dependent(summary)

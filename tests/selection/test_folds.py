@@ -181,3 +181,8 @@ def test_the_lasso_agrees_with_scikit_learn_and_defaults_to_five_folds():
 def test_unusable_folds_are_refused_by_name(cv, error):
     with pytest.raises(error, match="cv"):
         rc.fit_polynomial(*samples.curve(n=20), 2, "auto", cv=cv)
+
+
+def test_too_few_rows_for_the_default_folds_say_where_the_folds_come_from():
+    with pytest.raises(ValueError, match="5 folds by default, but there are only 4 row"):
+        rc.fit_polynomial([0, 1, 2, 3], [1, 3, 2, 5], 2, "auto", penalty="lasso")

@@ -85,6 +85,13 @@ def test_every_interface_knows_the_rounding_of_float32(call, tmp_path):
         assert_share_the_slope(call(X, y, tmp_path), X, y, 1e-4)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_warning_names_rounding_and_suggests_a_cast_only_from_a_narrow_dtype(dtype):
+    with pytest.warns(rc.RankWarning, match="but for the rounding of their dtype") as caught:
+        rc.fit_linear(*temperatures(dtype))
+    assert ("cast them to float64" in str(caught[0].message)) == (dtype == "float32")
+
+
 def test_compiled_callers_get_the_status():
     X, y = temperatures("float32")
     coef, _, status = ridgecore.numba.fit_linear(X, y, 0.0)
