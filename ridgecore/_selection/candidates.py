@@ -15,6 +15,7 @@ from ridgecore._results.state import Setup
 FIRST_CANDIDATES = 48
 REFINEMENTS = 16
 _ALPHA_RANGE = 1e250
+_PAST_CEILING = 1 + 1e-10  # At the ceiling itself, rounding may leave a term.
 _MOVED = FIRST_CANDIDATES // 2  # New candidates in each move,
 _MOVE_RATIO = 1e4  # which reach this far beyond the end.
 _LEAST_GAIN = 1e-6  # Of the score over the last step. Under this the fit has stopped changing.
@@ -55,7 +56,7 @@ def first_candidates(
 
     Also marks the fits for which that range could not be found.
     """
-    ceiling = ceiling_of(total, setup)
+    ceiling = _PAST_CEILING * ceiling_of(total, setup)
     if setup.penalty.l1_ratio > 0 and total.stride < total.model.size:
         low = 1e-3 * ceiling * _column_spread(total, setup)
         return log_spaced(low, ceiling, FIRST_CANDIDATES), np.zeros(len(total), bool)

@@ -191,3 +191,14 @@ def test_a_fit_that_cannot_be_scored_spares_its_batch(options):
         fit = rc.fit_polynomial(both_x, both_y, 20, "auto", **options)
     assert fit.status.tolist() == [rc.Status.UNFINISHED, rc.Status.OK]
     assert_close(fit[1].predict(x), rc.fit_polynomial(x, y, 20, "auto", **options).predict(x), 1e-8)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+@pytest.mark.parametrize("columns", [5, 60])
+def test_the_largest_automatic_alpha_of_a_lasso_leaves_exactly_no_term(columns, l1_ratio):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(40, columns)), rng.normal(size=(40, 30))
+    penalty = rc.Penalty(l1_ratio)
+    largest = rc.fit_linear(X, Y, "auto", penalty=penalty).selection.alphas[:, -1]
+    for y, alpha in zip(Y.T, largest, strict=True):
+        assert not rc.fit_linear(X, y, alpha, penalty=penalty).coef[1:].any()
