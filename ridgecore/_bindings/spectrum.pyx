@@ -75,12 +75,12 @@ cdef Outcome gcv_step(const Turn* turn, Summary* summary) noexcept nogil:
 cdef Probes first_probes(Summaries summaries, Py_ssize_t designs, reach, bulges) except *:
     """Both have a leading axis of designs, and then one of components."""
     cdef Py_ssize_t stride = summaries.stride, count = bulges.shape[2]
-    require(count == 0 or summaries.model.variables == 1, "polynomials")
     require(count <= PROBES * (MAX_DEGREE + 1), "the probes of one degree")
     cdef double* data = <double*>doubles(bulges, designs * count * stride)
     return Probes(
         reach=doubles(reach, designs * stride),
         bulges=Matrix(data=data, rows=count, columns=stride, stride=count),
+        is_undetermined=False,
     )
 
 
@@ -88,6 +88,7 @@ cdef struct Guarding:
     Scoring scoring
     const int64_t* design  # By fit.
     Probes first
+    Py_ssize_t full_rank  # Under this a fit is undetermined.
 
 
 cdef Outcome guarded_step(const Turn* turn, Summary* summary) noexcept nogil:
@@ -95,7 +96,9 @@ cdef Outcome guarded_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const Components* y = task.scoring.components + turn.item
     cdef Py_ssize_t design = task.design[turn.item], at
     cdef Probes probes = Probes(
-        reach=task.first.reach + design * y.u.columns, bulges=nth_matrix(task.first.bulges, design)
+        reach=task.first.reach + design * y.u.columns,
+        bulges=nth_matrix(task.first.bulges, design),
+        is_undetermined=summary.head.count - y.least_dof < task.full_rank,
     )
     for at in range(turn.item * task.scoring.count, (turn.item + 1) * task.scoring.count):
         task.scoring.out[at] = NAN
@@ -168,13 +171,14 @@ cdef class Spectrum:
         out[self.failed] = NAN
         return out
 
-    def guarded_scores(self, alphas, reach, bulges, pool):
-        """Likewise, given the fields of each design's `Probes`."""
+    def guarded_scores(self, alphas, reach, bulges, Py_ssize_t full_rank, pool):
+        """Likewise, given each design's `Probes`, and the rank that determines a fit."""
         out = np.empty(alphas.shape)
         cdef Guarding task = Guarding(
             scoring=self.scoring(alphas, out),
             design=<int64_t*>address(self.of_fit),
             first=first_probes(self.summaries, len(self.designs), reach, bulges),
+            full_rank=full_rank,
         )
         self.for_each_alpha(guarded_step, &task, task.scoring.count, pool)
         out[self.failed] = NAN

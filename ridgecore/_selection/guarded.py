@@ -4,8 +4,9 @@
     guarded = base + min(base · v, swing / 4)
 
 GCV trusts a residual that few degrees of freedom have left small by chance, and looks only at the
-rows' own x. Over the range of x, v is a polynomial's mean variance in units of σ², and swing is its
-mean squared distance from its chords. With several variables both are 0.
+rows' own x. Between the rows, v is the fit's mean variance in units of σ², and swing is its mean
+squared distance from its chords. For a linear fit both are 0. A surface with dependent terms also
+pays for all swing beyond twice the variance of y.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import respond
 from ridgecore._bindings.spectrum import Spectrum, nested_guarded_scores, probe_terms
 from ridgecore._results.state import Setup
+from ridgecore._selection.box import box_terms
 from ridgecore._selection.scores import Scorer
 
 _MOST_REACH = 1e300  # Keeps the sum over all components finite.
@@ -30,21 +32,37 @@ def _plain_curves(summaries: Summaries, designs: Integers, setup: Setup) -> Floa
     return response
 
 
-def _refine_curves(spectrum: Spectrum, places: Integers, curves: Floats, setup: Setup) -> None:
-    """Solve for each component of these designs at an alpha of its own s².
+def _full_rank(summaries: Summaries, setup: Setup) -> int:
+    """Under this rank a surface is undetermined. Other fits are not treated so, and get 0."""
+    is_surface = summaries.model.variables > 1 and summaries.model.degree > 1
+    return summaries.model.size - (not setup.fit_intercept) if is_surface else 0
 
-    That halves it, and damps the weaker ones that rounding has mixed into it.
+
+def _refine_curves(
+    spectrum: Spectrum, places: Integers, curves: Floats, terms: Floats, setup: Setup
+) -> None:
+    """Solve for the components of these designs at alphas of their own s², from the weakest up.
+
+    That halves one, and damps the weaker ones that rounding has mixed into it. Once none reaches
+    far, the same solution serves all the stronger ones.
     """
-    summaries, designs = spectrum.summaries, spectrum.designs[places]
+    summaries = spectrum.summaries
     regulariser, alphas = setup.regulariser(summaries.model.size), np.zeros(len(summaries))
-    for j in range(summaries.stride):
-        squares = spectrum.s[places, j] ** 2
-        alphas[designs] = np.minimum(squares, _ALPHA_RANGE) * (squares > 1 / _ALPHA_RANGE)
+    squares = spectrum.s**2
+    pending = np.zeros(squares.shape, bool)
+    pending[places] = squares[places] > 1 / _ALPHA_RANGE
+    while len(places := np.flatnonzero(pending.any(axis=1))):
+        designs = spectrum.designs[places]
+        least = squares[places].min(axis=1, where=pending[places], initial=np.inf, keepdims=True)
+        alphas[designs] = np.minimum(least[:, 0], _ALPHA_RANGE)
         response, _, dof = respond(summaries, regulariser, alphas, designs, setup.pool)
-        damped = np.einsum("di,dik->dk", spectrum.u[places, j], response)
-        refined = damped * (1 + alphas[designs] / squares)[:, None]
-        is_solved = (alphas[designs] > 0) & ~np.isnan(dof)
-        curves[places[is_solved], j] = refined[is_solved]
+        response[np.isnan(dof)] = np.nan
+        damped = spectrum.u[places] @ response
+        refined = damped * (1 + alphas[designs, None] / squares[places])[:, :, None]
+        is_better = pending[places] & ~np.isnan(dof)[:, None]
+        curves[places] = np.where(is_better[:, :, None], refined, curves[places])
+        is_tame = _probe(damped, terms[:, places])[0].max(axis=1) <= _MOST_PLAIN_REACH
+        pending[places] &= (squares[places] > least) & ~is_tame[:, None]
 
 
 def _probe(curves: Floats, terms: Floats) -> tuple[Floats, Floats]:
@@ -55,15 +73,28 @@ def _probe(curves: Floats, terms: Floats) -> tuple[Floats, Floats]:
     return reach, bulges
 
 
+def _terms_at_probes(summaries: Summaries, designs: Integers, setup: Setup) -> Floats:
+    if summaries.model.variables == 1:
+        return probe_terms(summaries, designs, setup.pool)
+    return box_terms(summaries, designs) if summaries.model.degree > 1 else np.empty(0)
+
+
 def _without_probes(summaries: Summaries, designs: int) -> tuple[Floats, Floats]:
     return np.zeros((designs, summaries.stride)), np.zeros((designs, summaries.stride, 0))
 
 
 def _probe_components(spectrum: Spectrum, terms: Floats, setup: Setup) -> tuple[Floats, Floats]:
-    curves = spectrum.u @ _plain_curves(spectrum.summaries, spectrum.designs, setup)
+    if not terms.any():
+        return _without_probes(spectrum.summaries, len(spectrum.designs))
+    summaries = spectrum.summaries
+    # Without a penalty the solver may drop dependent terms, which any alpha would keep.
+    is_undetermined = np.count_nonzero(spectrum.s, axis=1) < _full_rank(summaries, setup)
+    plain = np.zeros((len(spectrum.designs), summaries.stride, summaries.model.size))
+    plain[~is_undetermined] = _plain_curves(summaries, spectrum.designs[~is_undetermined], setup)
+    curves = spectrum.u @ plain
     reach, bulges = _probe(curves, terms)
-    if len(places := np.flatnonzero(reach.max(axis=1) > _MOST_PLAIN_REACH)):
-        _refine_curves(spectrum, places, curves, setup)
+    if len(places := np.flatnonzero(is_undetermined | (reach.max(axis=1) > _MOST_PLAIN_REACH))):
+        _refine_curves(spectrum, places, curves, terms, setup)
         return _probe(curves, terms)
     return reach, bulges
 
@@ -71,24 +102,22 @@ def _probe_components(spectrum: Spectrum, terms: Floats, setup: Setup) -> tuple[
 def guarded(spectra: list[Spectrum], setup: Setup) -> list[Scorer]:
     """For the same fits at ascending degrees, which are all probed where the highest is."""
     top = spectra[-1]
-    if top.summaries.model.variables > 1:
-        probes = [_without_probes(each.summaries, len(each.designs)) for each in spectra]
-    else:
-        terms = probe_terms(top.summaries, top.designs, setup.pool)
-        probes = [_probe_components(each, terms, setup) for each in spectra]
+    terms = _terms_at_probes(top.summaries, top.designs, setup)
+    probes = [_probe_components(each, terms, setup) for each in spectra]
 
     def scorer(spectrum: Spectrum, probes: tuple[Floats, Floats]) -> Scorer:
-        return lambda alphas: spectrum.guarded_scores(alphas, *probes, setup.pool)[:, :, None]
+        rank = _full_rank(spectrum.summaries, setup)
+        return lambda alphas: spectrum.guarded_scores(alphas, *probes, rank, setup.pool)[:, :, None]
 
     return list(map(scorer, spectra, probes))
 
 
 def nested_guarded(summaries: Summaries, sizes: list[int], unit: float, setup: Setup) -> Floats:
     """Of a single fit of full rank without a penalty, for each number of its leading terms."""
-    if summaries.model.variables > 1:
-        probes = _without_probes(summaries, 1)
-    else:
-        designs = np.zeros(1, np.int64)
-        terms = probe_terms(summaries, designs, setup.pool)
+    designs = np.zeros(1, np.int64)
+    terms = _terms_at_probes(summaries, designs, setup)
+    if terms.any():
         probes = _probe(_plain_curves(summaries, designs, setup), terms)
+    else:
+        probes = _without_probes(summaries, 1)
     return nested_guarded_scores(summaries, sizes, unit, *probes)

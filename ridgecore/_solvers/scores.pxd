@@ -19,10 +19,11 @@ cdef struct Components:
     double least_dof
 
 
-# What the components of a polynomial do between the rows, without a penalty.
+# What the components of a fit do between the rows, without a penalty.
 cdef struct Probes:
     const double* reach  # What each adds to the mean variance, in units of σ².
-    Matrix bulges  # A column for each, and a row for each probe: none with several variables.
+    Matrix bulges  # A column for each, and a row for each probe: none for a linear fit.
+    bint is_undetermined  # A surface with dependent terms, which can bend unseen by any row.
 
 
 cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil

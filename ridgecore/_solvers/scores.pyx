@@ -10,6 +10,7 @@ from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, long_dot, part, vector
 from ridgecore._numerics.workspace cimport take_doubles
+from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.spacing cimport PROBES
 from ridgecore._summary.record cimport tail
 
@@ -19,6 +20,8 @@ cdef double MOST_DISTRUST = 1e4
 # Of a curve's squared distance from its chords, the share that may be error: the true curve bends
 # too. bench/trust.py gives much the same from 0.1 to 0.3.
 cdef double SWING_SHARE = 0.25
+# In variances of y. A true wave swings up to about this much over the long chords of a surface.
+cdef double MOST_TRUE_SWING = 2
 
 
 cdef void write_target(
@@ -102,34 +105,39 @@ cdef inline double distrust(double dof) noexcept nogil:
     return min(dof / (dof - 1), MOST_DISTRUST) if dof > 1 else MOST_DISTRUST
 
 
-cdef double guard(
-    const Summary* summary, double base, double variance, Matrix bulges, const double* curve
-) noexcept nogil:
-    """The score of a curve with these components. NaN if its variance is."""
-    cdef double bulge[PROBES * (MAX_DEGREE + 1)]
-    cdef Py_ssize_t j
-    clear(vector(bulge, bulges.rows))
-    for j in range(bulges.columns):
-        add_scaled(bulge, curve[j], column(bulges, j), bulges.rows)
-    cdef double swing = long_dot(bulge, bulge, bulges.rows) / summary.head.weight
-    swing *= SWING_SHARE * summary.head.count
-    return base + (swing if swing < base * variance else base * variance)
+cdef double swing_of(const Summary* summary, const double* bulge, Py_ssize_t count) noexcept nogil:
+    return long_dot(bulge, bulge, count) / summary.head.weight * summary.head.count
+
+
+cdef inline double guard(double base, double variance, double swing) noexcept nogil:
+    """NaN if the variance is."""
+    cdef double most = SWING_SHARE * swing
+    return base + (most if most < base * variance else base * variance)
+
+
+cdef double excess_swing(const Summary* summary, double swing, double unit) noexcept nogil:
+    """What y cannot account for. The penalty alone can cause that, at hardly any variance."""
+    cdef double spread = sizes_of(summary, 0).centred / unit
+    return max(swing - MOST_TRUE_SWING * spread * spread / summary.head.weight, 0)
 
 
 cdef double guarded_score(
     const Summary* summary, const Components* y, Probes probes, double alpha
 ) noexcept nogil:
-    cdef double curve[MAX_DEGREE + 1]
+    cdef double bulge[PROBES * (MAX_DEGREE + 1)]
     cdef Residual residual = residual_at(summary, y, alpha)
     cdef double score = residual.gcv * distrust(residual.dof), variance = 0, kept
-    cdef Py_ssize_t j
-    if probes.bulges.rows == 0 or not isfinite(score):
+    cdef Py_ssize_t count = probes.bulges.rows, j
+    if count == 0 or not isfinite(score):
         return score
+    clear(vector(bulge, count))
     for j in range(y.u.columns):
         kept = over_stiffness(y.s[j] * y.s[j], y.s[j], alpha) if y.s[j] < UNPENALISED else 1
         variance += kept * kept * probes.reach[j]
-        curve[j] = kept * y.p[j]
-    return guard(summary, score, variance, probes.bulges, curve)
+        add_scaled(bulge, kept * y.p[j], column(probes.bulges, j), count)
+    cdef double swing = swing_of(summary, bulge, count)
+    score = guard(score, variance, swing)
+    return score + excess_swing(summary, swing, y.unit) if probes.is_undetermined else score
 
 
 cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil:
@@ -146,17 +154,17 @@ cdef double nested_guarded_score(
     const Summary* summary, Probes probes, Py_ssize_t size, double unit
 ) noexcept nogil:
     """Likewise. The components are the entries of Qᵀy."""
-    cdef double curve[MAX_DEGREE + 1]
+    cdef double bulge[PROBES * (MAX_DEGREE + 1)]
     cdef double score = nested_gcv_score(summary, size, unit) * distrust(summary.head.count - size)
     cdef double variance = 0
-    cdef Py_ssize_t k
-    if probes.bulges.rows == 0 or not isfinite(score):
+    cdef Py_ssize_t count = probes.bulges.rows, k
+    if count == 0 or not isfinite(score):
         return score
+    clear(vector(bulge, count))
     for k in range(size):
         variance += probes.reach[k]
-        curve[k] = summary.rotated.data[k] / unit
-    probes.bulges.columns = size
-    return guard(summary, score, variance, probes.bulges, curve)
+        add_scaled(bulge, summary.rotated.data[k] / unit, column(probes.bulges, k), count)
+    return guard(score, variance, swing_of(summary, bulge, count))
 
 
 cdef void held_out_errors(

@@ -119,6 +119,64 @@ def test_guarded_scores_are_exact_where_a_penalty_tames_a_wide_gap(fit_intercept
     refit.assert_scores(x, y, 8, [1e-12, 0.05, 30], "guarded", fit_intercept=fit_intercept)
 
 
+def _transects(lines, rows, jitter=0.0):
+    """Points in the unit square."""
+    grid = np.meshgrid(np.linspace(0, 1, lines), np.linspace(0, 1, rows))
+    points = np.reshape(grid, (2, -1)).T
+    return points + np.random.default_rng(0).normal(0, jitter, points.shape)
+
+
+def _terrain(points):
+    u, v = points.T
+    return 30 * np.sin(3 * u) * np.cos(2 * v) + 20 * np.exp(-8 * ((u - 0.5) ** 2 + (v - 0.4) ** 2))
+
+
+def _utm(points):
+    return 5e3 * points + [5e5, 5.4e6]
+
+
+@pytest.mark.parametrize(("lines", "rows", "degree"), [(3, 30, 4), (5, 40, 6), (6, 6, 6)])
+def test_a_surface_far_from_zero_stays_near_the_size_of_y_between_transects(lines, rows, degree):
+    rng = np.random.default_rng(0)
+    points, between = _transects(lines, rows), rng.random((300, 2))
+    Y = _terrain(points)[:, None] + rng.normal(size=(len(points), 10))
+    fit = rc.fit_surface(_utm(points), Y, degree, "auto")
+    errors = fit.predict(_utm(between)) - _terrain(between)[:, None]
+    assert np.sqrt(np.mean(errors**2, axis=0)).max() < 2 * Y.std()
+
+
+@pytest.mark.parametrize("waves", [1, 1.5, 2])
+def test_a_true_wave_along_transects_is_not_taken_for_error(waves):
+    points = _transects(5, 40)
+    wave = np.cos(2 * np.pi * waves * points[:, 1])
+    y = wave + np.random.default_rng(0).normal(0, 0.01, len(wave))
+    X = 2 * points - 1
+    assert np.std(rc.fit_surface(X, y, 10, "auto").predict(X) - wave) < 0.01
+
+
+@pytest.mark.parametrize("kind", ["flag", "stray"])
+def test_a_surface_is_not_flattened_for_a_gap_that_holds_no_points(kind):
+    rng = np.random.default_rng(0)
+    points = rng.random((60, 2))
+    if kind == "flag":
+        points[:, 0] = points[:, 0].round()
+    X, y = _utm(points), _terrain(points) + rng.normal(0, 0.03, 60)
+    if kind == "stray":
+        X[0] = 0
+    guarded, plain = (rc.fit_surface(X, y, 4, "auto", cv=cv) for cv in (None, "gcv"))
+    assert guarded.rss < 1.1 * plain.rss
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_guarded_scores_of_transects_are_exact(jitter, fit_intercept):
+    points = _transects(3, 12, jitter)
+    alphas = [1e-4, 1e10, 1e22, 1e36]
+    refit.assert_scores(
+        _utm(points), _terrain(points), 4, alphas, "guarded", 1e-6, fit_intercept=fit_intercept
+    )
+
+
 def test_dask_scores_as_rows_in_memory_do():
     array = pytest.importorskip("dask.array")
     x, y = samples.curve("lognormal", 40)
