@@ -4,6 +4,7 @@ from ridgecore._kernels.types cimport Matrix
 
 
 cdef int require(bint condition, str what) except -1
+cdef object aligned(object array)
 cdef void* address(object array) except? NULL
 cdef Matrix first_matrix(object array) except *
 cdef double* doubles(object array, Py_ssize_t count) except? NULL

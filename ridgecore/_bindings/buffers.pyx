@@ -15,6 +15,11 @@ cdef int require(bint condition, str what) except -1:
     return 0
 
 
+cdef object aligned(object array):
+    """Unpickling may leave an array at any byte of the message that held it."""
+    return array if array is None or array.flags.aligned else array.copy()
+
+
 cdef void* address(object array) except? NULL:
     """Unchecked, so only for an array that compiled code has made itself."""
     cdef Py_buffer buffer

@@ -6,7 +6,7 @@ import numpy as np
 
 cimport cython
 
-from ridgecore._bindings.buffers cimport address, doubles, indices, require
+from ridgecore._bindings.buffers cimport address, aligned, doubles, indices, require
 from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_TERMS
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport reciprocal_power
@@ -141,7 +141,7 @@ cdef class Summaries:
 
     def __init__(self, Model model not None, Py_ssize_t stride, designs, targets, design_of=None):
         cdef Py_ssize_t width = design_width(&model.terms, stride), i
-        self.hold(model, stride, designs, targets, design_of)
+        self.hold(model, stride, aligned(designs), aligned(targets), aligned(design_of))
         for i in range(len(designs)):
             require(
                 is_consistent(<Head*>(self.records.designs + i * width), &model.terms, stride),

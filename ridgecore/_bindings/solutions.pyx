@@ -7,7 +7,7 @@ import numpy as np
 cimport cython
 from libc.string cimport memcpy
 
-from ridgecore._bindings.buffers cimport address, doubles, require
+from ridgecore._bindings.buffers cimport address, aligned, doubles, require
 from ridgecore._bindings.records cimport dtype_of, field_of
 from ridgecore._solvers.solution cimport Solver
 from ridgecore._solvers.status cimport Status, is_solved
@@ -70,6 +70,7 @@ cdef class Solutions:
     """A record for each fit or, with one more axis, for each of its alphas."""
 
     def __init__(self, records):
+        records = aligned(records)
         self.records, self.width = records, records.shape[-1]
         self.size = (self.width - Z_OFFSET) // 2
         require(self.size > 0 and self.width == Z_OFFSET + 2 * self.size, "solution records")

@@ -124,6 +124,17 @@ def test_a_fit_comes_back_with_the_same_bits(name, path):
         assert_same(through(path, fit[1]), fit[1], points, 0)
 
 
+def test_records_that_are_unpickled_at_an_odd_byte_get_aligned():
+    fits, buffers = rc.fit_polynomial(x, np.column_stack([y, -y]), 2), []
+    message = pickle.dumps(fits, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(bytearray(b"-" + bytes(each)))[1:] for each in buffers]
+    loaded = pickle.loads(message, buffers=shifted)
+    assert loaded._state.summaries.designs.flags.aligned
+    assert loaded._state.summaries.targets.flags.aligned
+    assert loaded._state.solutions.records.flags.aligned
+    assert_same(loaded, fits, x, 0)
+
+
 @pytest.mark.parametrize("name", FITS)
 def test_fits_of_version_1_open(name):
     make, points = FITS[name]
