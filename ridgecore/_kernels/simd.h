@@ -121,10 +121,19 @@ FOLD(greatest_of, a > b ? a : b)
 
 /* to[i] += sum_of(v[i]) for four vectors, sharing the shuffles. */
 static inline void add_sums4(double *to, const vec *v) {
+#if LANES >= 4
+    vec pairs[2];
+    __m256d half[2];
+    for (int i = 0; i < 2; i++) {
+        pairs[i] = X86(unpacklo)(v[2 * i], v[2 * i + 1]) + X86(unpackhi)(v[2 * i], v[2 * i + 1]);
 #if LANES == 4
-    __m256d ab = _mm256_unpacklo_pd(v[0], v[1]) + _mm256_unpackhi_pd(v[0], v[1]);
-    __m256d cd = _mm256_unpacklo_pd(v[2], v[3]) + _mm256_unpackhi_pd(v[2], v[3]);
-    store(to, load(to) + (_mm256_blend_pd(ab, cd, 12) + _mm256_permute2f128_pd(ab, cd, 0x21)));
+        half[i] = pairs[i];
+#else
+        half[i] = _mm512_castpd512_pd256(pairs[i]) + _mm512_extractf64x4_pd(pairs[i], 1);
+#endif
+    }
+    __m256d crossed = _mm256_permute2f128_pd(half[0], half[1], 0x21);
+    _mm256_storeu_pd(to, _mm256_loadu_pd(to) + (_mm256_blend_pd(half[0], half[1], 12) + crossed));
 #else
     for (int i = 0; i < 4; i++) to[i] += sum_of(v[i]);
 #endif
