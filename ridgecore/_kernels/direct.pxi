@@ -4,7 +4,7 @@
 # Memory is kept busy throughout: half of the next block is prefetched here, and half by `cross`.
 
 cdef enum:
-    BAND_ROWS = 32  # DoubleDouble rows stay in the L1 cache while all their columns are taken.
+    BAND_ROWS = 32  # Wide rows stay in the L1 cache while all their columns are taken.
 
 
 # A value enters as value * scale + shift.
@@ -12,6 +12,10 @@ cdef struct Entry:
     vec scale
     vec shift
     vec total
+
+
+cdef inline Entry open_entry(Level level) noexcept nogil:
+    return Entry(spread(level.scale), spread(-level.shift * level.scale), spread(0))
 
 
 cdef inline vec enter(Entry* entry, vec value, double* out) noexcept nogil:
@@ -88,14 +92,17 @@ cdef inline vec enter_run(
     return squares
 
 
-cdef bint cross_directly(
+cdef inline vec enter_columns(
+    const Column* first, Py_ssize_t start, Entry* entries, Matrix out
+) noexcept nogil:
+    if first.dtype == Dtype.FLOAT32:
+        return enter_run(first, start, True, entries, out)
+    return enter_run(first, start, False, entries, out)
+
+
+cdef bint cross_by_columns(
     const Rows* rows, const Basis* basis, Level level, Block* block, Matrix sums, double* scratch
 ) noexcept nogil:
-    """Add the sums of the block's range of rows, in the layout of `cross` with the constant first.
-
-    Returns False, having added nothing, unless all are finite floats in whole bands. The scratch
-    holds 3 * PADDING values per column.
-    """
     cdef Py_ssize_t count = rows.variables, half = block.count // 2, j, run
     cdef Entry* entries = <Entry*>scratch
     cdef Matrix tile = Matrix(
@@ -104,21 +111,14 @@ cdef bint cross_directly(
     cdef Matrix out = tile
     cdef vec check = spread(0), squares = check
     cdef Level own
-    if block.count % BAND_ROWS:
-        return False
     for j in range(count + 1):
-        if rows.columns[j].mask or not float_size(rows.columns + j):
-            return False
         own = Level(basis.node[2 * j], basis.scale[2 * j]) if j < count else level
-        entries[j] = Entry(spread(own.scale), spread(-own.shift * own.scale), check)
+        entries[j] = open_entry(own)
     block.streams = j = 0
     while j <= count:
         run = side_by_side(rows.columns + j, count - j)
         out.data, out.columns = buffer_of(block, j), run
-        if rows.columns[j].dtype == Dtype.FLOAT32:
-            squares = enter_run(rows.columns + j, block.start, True, entries + j, out)
-        else:
-            squares = enter_run(rows.columns + j, block.start, False, entries + j, out)
+        squares = enter_columns(rows.columns + j, block.start, entries + j, out)
         look_ahead(rows.columns + j, run, Span(block.start + block.count, half, NULL), block)
         j += run
     for j in range(block.streams):
@@ -136,3 +136,24 @@ cdef bint cross_directly(
     )
     cross(block, tile, 0, products)
     return True
+
+
+cdef bint cross_directly(
+    const Rows* rows, const Basis* basis, Level level, Block* block, Matrix sums, double* scratch
+) noexcept nogil:
+    """Add the sums of the block's range of rows, in the layout of `cross` with the constant first.
+
+    Returns False, having added nothing, unless all are finite floats in whole bands. The scratch
+    holds a tile of PADDING more columns, and 4 * PADDING more values per column.
+    """
+    cdef Py_ssize_t count = rows.variables, j
+    if block.count % BAND_ROWS:
+        return False
+    for j in range(count + 1):
+        if rows.columns[j].mask or not float_size(rows.columns + j):
+            return False
+    if suits_panels(count, True) and side_by_side(rows.columns, count) == count:
+        return cross_by_panels(rows, basis, level, block, True, sums, scratch)
+    if suits_panels(count, False) and are_contiguous(rows.columns, count):
+        return cross_by_panels(rows, basis, level, block, False, sums, scratch)
+    return cross_by_columns(rows, basis, level, block, sums, scratch)

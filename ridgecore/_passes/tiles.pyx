@@ -16,6 +16,7 @@ from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 cdef enum:
     BLAS_TERMS = 1500  # From here dsyrk on deep tiles wins, and needs only one copy of AᵀA.
     NARROW_TERMS = 6  # Tiles of twice the usual rows still fit the L1 cache.
+    SHALLOW_TERMS = 25  # Up to here, whole rows and their tile share it at half the usual depth.
     TARGET_GROUP = 3  # The columns of the Gram kernel's patch.
     SERIES_ROWS = 1024  # Contiguous series are read in long runs.
 
@@ -87,9 +88,11 @@ cdef Matrix sum_products(Job* job, const Plan* plan) noexcept nogil:
     sweep.row_cost = size * (size + 16) // 2
     if plan.basis.terms.kind == Kind.LINEAR and plain_rows and not sweep.serial:
         sweep.shortcut = visit_directly
-        sweep.scratch = 3 * PADDING * size
         if size <= NARROW_TERMS:
             sweep.block_rows *= 2
+        elif PADDING < size <= SHALLOW_TERMS and job.kernels.side_by_side(job.rows.columns, 2) == 2:
+            sweep.block_rows //= 2
+        sweep.scratch = PADDING * (4 * size + tile_pitch(&sweep))
     return sweep_tiles(&sweep, size + 1, size + 1)
 
 

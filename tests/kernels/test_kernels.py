@@ -148,16 +148,25 @@ def test_few_columns_in_many_blocks(layout):
         assert_accurate("linear", 4099, columns, layout)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_many_columns_in_many_blocks(layout):
+    for columns in [*range(14, 27), 31, 32, 33, 34, 35, 47, 64, 65]:
+        assert_accurate("linear", 4099, columns, layout)
+
+
+@pytest.mark.parametrize("columns", [6, 13, 35])
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_a_bad_value_is_found_in_every_column_of_a_late_block(order):
-    table = np.asarray(np.column_stack(samples.table(5000, 6)), order=order)
-    for column in range(7):
+def test_a_bad_value_is_found_in_every_column_of_a_late_block(order, columns):
+    table = np.asarray(np.column_stack(samples.table(5000, columns)), order=order)
+    for column in range(columns + 1):
         spoiled, row = table.copy(order), 3001 + 5 * column
         spoiled[row, column] = np.nan
-        checks.linear(spoiled[:, :6], spoiled[:, 6], nan_policy="omit")
+        fit = rc.fit_linear(spoiled[:, :-1], spoiled[:, -1], nan_policy="omit")
+        kept = np.delete(np.column_stack([np.ones(5000), table]), row, axis=0)
+        assert_close(fit.coef, np.linalg.lstsq(kept[:, :-1], kept[:, -1], rcond=None)[0])
         spoiled[row, column] = np.inf
         with pytest.raises(ValueError, match=rf"\[{row}.* is inf"):
-            rc.fit_linear(spoiled[:, :6], spoiled[:, 6])
+            rc.fit_linear(spoiled[:, :-1], spoiled[:, -1])
 
 
 def test_predict_at_every_length_and_alignment():
