@@ -320,10 +320,14 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
         to_working_terms(summary, &qr, k)
     cdef Substitution rule = Substitution(order=qr.order, place=place, shares=qr.dependence)
     cdef double change = largest_change(summary, &rule, space)
+    cdef double noise = noise_in_change(summary, &qr)
     cdef bint only_shifts = residual < FEW_ROUNDINGS
-    if only_shifts and change < rank_threshold(summary):
-        return  # No solver could take this for a direction.
-    if only_shifts or residual > rank_threshold(summary) or change > noise_in_change(summary, &qr):
+    # A shift that may be noise could stand in for a missing intercept. But in a surface, taking it
+    # out would spoil the products of variables that depend exactly.
+    cdef double harmless = rank_threshold(summary) if summary.basis.terms.degree == 1 else noise
+    if only_shifts and change < harmless:
+        return
+    if only_shifts or residual > rank_threshold(summary) or change > noise:
         note_change(summary, change)
     substitute(summary, &rule, space)
     mark_as_dependent(summary)
