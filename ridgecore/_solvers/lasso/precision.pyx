@@ -12,8 +12,9 @@ from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport GRADED_MOST
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.truncation cimport with_full_rank
-from ridgecore._solvers.verification cimport find_misfit
+from ridgecore._solvers.verification cimport find_misfit, gives_its_misfit
 from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
+from ridgecore._summary.record cimport UNKNOWN_RANK
 
 
 cdef double SAFE_CONDITION = 1e5  # Of the active columns, up to which float64 keeps the promise.
@@ -61,6 +62,13 @@ cdef double misfit_of(const Summary* summary, const double* z, Workspace* space)
     return norm(misfit, summary.factor.rows)
 
 
+cdef bint is_exact_fit(const Lasso* lasso, const Answer* answer, Workspace* space) noexcept nogil:
+    """Dependent terms may have seemed to meet every row by way of their rounding."""
+    if lasso.summary.head.rank != UNKNOWN_RANK:
+        return True
+    return gives_its_misfit(&lasso.problem, answer, 1, space)
+
+
 cdef Solver advance_lasso(
     Lasso* lasso, double alpha, Answer* answer, Workspace* space
 ) noexcept nogil:
@@ -75,7 +83,9 @@ cdef Solver advance_lasso(
         misfit = answer.misfit[0] / sizes_of(summary, 0).whole
         if not misfit > NO_MISFIT:
             meet_every_row(summary, answer.z, space)
-            return Solver.LASSO_DOUBLE
+            if is_exact_fit(lasso, answer, space):
+                return Solver.LASSO_DOUBLE
+            misfit = misfit_of(summary, answer.z.data, space) / sizes_of(summary, 0).whole
         if summary.factor.columns > GRADED_MOST:
             return Solver.NO_SOLVER
         summary = with_full_rank(summary, misfit, space)
