@@ -16,14 +16,14 @@ cdef struct Fetcher:
 cdef inline Fetcher open_fetcher(
     const Rows* rows, Py_ssize_t run, Py_ssize_t turns, Block* block
 ) noexcept nogil:
-    """The variables lie side by side in runs of this length. Sparse streams are left out."""
+    """The variables lie side by side in runs of this length. Scattered rows are left out."""
     cdef Stream* end = block.ahead
     cdef Py_ssize_t size = 0, width, j
     cdef const Column* column
     for j from 0 <= j <= rows.variables by run:
         column = rows.columns + j
         width = run if j < rows.variables else 1
-        if 0 < column.stride <= 16 * width:
+        if 0 < column.stride <= 16 * width and not rows.index:
             end.start = column.data + (block.start + block.count) * column.stride
             end.step = column.stride
             end += 1

@@ -92,14 +92,6 @@ cdef inline vec enter_run(
     return squares
 
 
-cdef inline vec enter_columns(
-    const Column* first, Py_ssize_t start, Entry* entries, Matrix out
-) noexcept nogil:
-    if first.dtype == Dtype.FLOAT32:
-        return enter_run(first, start, True, entries, out)
-    return enter_run(first, start, False, entries, out)
-
-
 cdef bint cross_by_columns(
     const Rows* rows, const Basis* basis, Level level, Block* block, Matrix sums, double* scratch
 ) noexcept nogil:
@@ -118,7 +110,10 @@ cdef bint cross_by_columns(
     while j <= count:
         run = side_by_side(rows.columns + j, count - j)
         out.data, out.columns = buffer_of(block, j), run
-        squares = enter_columns(rows.columns + j, block.start, entries + j, out)
+        if rows.columns[j].dtype == Dtype.FLOAT32:
+            squares = enter_run(rows.columns + j, block.start, True, entries + j, out)
+        else:
+            squares = enter_run(rows.columns + j, block.start, False, entries + j, out)
         look_ahead(rows.columns + j, run, Span(block.start + block.count, half, NULL), block)
         j += run
     for j in range(block.streams):
@@ -154,6 +149,8 @@ cdef bint cross_directly(
             return False
     if suits_panels(count, True) and side_by_side(rows.columns, count) == count:
         return cross_by_panels(rows, basis, level, block, True, sums, scratch)
+    if rows.index:
+        return False
     if suits_panels(count, False) and are_contiguous(rows.columns, count):
         return cross_by_panels(rows, basis, level, block, False, sums, scratch)
     return cross_by_columns(rows, basis, level, block, sums, scratch)

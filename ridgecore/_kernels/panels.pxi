@@ -32,26 +32,34 @@ cdef struct PanelSums:
 
 
 cdef inline void pack_panel(
-    const Column* first, Py_ssize_t start, bint single, bint by_rows, const double* y,
-    Py_ssize_t rows, PanelSums* sums, double* out, Fetcher* fetcher,
+    const Column* first, Span span, const int64_t* later, bint single, bint by_rows,
+    const double* y, PanelSums* sums, double* out, Fetcher* fetcher,
 ) noexcept nogil:
-    """`by_rows` says that the columns lie side by side. Otherwise each is contiguous."""
+    """`by_rows` says that the columns lie side by side. Otherwise each is contiguous.
+
+    With an index, `later` has as many positions to prefetch.
+    """
+    cdef const char* data = first.data
+    cdef const char* source
     cdef const char* columns[LANES]
     cdef Py_ssize_t size = 4 if single else 8, stride = first.stride, step, row
     cdef PanelSums local = sums[0]
     cdef vec values[4]
     cdef vec with_y
     cdef int i
-    for i in range(1 if by_rows else LANES):
-        columns[i] = first[i].data + start * stride
-    for step from 0 <= step < rows by STEP_ROWS:
+    for i in range(0 if by_rows else LANES):
+        columns[i] = first[i].data + span.start * stride
+    for step from 0 <= step < span.count by STEP_ROWS:
         fetch_ahead(fetcher)
         for row in range(step, step + STEP_ROWS, 4):
             if not by_rows:
                 load_columns4(columns, row, single, values)
             for i in range(4):
                 if by_rows:
-                    values[i] = load_any(columns[0] + (row + i) * stride, size, single)
+                    source = data + position(span, row + i) * stride
+                    values[i] = load_any(source, size, single)
+                if span.index:
+                    prefetch(data + later[row + i] * stride + (LANES - 1) * size)
                 values[i] = muladd(values[i], local.scale, local.shift)
                 store(out + (row + i) * LANES, values[i])
             with_y = values[0] * spread(y[row])
@@ -63,16 +71,31 @@ cdef inline void pack_panel(
 
 
 cdef inline void pack(
-    const Column* columns, Py_ssize_t start, bint single, bint by_rows, const double* y,
-    Panels panels, PanelSums* sums, Fetcher* fetcher,
+    const Rows* rows, Span span, bint single, bint by_rows, const double* y, Panels panels,
+    PanelSums* sums, Fetcher* fetcher,
 ) noexcept nogil:
-    cdef Py_ssize_t band = BAND_ROWS if by_rows else panels.rows, row, p
-    for row from 0 <= row < panels.rows by band:
+    cdef Span band = Span(span.start, BAND_ROWS if by_rows else span.count, span.index)
+    cdef const int64_t* later = NULL
+    cdef Py_ssize_t row, p
+    for row from 0 <= row < span.count by band.count:
+        band.start = span.start + row
+        if span.index:
+            later = span.index + min(band.start + band.count, rows.count - band.count)
         for p in range(panels.count):
             pack_panel(
-                columns + first_column(panels, p), start + row, single, by_rows, y + row, band,
+                rows.columns + first_column(panels, p), band, later, single, by_rows, y + row,
                 sums + p, panel_of(panels, p) + row * LANES, fetcher,
             )
+
+
+cdef inline void pack_floats(
+    const Rows* rows, Span span, bint by_rows, const double* y, Panels panels, PanelSums* sums,
+    Fetcher* fetcher,
+) noexcept nogil:
+    if rows.columns.dtype == Dtype.FLOAT32:
+        pack(rows, span, True, by_rows, y, panels, sums, fetcher)
+    else:
+        pack(rows, span, False, by_rows, y, panels, sums, fetcher)
 
 
 cdef inline void add_outer_patch(
@@ -189,17 +212,17 @@ cdef bint cross_by_panels(
     cdef Fetcher fetcher = open_fetcher(rows, count if by_rows else 1, count_turns(panels), block)
     cdef Matrix y = Matrix(data=block.buffer, rows=block.count, columns=1, stride=block.pitch)
     cdef Entry entry = open_entry(level)
-    cdef bint single = rows.columns.dtype == Dtype.FLOAT32
-    cdef vec squares = enter_columns(rows.columns + count, block.start, &entry, y), check = squares
+    cdef Span span = Span(block.start, block.count, NULL)
+    cdef Span indexed = Span(block.start, block.count, rows.index)
+    cdef const double* target = fetch(rows.columns + count, indexed, y.data)
+    cdef vec squares = enter_column(<const char*>target, 8, False, &entry, y), check = squares
     open_panels(basis, panels, totals)
-    if single and by_rows:
-        pack(rows.columns, block.start, True, True, y.data, panels, totals, &fetcher)
-    elif single:
-        pack(rows.columns, block.start, True, False, y.data, panels, totals, &fetcher)
+    if rows.index:
+        pack_floats(rows, indexed, True, y.data, panels, totals, &fetcher)
     elif by_rows:
-        pack(rows.columns, block.start, False, True, y.data, panels, totals, &fetcher)
+        pack_floats(rows, span, True, y.data, panels, totals, &fetcher)
     else:
-        pack(rows.columns, block.start, False, False, y.data, panels, totals, &fetcher)
+        pack_floats(rows, span, False, y.data, panels, totals, &fetcher)
     for p in range(panels.count):
         check += totals[p].total
     if not isfinite(sum_of(check)):

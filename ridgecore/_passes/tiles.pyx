@@ -82,7 +82,7 @@ cdef Matrix sum_products(Job* job, const Plan* plan) noexcept nogil:
     """[AᵀA, Aᵀy] for one target."""
     cdef Py_ssize_t size = plan.size
     cdef Sweep sweep = open_sweep(job, plan, visit_products)
-    cdef bint plain_rows = job.rows.weight == NULL and job.rows.index == NULL
+    cdef bint plain_rows = job.rows.weight == NULL and (job.rows.index == NULL or size > PADDING)
     sweep.serial = size >= BLAS_TERMS
     sweep.block_rows = BLAS_ROWS if sweep.serial else tile_rows(size)
     sweep.row_cost = size * (size + 16) // 2

@@ -154,6 +154,17 @@ def test_many_columns_in_many_blocks(layout):
         assert_accurate("linear", 4099, columns, layout)
 
 
+@pytest.mark.parametrize("layout", ["C", "Fortran", "float32", "padded"])
+@pytest.mark.parametrize("columns", [8, 13, 35])
+def test_many_columns_in_shuffled_groups(columns, layout):
+    X, y = (LAYOUTS[layout](values) for values in samples.table(9000, columns))
+    groups = np.random.default_rng(0).integers(3, size=len(y))
+    fits = rc.fit_linear(X, y, groups=groups)
+    for group, coef in enumerate(fits.coef):
+        rows = np.column_stack([np.ones(len(y)), X, y])[groups == group]
+        assert_close(coef, np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0])
+
+
 @pytest.mark.parametrize("columns", [6, 13, 35])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_bad_value_is_found_in_every_column_of_a_late_block(order, columns):
