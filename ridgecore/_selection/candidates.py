@@ -14,7 +14,7 @@ from ridgecore._results.state import Setup
 
 FIRST_CANDIDATES = 48
 REFINEMENTS = 16
-_ALPHA_RANGE = 1e250
+ALPHA_RANGE = 1e250  # Beyond this, s² may have been clipped or scaled to fit float64.
 _PAST_CEILING = 1 + 1e-10  # At the ceiling itself, rounding may leave a term.
 _MOVED = FIRST_CANDIDATES // 2  # New candidates in each move,
 _MOVE_RATIO = 1e4  # which reach this far beyond the end.
@@ -22,7 +22,7 @@ _LEAST_GAIN = 1e-6  # Of the score over the last step. Under this the fit has st
 
 
 def log_spaced(low: Floats, high: Floats, count: int) -> Floats:
-    low, high = np.log(np.array([low, high]).clip(1 / _ALPHA_RANGE, _ALPHA_RANGE))[:, :, None]
+    low, high = np.log(np.array([low, high]).clip(1 / ALPHA_RANGE, ALPHA_RANGE))[:, :, None]
     return np.asarray(np.exp(low + (high - low) * (np.arange(count) / (count - 1))))
 
 
@@ -78,9 +78,9 @@ def directions(alphas: Floats, scores: Floats, best: Integers, setup: Setup) -> 
     """
     falls_down = (best == 0) & (scores[:, 1] > (1 + _LEAST_GAIN) * scores[:, 0])
     falls_up = (best == alphas.shape[1] - 1) & (scores[:, -2] > (1 + _LEAST_GAIN) * scores[:, -1])
-    down = falls_down & (alphas[:, 0] > _MOVE_RATIO / _ALPHA_RANGE)
+    down = falls_down & (alphas[:, 0] > _MOVE_RATIO / ALPHA_RANGE)
     # The largest alpha of a lasso leaves no term already.
-    up = falls_up & (alphas[:, -1] < _ALPHA_RANGE / _MOVE_RATIO) & (setup.penalty.l1_ratio == 0)
+    up = falls_up & (alphas[:, -1] < ALPHA_RANGE / _MOVE_RATIO) & (setup.penalty.l1_ratio == 0)
     return np.asarray(up.astype(np.int64) - down)
 
 

@@ -17,11 +17,11 @@ from ridgecore._bindings.solving import respond
 from ridgecore._bindings.spectrum import Spectrum, nested_guarded_scores, probe_terms
 from ridgecore._results.state import Setup
 from ridgecore._selection.box import box_terms
+from ridgecore._selection.candidates import ALPHA_RANGE
 from ridgecore._selection.scores import Scorer
 
 _MOST_REACH = 1e300  # Keeps the sum over all components finite.
 _MOST_PLAIN_REACH = 1e16  # Past this, the rounding of a singular vector would show in v.
-_ALPHA_RANGE = 1e250  # Beyond this, s² may have been clipped or scaled to fit float64.
 
 
 def _plain_curves(summaries: Summaries, designs: Integers, setup: Setup) -> Floats:
@@ -50,11 +50,11 @@ def _refine_curves(
     regulariser, alphas = setup.regulariser(summaries.model.size), np.zeros(len(summaries))
     squares = spectrum.s**2
     pending = np.zeros(squares.shape, bool)
-    pending[places] = squares[places] > 1 / _ALPHA_RANGE
+    pending[places] = squares[places] > 1 / ALPHA_RANGE
     while len(places := np.flatnonzero(pending.any(axis=1))):
         designs = spectrum.designs[places]
         least = squares[places].min(axis=1, where=pending[places], initial=np.inf, keepdims=True)
-        alphas[designs] = np.minimum(least[:, 0], _ALPHA_RANGE)
+        alphas[designs] = np.minimum(least[:, 0], ALPHA_RANGE)
         response, _, dof = respond(summaries, regulariser, alphas, designs, setup.pool)
         response[np.isnan(dof)] = np.nan
         damped = spectrum.u[places] @ response
