@@ -1,8 +1,4 @@
-# Prefetch the next block's floats a cache line at a time, evenly over the work on this block.
-
-cdef enum:
-    CACHE_LINE = 64
-
+# Prefetch the next block a cache line at a time, evenly over the work on this block.
 
 cdef struct Fetcher:
     const Stream* stream
@@ -13,30 +9,20 @@ cdef struct Fetcher:
     Py_ssize_t rate  # Bytes for each turn.
 
 
-cdef inline Fetcher open_fetcher(
-    const Rows* rows, Py_ssize_t run, Py_ssize_t turns, Block* block
-) noexcept nogil:
-    """The variables lie side by side in runs of this length. Scattered rows are left out."""
-    cdef Stream* end = block.ahead
-    cdef Py_ssize_t size = 0, width, j
-    cdef const Column* column
-    for j from 0 <= j <= rows.variables by run:
-        column = rows.columns + j
-        width = run if j < rows.variables else 1
-        if 0 < column.stride <= 16 * width and not rows.index:
-            end.start = column.data + (block.start + block.count) * column.stride
-            end.step = column.stride
-            end += 1
-            size += block.count * column.stride
+cdef inline Fetcher open_fetcher(const Block* block, Py_ssize_t turns) noexcept nogil:
+    cdef Py_ssize_t size = 0, k
+    for k in range(block.streams):
+        size += block.count * block.ahead[k].step
     return Fetcher(
-        stream=block.ahead, end=end, rows=block.count, offset=0, due=0, rate=size // turns + 1
+        stream=block.ahead, end=block.ahead + block.streams, rows=block.count, offset=0, due=0,
+        rate=size // max(turns, 1) + 1,
     )
 
 
-cdef inline void fetch_ahead(Fetcher* fetcher) noexcept nogil:
+cdef inline void fetch_ahead(Fetcher* fetcher, Py_ssize_t turns) noexcept nogil:
     if fetcher.stream == fetcher.end:
         return
-    fetcher.due += fetcher.rate
+    fetcher.due += turns * fetcher.rate
     while fetcher.offset < fetcher.due:
         prefetch(fetcher.stream.start + fetcher.offset)
         fetcher.offset += CACHE_LINE

@@ -1,123 +1,97 @@
-# Inner products of a tile's columns, a patch of registers at a time.
+# AᵀA, from one band of rows at a time: few columns add up in lanes, and many in panels.
+#
+# The upper triangle of the sums is added to, and perhaps a few entries under it.
 
-cdef enum:
-    PATCH_ROWS = 4  # Twelve sums and four operands fill sixteen registers.
-    PATCH_COLUMNS = 3
-    PANEL_BYTES = 192 * 1024  # The columns swept past each patch column stay in the L2 cache.
-
-
-# Deals a block's streams out evenly to the patches, at most two to each.
-cdef struct Dealer:
-    const Stream* next
-    const Stream* end
-    double rate
-    double credit
+cdef struct Gram:
+    bint is_narrow
+    LaneSums lanes
+    Panels panels
+    vec total  # Of the values in the panels.
+    Fetcher fetcher
 
 
-cdef inline Stream deal(Dealer* dealer, const double* idle) noexcept nogil:
-    dealer.credit += dealer.rate
-    if dealer.credit < 0 or dealer.next == dealer.end:
-        return Stream(<const char*>idle, 0)
-    dealer.credit -= 1
-    dealer.next += 1
-    return dealer.next[-1]
-
-
-cdef inline void add_patch(
-    Matrix tile, const int* listed, Py_ssize_t row, int rows, Py_ssize_t column, int columns,
-    Matrix sums, bint fetching, Stream one, Stream two,
+cdef inline Gram open_gram(
+    const Block* block, Matrix shape, Py_ssize_t other_turns, double* room
 ) noexcept nogil:
-    cdef const double* left[PATCH_ROWS]
-    cdef const double* right = tile.data + column * tile.stride
-    cdef double* out = sums.data + row + column * sums.stride
-    cdef vec patch[PATCH_COLUMNS][PATCH_ROWS]
-    cdef vec held[PATCH_COLUMNS]
-    cdef vec value
-    cdef Py_ssize_t at
-    cdef int i, j
-    for i in range(rows):
-        left[i] = tile.data + (listed[row + i] if listed else row + i) * tile.stride
-    for j in range(columns):
-        prefetch(out + j * sums.stride + 2 * PATCH_ROWS)
-        for i in range(rows):
-            patch[j][i] = spread(0)
-    for at from 0 <= at < tile.rows by LANES:
-        if fetching:
-            prefetch(one.start + at * one.step)
-            prefetch(two.start + at * two.step)
-        for j in range(columns):
-            held[j] = load(right + j * tile.stride + at)
-        for i in range(rows):
-            value = load(left[i] + at)
-            for j in range(columns):
-                patch[j][i] = muladd(value, held[j], patch[j][i])
-    for j in range(columns):
-        if rows == 4:
-            add_sums4(out + j * sums.stride, patch[j])
-        else:
-            for i in range(rows):
-                out[i + j * sums.stride] += sum_of(patch[j][i])
-
-
-cdef inline void add_patches(
-    Matrix tile, const int* listed, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t column,
-    int columns, Matrix sums, Dealer* dealer,
-) noexcept nogil:
-    cdef Py_ssize_t row
-    cdef Stream one, two
-    for row from start <= row < stop by PATCH_ROWS:
-        one, two = deal(dealer, tile.data), deal(dealer, tile.data)
-        if stop - row >= PATCH_ROWS and one.step == two.step == 0:
-            add_patch(tile, listed, row, PATCH_ROWS, column, columns, sums, False, one, two)
-        elif stop - row >= PATCH_ROWS:
-            add_patch(tile, listed, row, PATCH_ROWS, column, columns, sums, True, one, two)
-        elif stop - row == 3:
-            add_patch(tile, listed, row, 3, column, columns, sums, True, one, two)
-        elif stop - row == 2:
-            add_patch(tile, listed, row, 2, column, columns, sums, True, one, two)
-        else:
-            add_patch(tile, listed, row, 1, column, columns, sums, True, one, two)
-
-
-cdef inline void add_columns(
-    Matrix tile, const int* listed, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t column,
-    Matrix sums, Dealer* dealer,
-) noexcept nogil:
-    if tile.columns - column >= PATCH_COLUMNS:
-        add_patches(tile, listed, start, stop, column, PATCH_COLUMNS, sums, dealer)
-    elif tile.columns - column == 2:
-        add_patches(tile, listed, start, stop, column, 2, sums, dealer)
+    cdef Gram gram
+    gram.is_narrow = shape.columns <= NARROW_COLUMNS
+    gram.lanes = LaneSums(<vec*>room, shape.columns)
+    gram.panels = Panels(room, shape.rows, parts(shape.columns, LANES), shape.columns)
+    gram.total = spread(0)
+    if gram.is_narrow:
+        clear_lanes(gram.lanes)
+        gram.fetcher = open_fetcher(block, other_turns + count_lane_turns(shape.rows, shape.columns))
     else:
-        add_patches(tile, listed, start, stop, column, 1, sums, dealer)
+        gram.fetcher = open_fetcher(block, other_turns + count_panel_turns(gram.panels))
+    return gram
 
 
-cdef void cross_listed(
-    const Block* block, Matrix tile, const int* listed, Py_ssize_t first, Matrix sums
+cdef inline void take_band(Gram* gram, Matrix band, Py_ssize_t start) noexcept nogil:
+    if gram.is_narrow:
+        add_to_lanes(band, gram.lanes, &gram.fetcher)
+    else:
+        gram.total += pack(band, start, gram.panels, &gram.fetcher)
+
+
+cdef inline bint has_finite_terms(const Gram* gram) noexcept nogil:
+    return isfinite(sum_of(first_lane_row(gram.lanes) if gram.is_narrow else gram.total))
+
+
+cdef inline void close_gram(const Gram* gram, Matrix sums) noexcept nogil:
+    if gram.is_narrow:
+        add_lane_sums(gram.lanes, sums)
+    else:
+        add_outer_products(gram.panels, sums, gram.fetcher)
+
+
+cdef void gram_of_tile(const Block* block, Matrix tile, Matrix sums, double* scratch) noexcept nogil:
+    cdef Gram gram = open_gram(block, tile, 0, scratch)
+    cdef Py_ssize_t start
+    for start from 0 <= start < tile.rows by BAND_ROWS:
+        take_band(&gram, rows_of(tile, start, min(<Py_ssize_t>BAND_ROWS, tile.rows - start)), start)
+    close_gram(&gram, sums)
+
+
+cdef inline void fill_band(
+    const Block* block, const Design* design, Py_ssize_t start, Matrix band, Fetcher* fetcher
 ) noexcept nogil:
-    """sums[i, j] += tile[:, listed[i]]·tile[:, first + j]"""
-    cdef Dealer dealer = Dealer(block.ahead, block.ahead + block.streams, 1, 0)
-    cdef Py_ssize_t column
-    tile.columns = first + sums.columns
-    sums.data -= first * sums.stride
-    for column from first <= column < tile.columns by PATCH_COLUMNS:
-        add_columns(tile, listed, 0, sums.rows, column, sums, &dealer)
-
-
-cdef void cross(const Block* block, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil:
-    """sums[i, j - first] += tile[:, i]·tile[:, j] for j ≥ first, i ≤ j and i < sums.rows.
-
-    A few entries just under the diagonal are written too.
-    """
-    cdef Py_ssize_t panel = max(1, PANEL_BYTES // (8 * PATCH_ROWS * max(tile.rows, 1))) * PATCH_ROWS
-    cdef Py_ssize_t start = 0, stop, column
-    cdef double entries = sums.rows * (tile.columns - 0.5 * (sums.rows + first))
-    cdef Dealer dealer = Dealer(
-        block.ahead, block.ahead + block.streams,
-        block.streams * PATCH_ROWS * PATCH_COLUMNS / (2 * entries), 0,
+    """The terms and then y, of the block's rows from `start` on."""
+    cdef const Basis* basis = design.basis
+    cdef const double* y = block.columns[basis.terms.variables] + start
+    cdef Py_ssize_t size = band.columns - 1, k
+    fill_constant(block, start, band)
+    if block.unread:
+        fill_unread(block, basis, start, band, fetcher)
+    else:
+        for k in range(1, size):
+            fetch_ahead(fetcher, 1)
+            fill_any_term(block, basis, k, start, band)
+    level_target(
+        y, band.data if block.root else NULL, band.rows, design.level, band.data + size * band.stride
     )
-    sums.data -= first * sums.stride
-    while start < sums.rows:
-        for column from max(first, start) <= column < tile.columns by PATCH_COLUMNS:
-            stop = min(start + panel, sums.rows, column + PATCH_COLUMNS)
-            add_columns(tile, NULL, start, stop, column, sums, &dealer)
-        start += panel
+    if design.substitution:
+        substitute(design.substitution, band)
+
+
+cdef bint gram_of_terms(
+    const Block* block, const Design* design, Matrix sums, double* scratch
+) noexcept nogil:
+    """Of the terms and y. Returns False, having added nothing, if the block must be screened."""
+    cdef Py_ssize_t columns = sums.columns, start
+    cdef Matrix band = Matrix(data=scratch, rows=block.padded, columns=columns, stride=BAND_PITCH)
+    cdef Py_ssize_t turns = (columns - 2) * parts(block.padded, BAND_ROWS)
+    cdef Gram gram = open_gram(block, band, turns, scratch + columns * BAND_PITCH)
+    cdef bint is_screened = block.root != NULL and block.unread == NULL
+    cdef Fetcher fetcher
+    for start from 0 <= start < block.padded by BAND_ROWS:
+        fetcher = gram.fetcher
+        if block.padded - start >= BAND_ROWS:  # A constant length unrolls the loops.
+            fill_band(block, design, start, rows_of(band, 0, BAND_ROWS), &fetcher)
+        else:
+            fill_band(block, design, start, rows_of(band, 0, block.padded - start), &fetcher)
+        gram.fetcher = fetcher
+        take_band(&gram, rows_of(band, 0, min(<Py_ssize_t>BAND_ROWS, block.padded - start)), start)
+    if not (is_screened or (columns > 2 and has_finite_terms(&gram))):
+        return False
+    close_gram(&gram, sums)
+    return True

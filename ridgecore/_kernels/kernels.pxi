@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, NAN, copysign, fma, hypot, isfinite, sqrt
 from libc.stdint cimport (
     INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.simd cimport *
@@ -15,16 +15,19 @@ include "read.pxi"
 include "screen.pxi"
 include "moments.pxi"
 include "terms.pxi"
-include "gram.pxi"
-include "direct.pxi"
 include "ahead.pxi"
+include "cross.pxi"
+include "lanes.pxi"
 include "panels.pxi"
+include "unread.pxi"
+include "gram.pxi"
 include "across.pxi"
 include "reflect.pxi"
 include "precise.pxi"
 
 cdef Kernels table = Kernels(
     read=read,
+    read_lazily=read_lazily,
     screen=screen,
     survey=survey,
     moments=moments,
@@ -32,10 +35,11 @@ cdef Kernels table = Kernels(
     fill_terms=fill_terms,
     fill_target=fill_target,
     subtract=subtract,
+    substitute=substitute,
     combine=combine,
     cross=cross,
-    cross_listed=cross_listed,
-    cross_directly=cross_directly,
+    gram_of_tile=gram_of_tile,
+    gram_of_terms=gram_of_terms,
     cross_across=cross_across,
     side_by_side=side_by_side,
     reflect=reflect,

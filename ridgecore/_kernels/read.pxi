@@ -1,6 +1,7 @@
 # Columns of any dtype and layout become a Block.
 
 cdef enum:
+    CACHE_LINE = 64
     NARROW_ROW = 64  # Bytes, up to which a block stays in L1 and the longer loop goes inside.
     ROWS_AHEAD = 16  # Prefetch distance for scattered rows.
 
@@ -185,6 +186,20 @@ cdef inline Py_ssize_t side_by_side(const Column* columns, Py_ssize_t count) noe
     return run
 
 
+cdef inline bint are_scattered(
+    const Column* first, Py_ssize_t run, const int64_t* index
+) noexcept nogil:
+    """Whether the rows of neighbouring columns are not one range of memory, or nearly so."""
+    return index != NULL or not 0 <= first.stride <= run * float_size(first) + CACHE_LINE
+
+
+cdef inline void prefetch_row(const char* row, Py_ssize_t width) noexcept nogil:
+    """The hardware follows a long row once it has seen the start."""
+    cdef Py_ssize_t line
+    for line from 0 <= line < min(width + CACHE_LINE - 1, 1024) by CACHE_LINE:
+        prefetch(row + line)
+
+
 cdef inline void transpose_four(
     const char** rows, bint single, Py_ssize_t first, double* out, Py_ssize_t pitch
 ) noexcept nogil:
@@ -209,11 +224,9 @@ cdef inline void transpose_rows(
 cdef inline void transpose(const Column* first, bint single, Span span, Matrix out) noexcept nogil:
     cdef const char* rows[8]
     cdef const char* data = first.data
-    cdef const char* ahead
     cdef Py_ssize_t i, j, k, line
     cdef Py_ssize_t stride = first.stride, width = out.columns * (4 if single else 8)
-    # Hardware prefetch follows rows that touch, but not rows far apart.
-    cdef bint scattered = span.index != NULL or stride > width + 64
+    cdef bint scattered = are_scattered(first, out.columns, span.index)
     cdef Py_ssize_t regular = 0 if scattered else span.count - span.count % 8
     if width <= NARROW_ROW:
         for j in range(0, out.columns, 4):
@@ -231,9 +244,7 @@ cdef inline void transpose(const Column* first, bint single, Span span, Matrix o
         for k in range(8):
             rows[k] = data + position(span, min(i + k, span.count - 1)) * stride
             if i + k + ROWS_AHEAD < span.count:
-                ahead = data + position(span, i + k + ROWS_AHEAD) * stride
-                for line in range(0, min(width + 63, 1024), 64):
-                    prefetch(ahead + line)
+                prefetch_row(data + position(span, i + k + ROWS_AHEAD) * stride, width)
         transpose_rows(rows, single, i, out)
 
 
@@ -291,36 +302,29 @@ cdef inline double* start_roots(const Rows* rows, Block* block) noexcept nogil:
 cdef inline void look_ahead(
     const Column* first, Py_ssize_t run, Span span, Block* block
 ) noexcept nogil:
-    """Note where the next block of neighbouring columns lies, in at most `run` streams."""
+    """Note where the next block of neighbouring columns lies."""
     cdef const char* start = first.data + (span.start + span.count) * first.stride
-    cdef Stream* ahead = block.ahead + block.streams
-    cdef Py_ssize_t count = 1, k
-    if span.index:
-        return
-    if run == 1:
-        ahead[0] = Stream(start, first.stride)
-    elif 0 < first.stride <= 16 * run:  # The rows are one range of memory.
-        count = (first.stride + 15) // 16
-        for k in range(count):
-            ahead[k] = Stream(start + 16 * k * span.count, min(first.stride, 16))
-    else:  # Kernels prefetch at every vector of rows, so each cache line needs a stream per lane.
-        count = min(run, (run * float_size(first) // 64 + 1) * LANES)
-        for k in range(count):
-            ahead[k] = Stream(start + k % LANES * first.stride + k // LANES * 64, first.stride)
-    block.streams += count
+    if not are_scattered(first, run, span.index):
+        block.ahead[block.streams] = Stream(start, first.stride)
+        block.streams += 1
 
 
-cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block) noexcept nogil:
-    """Load rows. They are screened only if weights, masks or padding need roots anyway."""
-    cdef Span span = Span(start, count, rows.index)
-    cdef Py_ssize_t total = rows.variables + rows.targets, j = 0, k, run
+cdef inline Py_ssize_t first_read(const Block* block) noexcept nogil:
+    return block.unread.variables if block.unread else 0
+
+
+cdef void read_columns(const Rows* rows, Span span, Block* block) noexcept nogil:
+    cdef Py_ssize_t total = rows.variables + rows.targets, count = span.count, k, run
+    cdef Py_ssize_t j = first_read(block)
     cdef const Column* column
     cdef Matrix out
-    block.start = start
+    block.start = span.start
     block.count = block.used = count
-    block.padded = (count + PADDING - 1) // PADDING * PADDING
+    block.padded = parts(count, PADDING) * PADDING
     block.root = block.weight = NULL
     block.faults = block.streams = 0
+    if block.unread:
+        look_ahead(rows.columns, rows.variables, span, block)
     while j < total:
         run = side_by_side(rows.columns + j, total - j)
         out = Matrix(data=buffer_of(block, j), rows=count, columns=run, stride=block.pitch)
@@ -351,3 +355,27 @@ cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* bloc
             blank_masked(column, span, 0, buffer_of(block, j), start_roots(rows, block))
     if block.root or block.weight or count != block.padded:
         screen(rows, block)
+
+
+cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block) noexcept nogil:
+    """Load rows. They are screened only if weights, masks or padding need roots anyway."""
+    block.unread = NULL
+    read_columns(rows, Span(start, count, rows.index), block)
+
+
+cdef inline bint can_stay_unread(const Rows* rows, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(rows.variables):
+        if rows.columns[j].mask:
+            return False
+    if rows.variables < 4 or count % PADDING:
+        return False
+    return side_by_side(rows.columns, rows.variables) == rows.variables
+
+
+cdef void read_lazily(
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block
+) noexcept nogil:
+    """Like `read`, but variables that `fill_unread` can take stay where they are."""
+    block.unread = rows if can_stay_unread(rows, count) else NULL
+    read_columns(rows, Span(start, count, rows.index), block)

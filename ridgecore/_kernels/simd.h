@@ -21,6 +21,12 @@
 #endif
 #endif
 
+#if LANES == 8 || LANES == 1 || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
 #ifdef X86
 #include <immintrin.h>
 #endif
@@ -52,22 +58,26 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
     return out
 
 static inline vec load(const double *from) { return *(const vec *)from; }
+/* For a value that is used several times. Compilers for x86 would load it again in each use. */
+static inline vec load_once(const double *from) {
+    vec v = load(from);
+#ifdef X86
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
 static inline double load_one(const char *from) { double v; memcpy(&v, from, 8); return v; }
 static inline vec load_strided(const char *from, ptrdiff_t step) {
     EACH_LANE(load_one(from + i * step));
 }
 static inline vec load_floats(const float *from) {
-#if LANES == 4
+#if LANES == 8
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif LANES == 4
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
 #else
     EACH_LANE(from[i]);
 #endif
-}
-/* Aligned floats or doubles, `step` bytes apart. */
-static inline vec load_any(const char *from, ptrdiff_t step, int single) {
-    if (step == (single ? 4 : 8))
-        return single ? load_floats((const float *)from) : load((const double *)from);
-    EACH_LANE(single ? *(const float *)(from + i * step) : load_one(from + i * step));
 }
 static inline void store(double *to, vec v) { *(vec *)to = v; }
 static inline vec spread(double value) { vec zero = {0}; return value - zero; }
@@ -139,42 +149,47 @@ static inline void add_sums4(double *to, const vec *v) {
 #endif
 }
 
-#ifdef __AVX2__
-static inline __m256d load_pairs(const char *low, const char *high) {
-    return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd((const double *)low)),
-                                _mm_loadu_pd((const double *)high), 1);
-}
-static inline void transpose4(const char **rows, ptrdiff_t offset, int single, __m256d *to) {
+/* Four floats or doubles at `offset` in each of LANES rows become four columns. */
+#define ROW(type, i) ((const type *)rows[i] + offset)
+static inline void load_columns4(const char **rows, ptrdiff_t offset, int single, vec *to) {
+#if LANES == 8
+    if (single) {
+        __m256 r[4];
+        for (int i = 0; i < 4; i++) r[i] = _mm256_loadu2_m128(ROW(float, i + 4), ROW(float, i));
+        __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpackhi_ps(r[0], r[1]);
+        __m256 c = _mm256_unpacklo_ps(r[2], r[3]), d = _mm256_unpackhi_ps(r[2], r[3]);
+        to[0] = _mm512_cvtps_pd(_mm256_shuffle_ps(a, c, 0x44));
+        to[1] = _mm512_cvtps_pd(_mm256_shuffle_ps(a, c, 0xEE));
+        to[2] = _mm512_cvtps_pd(_mm256_shuffle_ps(b, d, 0x44));
+        to[3] = _mm512_cvtps_pd(_mm256_shuffle_ps(b, d, 0xEE));
+        return;
+    }
+    vec r[4]; /* Rows 0 and 2, 1 and 3, 4 and 6, 5 and 7. */
+    for (int i = 0; i < 4; i++) {
+        __m512d low = _mm512_castpd256_pd512(_mm256_loadu_pd(ROW(double, i + (i & 2))));
+        r[i] = _mm512_insertf64x4(low, _mm256_loadu_pd(ROW(double, i + (i & 2) + 2)), 1);
+    }
+    vec a = _mm512_unpacklo_pd(r[0], r[1]), b = _mm512_unpackhi_pd(r[0], r[1]);
+    vec c = _mm512_unpacklo_pd(r[2], r[3]), d = _mm512_unpackhi_pd(r[2], r[3]);
+    to[0] = _mm512_shuffle_f64x2(a, c, 0x88), to[2] = _mm512_shuffle_f64x2(a, c, 0xDD);
+    to[1] = _mm512_shuffle_f64x2(b, d, 0x88), to[3] = _mm512_shuffle_f64x2(b, d, 0xDD);
+#elif LANES == 4
     if (single) {
         __m128 r[4];
-        for (int i = 0; i < 4; i++) r[i] = _mm_loadu_ps((const float *)rows[i] + offset);
+        for (int i = 0; i < 4; i++) r[i] = _mm_loadu_ps(ROW(float, i));
         _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);
         for (int j = 0; j < 4; j++) to[j] = _mm256_cvtps_pd(r[j]);
+        return;
     }
-    for (int j = 0; j < 4 && !single; j += 2) {
-        __m256d even = load_pairs(rows[0] + 8 * (offset + j), rows[2] + 8 * (offset + j));
-        __m256d odd = load_pairs(rows[1] + 8 * (offset + j), rows[3] + 8 * (offset + j));
+    for (int j = 0; j < 4; j += 2) {
+        vec even = _mm256_loadu2_m128d(ROW(double, 2) + j, ROW(double, 0) + j);
+        vec odd = _mm256_loadu2_m128d(ROW(double, 3) + j, ROW(double, 1) + j);
         to[j] = _mm256_unpacklo_pd(even, odd), to[j + 1] = _mm256_unpackhi_pd(even, odd);
     }
-}
-#endif
-
-/* Four floats or doubles at `offset` in each of LANES rows become four columns. */
-static inline void load_columns4(const char **rows, ptrdiff_t offset, int single, vec *to) {
-#ifdef __AVX2__
-    __m256d parts[LANES / 4][4];
-    for (int i = 0; i < LANES / 4; i++) transpose4(rows + 4 * i, offset, single, parts[i]);
-#if LANES == 4
-    for (int j = 0; j < 4; j++) to[j] = parts[0][j];
-#else
-    for (int j = 0; j < 4; j++)
-        to[j] = _mm512_insertf64x4(_mm512_castpd256_pd512(parts[0][j]), parts[1][j], 1);
-#endif
 #else
     for (int j = 0; j < 4; j++)
         for (int i = 0; i < LANES; i++)
-            LANE(to[j], i) = single ? ((const float *)rows[i])[offset + j]
-                                    : ((const double *)rows[i])[offset + j];
+            LANE(to[j], i) = single ? ROW(float, i)[j] : ROW(double, i)[j];
 #endif
 }
 

@@ -2,11 +2,12 @@ cdef extern from "simd.h" nogil:
     # Declared as a double so that Cython lets the arithmetic operators through.
     ctypedef double vec
     enum: LANES
+    enum: REGISTERS
 
     vec load(const double* source)
+    vec load_once(const double* source)
     vec load_strided(const char* source, Py_ssize_t stride)
     vec load_floats(const float* source)
-    vec load_any(const char* source, Py_ssize_t stride, bint single)
     void store(double* target, vec value)
     vec spread(double value)
     vec if_positive(vec test, vec a, vec b)

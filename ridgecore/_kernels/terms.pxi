@@ -1,13 +1,16 @@
 # A tile holds one column per term or target, times the roots, for the rows of one block.
 
+cdef enum:
+    CHAINS = 8  # Sums in flight: two multipliers, each with a latency of four.
+
+
 cdef inline vec fill_term(
-    const Block* block, const Basis* basis, Py_ssize_t k, bint rooted, bint linear, Matrix tile
+    const double* x, const Basis* basis, Py_ssize_t k, bint rooted, bint linear, Matrix tile
 ) noexcept nogil:
     """Returns NaN in some lane if a linear term met a value that is not finite."""
     cdef const Terms* terms = basis.terms
     cdef Py_ssize_t step = terms.variable[k] * (terms.degree + 1) + terms.power[k] - 1
     cdef Py_ssize_t start, i, j
-    cdef const double* x = block.columns[terms.variable[k]]
     cdef const double* parent = tile.data + terms.parent[k] * tile.stride
     cdef const double* root = tile.data
     cdef double* out = tile.data + k * tile.stride
@@ -33,46 +36,65 @@ cdef inline vec fill_term(
     return check
 
 
+cdef inline vec fill_any_term(
+    const Block* block, const Basis* basis, Py_ssize_t k, Py_ssize_t start, Matrix tile
+) noexcept nogil:
+    """From the block's row `start` on."""
+    cdef const double* x = block.columns[basis.terms.variable[k]] + start
+    if k <= basis.terms.variables and block.root != NULL:
+        return fill_term(x, basis, k, True, True, tile)
+    if k <= basis.terms.variables:
+        return fill_term(x, basis, k, False, True, tile)
+    if block.root:
+        return fill_term(x, basis, k, True, False, tile)
+    return fill_term(x, basis, k, False, False, tile)
+
+
+cdef inline void fill_constant(const Block* block, Py_ssize_t start, Matrix tile) noexcept nogil:
+    cdef const double* root = block.root
+    cdef Py_ssize_t i
+    for i from 0 <= i < tile.rows by LANES:
+        store(tile.data + i, load(root + start + i) if root else spread(1))
+
+
 cdef bint fill_terms(const Block* block, const Basis* basis, Matrix tile) noexcept nogil:
     """Fill the tile's columns. False means that the block must be screened first."""
     cdef vec check = spread(0)
-    cdef Py_ssize_t i, k
-    for i from 0 <= i < tile.rows by LANES:
-        store(tile.data + i, load(block.root + i) if block.root else spread(1))
+    cdef Py_ssize_t k
+    fill_constant(block, 0, tile)
     for k in range(1, tile.columns):
-        if k <= basis.terms.variables and block.root:
-            fill_term(block, basis, k, True, True, tile)
-        elif k <= basis.terms.variables:
-            check += fill_term(block, basis, k, False, True, tile)
-        elif block.root:
-            fill_term(block, basis, k, True, False, tile)
-        else:
-            fill_term(block, basis, k, False, False, tile)
+        check += fill_any_term(block, basis, k, 0, tile)
     return block.root != NULL or (tile.columns > 1 and sum_of(check) == 0)
+
+
+cdef inline vec level_target(
+    const double* y, const double* root, Py_ssize_t count, Level level, double* out
+) noexcept nogil:
+    """Returns the squares."""
+    cdef vec shift = spread(-level.shift * level.scale), scale = spread(level.scale), value
+    cdef vec squares = spread(0), others = squares
+    cdef Py_ssize_t i
+    for i from 0 <= i < count by LANES:
+        value = muladd(load(y + i), scale, shift)
+        if root:
+            value = if_positive(load(root + i), value * load(root + i), spread(0))
+        store(out + i, value)
+        squares, others = others, muladd(value, value, squares)
+    return squares + others
 
 
 cdef double fill_target(
     const Block* block, const double* y, Level level, double* out
 ) noexcept nogil:
     """Returns the sum of squares, which is not finite if the block must be screened first."""
-    cdef vec shift = spread(-level.shift * level.scale), scale = spread(level.scale), value
-    cdef vec squares = spread(0), others = squares
-    cdef const double* root = block.root
-    cdef Py_ssize_t i
-    for i from 0 <= i < block.padded by LANES:
-        value = muladd(load(y + i), scale, shift)
-        if root:
-            value = if_positive(load(root + i), value * load(root + i), spread(0))
-        store(out + i, value)
-        squares, others = others, muladd(value, value, squares)
-    return sum_of(squares + others)
+    return sum_of(level_target(y, block.root, block.padded, level, out))
 
 
 cdef inline vec accumulate(
     Matrix tile, const double* z, bint subtracting, Py_ssize_t start, int width, double* out
 ) noexcept nogil:
     """The constant comes last, so that a large one rounds the sum only once."""
-    cdef vec sums[4]
+    cdef vec sums[CHAINS]
     cdef vec check = spread(0)
     cdef Py_ssize_t k
     cdef int j
@@ -94,10 +116,10 @@ cdef inline vec accumulate(
 cdef inline double apply_series(
     Matrix tile, const double* z, bint subtracting, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t whole = tile.rows - tile.rows % (4 * LANES), i
+    cdef Py_ssize_t whole = tile.rows - tile.rows % (CHAINS * LANES), i
     cdef vec check = spread(0)
-    for i from 0 <= i < whole by 4 * LANES:
-        check += accumulate(tile, z, subtracting, i, 4, out)
+    for i from 0 <= i < whole by CHAINS * LANES:
+        check += accumulate(tile, z, subtracting, i, CHAINS, out)
     for i from whole <= i < tile.rows by LANES:
         check += accumulate(tile, z, subtracting, i, 1, out)
     return sum_of(check)
@@ -106,6 +128,17 @@ cdef inline double apply_series(
 cdef double subtract(Matrix tile, const double* z, double* target) noexcept nogil:
     """target -= tile·z. Returns the sum of squares of what is left."""
     return apply_series(tile, z, True, target)
+
+
+cdef void substitute(const Substitution* substitution, Matrix tile) noexcept nogil:
+    cdef Matrix shares = substitution.shares
+    cdef Py_ssize_t k
+    for k in range(shares.columns):
+        tile.columns = substitution.reach[k]
+        apply_series(
+            tile, shares.data + k * shares.stride, True,
+            tile.data + substitution.replaced[k] * tile.stride,
+        )
 
 
 cdef bint combine(Matrix tile, const double* z, double* out) noexcept nogil:

@@ -6,6 +6,9 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     PADDING = 8  # Blocks hold a multiple of the widest vector.
+    BAND_ROWS = 64  # Terms go into AᵀA this many rows at a time, while they are in the L1 cache.
+    BAND_PITCH = BAND_ROWS + PADDING
+    NARROW_COLUMNS = 80  # Up to here, a vector for each entry of AᵀA fits the L2 cache.
 
 cdef enum Dtype:
     FLOAT64, FLOAT32, FLOAT16, LONG_DOUBLE
@@ -69,8 +72,8 @@ cdef inline Rows bare_rows(
     )
 
 
-# Memory that the next block will be read from. Kernels prefetch start + step * i at their row i,
-# so that it arrives while the multipliers are busy.
+# Memory that the next block will be read from, `step` bytes for each row. Kernels prefetch it, so
+# that it arrives while the multipliers are busy.
 cdef struct Stream:
     const char* start
     Py_ssize_t step
@@ -79,6 +82,7 @@ cdef struct Stream:
 # Consecutive rows as float64. Values in rows whose root is 0 may be anything.
 cdef struct Block:
     const double** columns
+    const Rows* unread  # NULL, or the rows, whose variables are then neither read nor screened.
     const double* weight
     const double* root  # sqrt(weight), 0 for a row left out. NULL: not screened, all taken as 1.
     Py_ssize_t start
@@ -135,6 +139,29 @@ cdef struct Matrix:
     Py_ssize_t stride
 
 
+cdef inline Matrix rows_of(Matrix a, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    return Matrix(data=a.data + start, rows=count, columns=a.columns, stride=a.stride)
+
+
+cdef inline Py_ssize_t parts(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    """How many of this size hold `count`."""
+    return (count + size - 1) // size
+
+
+# Some of a tile's columns give way to what its leading columns leave of them.
+cdef struct Substitution:
+    int* replaced
+    int* reach  # For each: how many leading columns are taken from it,
+    Matrix shares  # and their coefficients, in a column.
+
+
+# How rows become the columns of a tile: the terms, and then one target.
+cdef struct Design:
+    const Basis* basis
+    Level level
+    const Substitution* substitution  # Or NULL.
+
+
 cdef struct Extent:
     double low
     double high
@@ -143,6 +170,7 @@ cdef struct Extent:
 
 cdef struct Kernels:
     void (*read)(const Rows*, Py_ssize_t start, Py_ssize_t count, Block*) noexcept nogil
+    void (*read_lazily)(const Rows*, Py_ssize_t start, Py_ssize_t count, Block*) noexcept nogil
     void (*screen)(const Rows*, Block*) noexcept nogil
     double (*survey)(const Block*, Py_ssize_t columns, Extent*) noexcept nogil
     bint (*moments)(const Block*, const Basis*, Level, double* sums, Extent*) noexcept nogil
@@ -152,14 +180,13 @@ cdef struct Kernels:
     bint (*fill_terms)(const Block*, const Basis*, Matrix tile) noexcept nogil
     double (*fill_target)(const Block*, const double* y, Level, double* out) noexcept nogil
     double (*subtract)(Matrix tile, const double* z, double* target) noexcept nogil
+    void (*substitute)(const Substitution*, Matrix tile) noexcept nogil
     bint (*combine)(Matrix tile, const double* z, double* out) noexcept nogil
-    void (*cross)(const Block*, Matrix tile, Py_ssize_t first, Matrix sums) noexcept nogil
-    void (*cross_listed)(
+    void (*cross)(
         const Block*, Matrix tile, const int* listed, Py_ssize_t first, Matrix sums
     ) noexcept nogil
-    bint (*cross_directly)(
-        const Rows*, const Basis*, Level, Block*, Matrix sums, double* scratch
-    ) noexcept nogil
+    void (*gram_of_tile)(const Block*, Matrix tile, Matrix sums, double* scratch) noexcept nogil
+    bint (*gram_of_terms)(const Block*, const Design*, Matrix sums, double* scratch) noexcept nogil
     void (*cross_across)(
         const Block*, Matrix tile, Py_ssize_t size, const Column* y, Matrix levels, Matrix sums
     ) noexcept nogil

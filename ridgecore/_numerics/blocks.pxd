@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from ridgecore._kernels.types cimport Block, Rows, Stream
+from ridgecore._kernels.types cimport NARROW_COLUMNS, PADDING, Block, Rows, Stream
 from ridgecore._numerics.workspace cimport Workspace, take, take_doubles
 
 
@@ -14,6 +14,18 @@ cdef inline Py_ssize_t pitch_for(Py_ssize_t rows) noexcept nogil:
 cdef inline Py_ssize_t tile_rows(Py_ssize_t columns) noexcept nogil:
     """Long enough to hide the start of each loop; short where a tile would fill the memory."""
     return 256 if columns <= 8192 else 16
+
+
+cdef inline Py_ssize_t gram_rows(Py_ssize_t columns) noexcept nogil:
+    """Of a block for AᵀA. Sums in lanes are added across at its end, which longer ones hide."""
+    return 512 if columns <= NARROW_COLUMNS else tile_rows(columns)
+
+
+cdef inline Py_ssize_t gram_scratch(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    """For the kernels' sums in lanes, or for their panels."""
+    if columns <= NARROW_COLUMNS:
+        return PADDING * columns * (columns + 1) // 2
+    return (rows + PADDING) * (columns + PADDING)
 
 
 cdef inline Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil:

@@ -2,7 +2,7 @@
 
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Column, Dtype, Rows, bare_rows, plain_column
-from ridgecore._numerics.blocks cimport take_block, tile_rows
+from ridgecore._numerics.blocks cimport gram_scratch, take_block, tile_rows
 from ridgecore._numerics.dense cimport add_scaled, clear, column, part
 from ridgecore._numerics.lapack cimport syrk
 from ridgecore._numerics.runner cimport run_tasks, slots_for
@@ -22,7 +22,8 @@ cdef struct Stripes:
     Rows transposed
     Matrix sums  # A square for each stripe, side by side.
     Py_ssize_t length
-    Block* blocks  # One for each thread.
+    Block* blocks  # One for each thread,
+    Matrix scratch  # as is a column of this.
 
 
 cdef void add_stripe(void* context, Py_ssize_t index, int slot) noexcept nogil:
@@ -31,11 +32,12 @@ cdef void add_stripe(void* context, Py_ssize_t index, int slot) noexcept nogil:
     cdef Py_ssize_t stop = min((index + 1) * stripes.length, stripes.transposed.count)
     cdef Block block = stripes.blocks[slot]
     cdef Matrix tile = Matrix(data=block.buffer, rows=0, columns=size, stride=block.pitch)
+    cdef Matrix sums = part(stripes.sums, 0, size, index * size, size)
     for start from index * stripes.length <= start < stop by step:
         kernels().read(&stripes.transposed, start, min(step, stop - start), &block)
         tile.rows = block.padded
         clear(part(tile, block.count, block.padded - block.count, 0, size))
-        kernels().cross(&block, tile, 0, part(stripes.sums, 0, size, index * size, size))
+        kernels().gram_of_tile(&block, tile, sums, column(stripes.scratch, slot))
 
 
 cdef void add_outer(Matrix a, Matrix out, Runner* runner, Workspace* space) noexcept nogil:
@@ -54,6 +56,7 @@ cdef void add_outer(Matrix a, Matrix out, Runner* runner, Workspace* space) noex
         sums=take_matrix(space, size, count * size),
         length=(a.columns + count - 1) // count,
         blocks=<Block*>take(space, slots, sizeof(Block)),
+        scratch=take_matrix(space, gram_scratch(tile_rows(size), size), slots),
     )
     if space.failed:
         return

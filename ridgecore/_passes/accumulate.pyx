@@ -28,7 +28,7 @@ cdef Sums accumulate(Job* job, const Plan* plan) noexcept nogil:
     if plan.route == Route.CENTRED and has_repeated_products(job, plan):
         sums.values = sum_distinct_products(job, plan)
     elif plan.route == Route.CENTRED or plan.route == Route.NEWTON:
-        sums.values = sum_products(job, plan)
+        sums.values = sum_products(job, plan, NULL)
     elif plan.route == Route.WEAK_TERMS:
         sums.values = sum_weak_terms(job, plan)
     elif plan.route == Route.CENTRED_QR or plan.route == Route.NEWTON_QR:

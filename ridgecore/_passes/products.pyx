@@ -67,7 +67,7 @@ cdef bint visit_split(
             data=room + (first - split.first_tail[0]) * size, rows=split.head_count[v],
             columns=split.first_tail[v + 1] - first, stride=size,
         )
-        sweep.job.kernels.cross_listed(&quiet, tile, split.heads, first, sums)
+        sweep.job.kernels.cross(&quiet, tile, split.heads, first, sums)
     return True
 
 

@@ -3,7 +3,9 @@
 from libc.string cimport memset
 
 from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Basis, Block, Extent, Fault, Kernels, Level, Matrix, Rows
+from ridgecore._kernels.types cimport (
+    Basis, Block, Extent, Fault, Kernels, Level, Matrix, Rows, Substitution,
+)
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Mark, Workspace, take
 from ridgecore._summary.basis cimport Candidates
@@ -38,9 +40,7 @@ cdef struct WeakTerms:
     Matrix gram  # Both triangles.
     Matrix upper
     double* squares  # Of the original terms.
-    int* weak
-    int* reach  # Per weak term: how many leading terms it is explained by,
-    Matrix shares  # and their coefficients.
+    Substitution weak  # By what the strong terms before them leave.
 
 
 # A combination of the terms that the weighted rows hardly determine.

@@ -14,8 +14,6 @@ cdef struct Sweep:
     Job* job
     const Plan* plan
     Visit visit
-    # NULL, or tried on a block that has only its range, before it is read. True is success.
-    bint (*shortcut)(const Sweep*, Block*, double* sums, double* scratch) noexcept nogil
     # Adds `part`, which it may destroy, to `total`. NULL is plain addition.
     void (*fold)(const Sweep*, double* total, double* part, double* scratch) noexcept nogil
     const void* context
@@ -24,6 +22,7 @@ cdef struct Sweep:
     Py_ssize_t block_rows
     Py_ssize_t row_cost  # Roughly, in multiply-adds.
     bint serial  # The visits call threaded BLAS, or depend on their order.
+    bint lazy  # The visits can take blocks whose variables are unread.
 
 
 cdef void note_faults(Job* job, int faults) noexcept nogil
@@ -42,6 +41,6 @@ cdef inline double lightest_of(const Job* job, const Block* block) noexcept nogi
 cdef inline Sweep open_sweep(Job* job, const Plan* plan, Visit visit) noexcept nogil:
     """The caller sets `width`, `block_rows`, `row_cost` and whatever else it needs."""
     return Sweep(
-        job=job, plan=plan, visit=visit, shortcut=NULL, fold=NULL, context=NULL, width=0,
-        scratch=0, block_rows=0, row_cost=0, serial=False,
+        job=job, plan=plan, visit=visit, fold=NULL, context=NULL, width=0, scratch=0,
+        block_rows=0, row_cost=0, serial=False, lazy=False,
     )

@@ -27,6 +27,13 @@ cdef struct Slot:
     double* scratch
 
 
+# What the gaps so far suggest for the next block, to spare it a second visit.
+cdef enum Caution:
+    NONE
+    SCREEN  # What is read lazily.
+    SCREEN_ALL
+
+
 cdef struct Tally:
     Py_ssize_t used
     double lightest
@@ -66,9 +73,35 @@ cdef inline void fold_into(
 cdef inline void visit_block(
     const Sweep* sweep, Block* block, double* sums, double* scratch
 ) noexcept nogil:
-    if not sweep.visit(sweep, block, sums, scratch):
-        sweep.job.kernels.screen(sweep.job.rows, block)
-        sweep.visit(sweep, block, sums, scratch)
+    cdef const Job* job = sweep.job
+    if sweep.visit(sweep, block, sums, scratch):
+        return
+    if block.unread:
+        job.kernels.read(job.rows, block.start, block.count, block)
+    if not block.root:
+        job.kernels.screen(job.rows, block)
+    sweep.visit(sweep, block, sums, scratch)
+
+
+cdef inline void read_and_visit(
+    const Sweep* sweep, Slot* slot, Py_ssize_t start, Py_ssize_t count, Caution* caution,
+    double* sums,
+) noexcept nogil:
+    cdef const Job* job = sweep.job
+    cdef Block* block = &slot.block
+    if sweep.lazy and caution[0] != Caution.SCREEN_ALL:
+        job.kernels.read_lazily(job.rows, start, count, block)
+    else:
+        job.kernels.read(job.rows, start, count, block)
+    if caution[0] != Caution.NONE and not block.root:
+        job.kernels.screen(job.rows, block)
+    visit_block(sweep, block, sums, slot.scratch)
+    if block.used == count:
+        caution[0] = Caution.SCREEN if job.gaps else Caution.NONE
+    elif caution[0] == Caution.NONE or block.unread != NULL:
+        caution[0] = Caution.SCREEN
+    else:
+        caution[0] = Caution.SCREEN_ALL
 
 
 cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept nogil:
@@ -82,21 +115,14 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
     cdef double* total = stripes.sums.data + (0 if sweep.serial else index * stripes.sums.stride)
     cdef double* sums = total
     cdef Tally tally = Tally(used=0, lightest=INFINITY, faults=0)
-    cdef bint wary = job.gaps
+    cdef Caution caution = Caution.SCREEN if job.gaps else Caution.NONE
     if index == 0 or not sweep.serial:
         memset(total, 0, 8 * sweep.width)
     while start < stop and not stripes.refused:
         if blocks % RUN == 0 and blocks and slot.recent:
             sums = slot.recent
             memset(sums, 0, 8 * sweep.width)
-        slot.block.start, slot.block.faults = start, 0
-        slot.block.count = slot.block.used = min(sweep.block_rows, stop - start)
-        if wary or not (sweep.shortcut and sweep.shortcut(sweep, &slot.block, sums, slot.scratch)):
-            job.kernels.read(job.rows, start, slot.block.count, &slot.block)
-            if wary and not slot.block.root:
-                job.kernels.screen(job.rows, &slot.block)
-            visit_block(sweep, &slot.block, sums, slot.scratch)
-        wary = job.gaps or slot.block.used < slot.block.count
+        read_and_visit(sweep, &slot, start, min(sweep.block_rows, stop - start), &caution, sums)
         tally.used += slot.block.used
         tally.lightest = min(tally.lightest, lightest_of(job, &slot.block))
         tally.faults |= slot.block.faults

@@ -1,4 +1,4 @@
-from ridgecore._kernels.types cimport Block, Matrix
+from ridgecore._kernels.types cimport Block, Matrix, Substitution
 from ridgecore._numerics.blocks cimport pitch_for
 from ridgecore._passes.steps cimport Job, Plan
 from ridgecore._passes.sweep cimport Sweep
@@ -15,7 +15,9 @@ cdef bint fill_beside(
     const Sweep* sweep, const Block* block, Matrix tile, double* squares
 ) noexcept nogil
 cdef Matrix sweep_tiles(Sweep* sweep, Py_ssize_t columns, Py_ssize_t tile_columns) noexcept nogil
-cdef Matrix sum_products(Job* job, const Plan* plan) noexcept nogil
+cdef Matrix sum_products(
+    Job* job, const Plan* plan, const Substitution* substitution
+) noexcept nogil
 cdef Matrix sum_residuals(Job* job, const Plan* plan, const Matrix* z) noexcept nogil
 
 

@@ -5,8 +5,8 @@ They return a matrix in the layout of `Sums.values`, which is valid unless the j
 
 from libc.math cimport isfinite
 
-from ridgecore._kernels.types cimport PADDING, Block, Kind, Matrix, Stream
-from ridgecore._numerics.blocks cimport tile_rows
+from ridgecore._kernels.types cimport BAND_PITCH, Block, Design, Kind, Matrix, Stream
+from ridgecore._numerics.blocks cimport gram_rows, gram_scratch, tile_rows
 from ridgecore._numerics.dense cimport column, part
 from ridgecore._numerics.lapack cimport syrk
 from ridgecore._passes.steps cimport Job, Plan
@@ -15,9 +15,7 @@ from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 
 cdef enum:
     BLAS_TERMS = 1500  # From here dsyrk on deep tiles wins, and needs only one copy of AᵀA.
-    NARROW_TERMS = 6  # Tiles of twice the usual rows still fit the L1 cache.
-    SHALLOW_TERMS = 25  # Up to here, whole rows and their tile share it at half the usual depth.
-    TARGET_GROUP = 3  # The columns of the Gram kernel's patch.
+    TARGET_GROUP = 3  # The columns of a patch of `cross`.
     SERIES_ROWS = 1024  # Contiguous series are read in long runs.
 
 
@@ -56,44 +54,40 @@ cdef Matrix sweep_tiles(Sweep* sweep, Py_ssize_t columns, Py_ssize_t tile_column
 cdef bint visit_products(
     const Sweep* sweep, const Block* block, double* room, double* scratch
 ) noexcept nogil:
-    cdef Py_ssize_t size = sweep.plan.size
-    cdef Matrix tile = view_tile(sweep, block, scratch, size + 1), sums = view_sums(sweep, room)
+    cdef const Design* design = <const Design*>sweep.context
+    return sweep.job.kernels.gram_of_terms(block, design, view_sums(sweep, room), scratch)
+
+
+cdef bint visit_with_blas(
+    const Sweep* sweep, const Block* block, double* room, double* scratch
+) noexcept nogil:
+    cdef Matrix tile = view_tile(sweep, block, scratch, sweep.plan.size + 1)
     cdef double squares = 0
     if not fill_beside(sweep, block, tile, &squares):
         return False
-    if sweep.serial:
-        syrk(tile, True, sums)
-    else:
-        column(sums, size)[size] += squares
-        sweep.job.kernels.cross(block, tile, 0, sums)
+    syrk(tile, True, view_sums(sweep, room))
     return True
 
 
-cdef bint visit_directly(
-    const Sweep* sweep, Block* block, double* room, double* scratch
+cdef Matrix sum_products(
+    Job* job, const Plan* plan, const Substitution* substitution
 ) noexcept nogil:
-    cdef const Plan* plan = sweep.plan
-    return sweep.job.kernels.cross_directly(
-        sweep.job.rows, &plan.basis, plan.levels[0], block, view_sums(sweep, room), scratch
-    )
-
-
-cdef Matrix sum_products(Job* job, const Plan* plan) noexcept nogil:
     """[AᵀA, Aᵀy] for one target."""
-    cdef Py_ssize_t size = plan.size
+    cdef Py_ssize_t size = plan.size, columns = size + 1
+    cdef Design design = Design(&plan.basis, plan.levels[0], substitution)
     cdef Sweep sweep = open_sweep(job, plan, visit_products)
-    cdef bint plain_rows = job.rows.weight == NULL and (job.rows.index == NULL or size > PADDING)
-    sweep.serial = size >= BLAS_TERMS
-    sweep.block_rows = BLAS_ROWS if sweep.serial else tile_rows(size)
     sweep.row_cost = size * (size + 16) // 2
-    if plan.basis.terms.kind == Kind.LINEAR and plain_rows and not sweep.serial:
-        sweep.shortcut = visit_directly
-        if size <= NARROW_TERMS:
-            sweep.block_rows *= 2
-        elif PADDING < size <= SHALLOW_TERMS and job.kernels.side_by_side(job.rows.columns, 2) == 2:
-            sweep.block_rows //= 2
-        sweep.scratch = PADDING * (4 * size + tile_pitch(&sweep))
-    return sweep_tiles(&sweep, size + 1, size + 1)
+    if size >= BLAS_TERMS and substitution == NULL:
+        sweep.visit = visit_with_blas
+        sweep.serial = True
+        sweep.block_rows = BLAS_ROWS
+        return sweep_tiles(&sweep, columns, columns)
+    sweep.context = &design
+    sweep.lazy = plan.basis.terms.kind == Kind.LINEAR
+    sweep.block_rows = gram_rows(columns)
+    sweep.width = columns * columns
+    sweep.scratch = columns * BAND_PITCH + gram_scratch(tile_pitch(&sweep), columns)
+    return view_sums(&sweep, run_sweep(&sweep))
 
 
 cdef bint visit_residuals(
@@ -125,8 +119,7 @@ cdef bint visit_residuals(
             group.ahead, group.streams = ahead, count
         else:
             group.ahead, group.streams = block.ahead, min(block.streams, job.rows.variables + count)
-        tile.columns = size + count
-        job.kernels.cross(&group, tile, size, part(sums, 0, size, first, count))
+        job.kernels.cross(&group, tile, NULL, size, part(sums, 0, size, first, count))
     return True
 
 

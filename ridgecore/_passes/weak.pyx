@@ -7,7 +7,7 @@ fraction of the cost of reflections.
 
 from libc.math cimport INFINITY, sqrt
 
-from ridgecore._kernels.types cimport Block, Kernels, Matrix
+from ridgecore._kernels.types cimport Block, Matrix, Substitution
 from ridgecore._numerics.blocks cimport tile_rows
 from ridgecore._numerics.dense cimport (
     add_scaled, cancels, clear, column, copy, long_dot, part, solve_upper, triangular_rcond,
@@ -19,9 +19,13 @@ from ridgecore._passes.levels cimport unlevel
 from ridgecore._passes.probe cimport shows_light_rows
 from ridgecore._passes.steps cimport Job, Plan, WeakTerms, stopped
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
-from ridgecore._passes.tiles cimport fill_beside, tile_pitch, view_tile
+from ridgecore._passes.tiles cimport fill_beside, sum_products, tile_pitch, view_tile
 from ridgecore._summary.record cimport Summary
 
+
+cdef enum:  # Costs beside that of the triangle, which is one for each column.
+    WEAK_ROW_COST = 3
+    TILE_COST = 24
 
 # Shares of a term's sum of squares. What the terms before it leave is
 cdef double WEAK = 1e-2  # weak under this,
@@ -89,23 +93,23 @@ cdef void find_weak(Job* job, WeakTerms* terms) noexcept nogil:
         if column(terms.upper, j)[j]:
             reach = j + 1
         else:
-            copy(part(terms.upper, 0, size, j, 1), part(terms.shares, 0, size, count, 1))
-            terms.weak[count] = j
-            terms.reach[count] = reach
+            copy(part(terms.upper, 0, size, j, 1), part(terms.weak.shares, 0, size, count, 1))
+            terms.weak.replaced[count] = j
+            terms.weak.reach[count] = reach
             count += 1
-    terms.shares.columns = count
-    solve_upper(kept, False, terms.shares)
+    terms.weak.shares.columns = count
+    solve_upper(kept, False, terms.weak.shares)
     job.space.top = mark
 
 
 cdef void shift_weak(const WeakTerms* terms, Matrix a, double sign) noexcept nogil:
     """Add or subtract the strong columns' shares in each weak one."""
     cdef Py_ssize_t i, k
-    for k in range(terms.shares.columns):
-        for i in range(terms.reach[k]):
-            if column(terms.shares, k)[i]:
-                share = sign * column(terms.shares, k)[i]
-                add_scaled(column(a, terms.weak[k]), share, column(a, i), a.rows)
+    for k in range(terms.weak.shares.columns):
+        for i in range(terms.weak.reach[k]):
+            if column(terms.weak.shares, k)[i]:
+                share = sign * column(terms.weak.shares, k)[i]
+                add_scaled(column(a, terms.weak.replaced[k]), share, column(a, i), a.rows)
 
 
 cdef void foresee_gram(WeakTerms* terms) noexcept nogil:
@@ -121,13 +125,20 @@ cdef void foresee_gram(WeakTerms* terms) noexcept nogil:
 
 cdef inline bint are_few(const WeakTerms* terms) noexcept nogil:
     """Whether the weak rows of the matrix are less work than its triangle."""
-    return 2 * terms.shares.columns < terms.gram.columns
+    return WEAK_ROW_COST * terms.weak.shares.columns + TILE_COST < terms.gram.columns
+
+
+cdef void copy_symmetric(Matrix upper, Matrix gram) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for j in range(gram.columns):
+        for i in range(j + 1):
+            column(gram, j)[i] = column(gram, i)[j] = column(upper, j)[i]
 
 
 cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
     """From the sums of the first pass. Returns False if a second would not be enough."""
     cdef Workspace* space = job.space
-    cdef Py_ssize_t width = plan.size + 1, i, j
+    cdef Py_ssize_t width = plan.size + 1, j
     cdef WeakTerms* terms = <WeakTerms*>take(space, 1, sizeof(WeakTerms))
     if stopped(job):
         return False
@@ -136,9 +147,11 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
         gram=take_matrix(space, width, width),
         upper=take_matrix(space, width, width),
         squares=take_doubles(space, width),
-        weak=<int*>take(space, width, sizeof(int)),
-        reach=<int*>take(space, width, sizeof(int)),
-        shares=take_matrix(space, plan.size, width),
+        weak=Substitution(
+            replaced=<int*>take(space, width, sizeof(int)),
+            reach=<int*>take(space, width, sizeof(int)),
+            shares=take_matrix(space, plan.size, width),
+        ),
     )
     if stopped(job):
         return False
@@ -146,8 +159,7 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
         terms.squares[j] = column(sums, j)[j]
         if not (1e-100 < terms.squares[j] < 1e100 or terms.squares[j] == 0 == column(sums, j)[0]):
             return False
-        for i in range(j + 1):
-            column(terms.gram, j)[i] = column(terms.gram, i)[j] = column(sums, j)[i]
+    copy_symmetric(sums, terms.gram)
     find_weak(job, terms)
     if stopped(job):
         return False
@@ -155,60 +167,60 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
     return factor_soundly(job, terms, UNSEEN, 10 * UNSEEN)
 
 
-cdef inline Matrix view_weak_sums(const WeakTerms* terms, double* room) noexcept nogil:
-    cdef Py_ssize_t width = terms.gram.columns
-    cdef Py_ssize_t rows = terms.shares.columns if are_few(terms) else width
-    return Matrix(data=room, rows=rows, columns=width, stride=rows)
+cdef inline Matrix view_weak_rows(const WeakTerms* terms, double* room) noexcept nogil:
+    cdef Py_ssize_t rows = terms.weak.shares.columns
+    return Matrix(data=room, rows=rows, columns=terms.gram.columns, stride=rows)
 
 
-cdef bint visit_weak(
+cdef bint visit_weak_rows(
     const Sweep* sweep, const Block* block, double* room, double* scratch
 ) noexcept nogil:
     cdef const WeakTerms* terms = sweep.plan.weak
-    cdef Matrix tile = view_tile(sweep, block, scratch, terms.gram.columns), strong
-    cdef const Kernels* loops = sweep.job.kernels
+    cdef Matrix tile = view_tile(sweep, block, scratch, terms.gram.columns)
     cdef double squares = 0
-    cdef Py_ssize_t k
     if not fill_beside(sweep, block, tile, &squares):
         return False
-    if shows_light_rows(sweep.plan, block, tile):
-        return True
-    for k in range(terms.shares.columns):
-        strong = part(tile, 0, tile.rows, 0, terms.reach[k])
-        loops.subtract(strong, column(terms.shares, k), column(tile, terms.weak[k]))
-    if are_few(terms):
-        loops.cross_listed(block, tile, terms.weak, 0, view_weak_sums(terms, room))
-    else:
-        loops.cross(block, tile, 0, view_weak_sums(terms, room))
+    if not shows_light_rows(sweep.plan, block, tile):
+        sweep.job.kernels.substitute(&terms.weak, tile)
+        sweep.job.kernels.cross(block, tile, terms.weak.replaced, 0, view_weak_rows(terms, room))
     return True
 
 
-cdef Matrix sum_weak_terms(Job* job, const Plan* plan) noexcept nogil:
-    """The sums of the first pass, with those of the weak terms replaced."""
+cdef void sum_weak_rows(Job* job, const Plan* plan) noexcept nogil:
+    """The strong terms' products with each other stay as the first pass found them."""
     cdef const WeakTerms* terms = plan.weak
-    cdef Matrix sums = view_weak_sums(terms, NULL)
+    cdef Matrix sums = view_weak_rows(terms, NULL)
     cdef Py_ssize_t width = sums.columns, j, k
-    cdef Sweep sweep = open_sweep(job, plan, visit_weak)
+    cdef Sweep sweep = open_sweep(job, plan, visit_weak_rows)
     sweep.width = sums.rows * width
     sweep.block_rows = tile_rows(width)
     sweep.scratch = width * tile_pitch(&sweep)
     sweep.row_cost = width * (sums.rows + 8)
     sums.data = run_sweep(&sweep)
     if stopped(job):
-        return terms.gram
-    if not are_few(terms):
-        copy(sums, terms.gram)
-        return terms.gram
+        return
     for k in range(sums.rows):
         for j in range(width):
-            column(terms.gram, j)[terms.weak[k]] = column(sums, j)[k]
-            column(terms.gram, terms.weak[k])[j] = column(sums, j)[k]
+            column(terms.gram, j)[terms.weak.replaced[k]] = column(sums, j)[k]
+            column(terms.gram, terms.weak.replaced[k])[j] = column(sums, j)[k]
+
+
+cdef Matrix sum_weak_terms(Job* job, const Plan* plan) noexcept nogil:
+    """The sums of the first pass, with those of the weak terms replaced."""
+    cdef const WeakTerms* terms = plan.weak
+    cdef Matrix sums
+    if plan.probe or are_few(terms):  # A probe needs whole tiles.
+        sum_weak_rows(job, plan)
+        return terms.gram
+    sums = sum_products(job, plan, &terms.weak)
+    if not stopped(job):
+        copy_symmetric(sums, terms.gram)
     return terms.gram
 
 
 cdef bint keeps_digits(Job* job, const WeakTerms* terms, double rss) noexcept nogil:
     """Whether an rss that was found as a difference has not cancelled, or is mere rounding."""
-    cdef Py_ssize_t size = terms.shares.rows, k
+    cdef Py_ssize_t size = terms.weak.shares.rows, k
     cdef double parts = column(terms.gram, size)[size]
     cdef Matrix kept = kept_terms(job, terms), z = take_matrix(job.space, size, 1)
     if stopped(job) or not rss < INFINITY:
