@@ -41,7 +41,11 @@ cdef inline void widen(
             memcpy(&value, <const char*>data + span.index[span.start + i] * stride, sizeof(Number))
             out[i] = <double>value
     elif stride == sizeof(Number):
-        for i in range(span.count):
+        if Number is float:
+            done = span.count - span.count % LANES
+            for i from 0 <= i < done by LANES:
+                store(out + i, load_floats(<const float*>first + i))
+        for i in range(done, span.count):
             memcpy(&value, first + i * sizeof(Number), sizeof(Number))
             out[i] = <double>value
     else:
@@ -201,15 +205,16 @@ cdef inline void prefetch_row(const char* row, Py_ssize_t width) noexcept nogil:
 
 
 cdef inline void transpose_four(
-    const char** rows, bint single, Py_ssize_t first, double* out, Py_ssize_t pitch
+    const char** rows, bint single, Py_ssize_t first, Py_ssize_t at, Matrix out
 ) noexcept nogil:
-    """Four columns of eight rows, which fill a cache line of each."""
+    """Up to four columns of eight rows, which fill a cache line of each."""
     cdef vec columns[4]
     cdef int i, j
     for i in range(8 // LANES):
         load_columns4(rows + i * LANES, first, single, columns)
         for j in range(4):
-            store(out + i * LANES + (first + j) * pitch, columns[j])
+            if j < out.columns:
+                store(out.data + at + i * LANES + (first + j) * out.stride, columns[j])
 
 
 cdef inline void transpose_rows(
@@ -218,7 +223,7 @@ cdef inline void transpose_rows(
     """The last four columns may overlap those before."""
     cdef Py_ssize_t j
     for j in range(0, out.columns, 4):
-        transpose_four(rows, single, min(j, out.columns - 4), out.data + at, out.stride)
+        transpose_four(rows, single, max(0, min(j, out.columns - 4)), at, out)
 
 
 cdef inline void transpose(const Column* first, bint single, Span span, Matrix out) noexcept nogil:
@@ -230,11 +235,11 @@ cdef inline void transpose(const Column* first, bint single, Span span, Matrix o
     cdef Py_ssize_t regular = 0 if scattered else span.count - span.count % 8
     if width <= NARROW_ROW:
         for j in range(0, out.columns, 4):
-            line = min(j, out.columns - 4)
+            line = max(0, min(j, out.columns - 4))
             for i in range(0, regular, 8):
                 for k in range(8):
                     rows[k] = data + (span.start + i + k) * stride
-                transpose_four(rows, single, line, out.data + i, out.stride)
+                transpose_four(rows, single, line, i, out)
     else:
         for i in range(0, regular, 8):
             for k in range(8):
@@ -309,32 +314,44 @@ cdef inline void look_ahead(
         block.streams += 1
 
 
-cdef inline Py_ssize_t first_read(const Block* block) noexcept nogil:
-    return block.unread.variables if block.unread else 0
+cdef inline bint can_load_fours(
+    const Rows* rows, const Column* first, Py_ssize_t run, Span span
+) noexcept nogil:
+    """Loads from rows of two or three values reach into the next row, so there must be one."""
+    if run == 1 or run >= 4:
+        return run >= 4
+    if span.index or first.stride != run * float_size(first):
+        return False
+    return span.start + span.count < rows.count
 
 
 cdef void read_columns(const Rows* rows, Span span, Block* block) noexcept nogil:
     cdef Py_ssize_t total = rows.variables + rows.targets, count = span.count, k, run
-    cdef Py_ssize_t j = first_read(block)
+    cdef Py_ssize_t j = 0
     cdef const Column* column
     cdef Matrix out
+    cdef bint in_fours
+    block.rows = rows
     block.start = span.start
     block.count = block.used = count
     block.padded = parts(count, PADDING) * PADDING
     block.root = block.weight = NULL
     block.faults = block.streams = 0
-    if block.unread:
-        look_ahead(rows.columns, rows.variables, span, block)
+    while j < block.unread:
+        run = side_by_side(rows.columns + j, block.unread - j)
+        look_ahead(rows.columns + j, run, span, block)
+        j += run
     while j < total:
         run = side_by_side(rows.columns + j, total - j)
         out = Matrix(data=buffer_of(block, j), rows=count, columns=run, stride=block.pitch)
-        if run >= 4 and rows.columns[j].dtype == Dtype.FLOAT32:
+        in_fours = can_load_fours(rows, rows.columns + j, run, span)
+        if in_fours and rows.columns[j].dtype == Dtype.FLOAT32:
             transpose(rows.columns + j, True, span, out)
-        elif run >= 4:
+        elif in_fours:
             transpose(rows.columns + j, False, span, out)
         for k in range(j, j + run):
             block.columns[k] = buffer_of(block, k)
-            if run < 4:
+            if not in_fours:
                 block.columns[k] = fetch(rows.columns + k, span, buffer_of(block, k))
         look_ahead(rows.columns + j, run, span, block)
         j += run
@@ -359,23 +376,41 @@ cdef void read_columns(const Rows* rows, Span span, Block* block) noexcept nogil
 
 cdef void read(const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block) noexcept nogil:
     """Load rows. They are screened only if weights, masks or padding need roots anyway."""
-    block.unread = NULL
+    block.unread = 0
     read_columns(rows, Span(start, count, rows.index), block)
 
 
-cdef inline bint can_stay_unread(const Rows* rows, Py_ssize_t count) noexcept nogil:
+cdef inline bint are_singles(const Column* columns, Py_ssize_t count) noexcept nogil:
+    """Whether each is contiguous float32."""
     cdef Py_ssize_t j
-    for j in range(rows.variables):
-        if rows.columns[j].mask:
+    for j in range(count):
+        if not columns[j].stride == float_size(columns + j) == 4:
             return False
-    if rows.variables < 4 or count % PADDING:
-        return False
-    return side_by_side(rows.columns, rows.variables) == rows.variables
+    return True
+
+
+cdef inline Py_ssize_t count_lazy_columns(const Rows* rows) noexcept nogil:
+    """The variables, if `fill_unread` can take them, and then perhaps the target."""
+    cdef const Column* columns = rows.columns
+    cdef Py_ssize_t count = rows.variables, j
+    for j in range(count):
+        if columns[j].mask:
+            return 0
+    if are_singles(columns, 1):
+        if rows.index or not are_singles(columns, count):
+            return 0
+    elif count < 4 or side_by_side(columns, count) < count:
+        return 0
+    if rows.index or rows.weight or columns[count].mask:
+        return count
+    return count + are_singles(columns + count, 1)
 
 
 cdef void read_lazily(
-    const Rows* rows, Py_ssize_t start, Py_ssize_t count, Block* block
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, Py_ssize_t most_unread, Block* block
 ) noexcept nogil:
-    """Like `read`, but variables that `fill_unread` can take stay where they are."""
-    block.unread = rows if can_stay_unread(rows, count) else NULL
+    """Like `read`, but floats that would have to be copied may stay where they are."""
+    block.unread = 0
+    if most_unread and count % PADDING == 0:
+        block.unread = min(most_unread, count_lazy_columns(rows))
     read_columns(rows, Span(start, count, rows.index), block)

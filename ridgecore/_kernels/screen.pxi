@@ -38,9 +38,9 @@ cdef void screen(const Rows* rows, Block* block) noexcept nogil:
     cdef const double* b
     if block.count != block.padded:
         start_roots(rows, block)
-    for j in range(first_read(block), count, 2):
+    for j in range(block.unread, count, 2):
         a, b = block.columns[j], block.columns[min(j + 1, count - 1)]
-        if j == first_read(block) and block.weight != NULL:
+        if j == block.unread and block.weight != NULL:
             screen_pair(block, a, b, block.root == NULL, block.weight, root)
         else:
             screen_pair(block, a, b, block.root == NULL, NULL, root)

@@ -38,6 +38,7 @@ typedef double vec;
 #define EITHER(a, b) ((a) + (b))
 #define NAN_IF(test, a) ((test) ? NAN : (a))
 #define prefetch(address) ((void)0)
+#define outlined void
 #else
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8)));
 typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
@@ -48,6 +49,7 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 #define NAN_IF(test, a) EITHER(test, a) /* All ones is a NaN. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 /* The kernels pass constants to inline functions so that their loops unroll into registers. */
+#define outlined __attribute__((noinline)) void
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline, unused))
 #endif
@@ -65,6 +67,13 @@ static inline vec load_once(const double *from) {
     __asm__("" : "+v"(v));
 #endif
     return v;
+}
+/* Keeps a running address in one register, where compilers would spill eight of them. */
+static inline const char *opaque(const char *address) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(address));
+#endif
+    return address;
 }
 static inline double load_one(const char *from) { double v; memcpy(&v, from, 8); return v; }
 static inline vec load_strided(const char *from, ptrdiff_t step) {

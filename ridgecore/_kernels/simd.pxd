@@ -1,11 +1,14 @@
 cdef extern from "simd.h" nogil:
     # Declared as a double so that Cython lets the arithmetic operators through.
     ctypedef double vec
+    ctypedef void outlined  # Returned by a function that needs all the registers for itself.
     enum: LANES
     enum: REGISTERS
 
     vec load(const double* source)
     vec load_once(const double* source)
+    const char* opaque(const char* address)
+    bint unlikely(bint test)  # Defined by Cython.
     vec load_strided(const char* source, Py_ssize_t stride)
     vec load_floats(const float* source)
     void store(double* target, vec value)

@@ -6,8 +6,7 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     PADDING = 8  # Blocks hold a multiple of the widest vector.
-    BAND_ROWS = 64  # Terms go into AᵀA this many rows at a time, while they are in the L1 cache.
-    BAND_PITCH = BAND_ROWS + PADDING
+    BAND_ROWS = 64  # Terms go into AᵀA at least this many rows at a time.
     NARROW_COLUMNS = 80  # Up to here, a vector for each entry of AᵀA fits the L2 cache.
 
 cdef enum Dtype:
@@ -82,7 +81,8 @@ cdef struct Stream:
 # Consecutive rows as float64. Values in rows whose root is 0 may be anything.
 cdef struct Block:
     const double** columns
-    const Rows* unread  # NULL, or the rows, whose variables are then neither read nor screened.
+    const Rows* rows
+    Py_ssize_t unread  # Leading columns, which are neither in `columns` nor screened.
     const double* weight
     const double* root  # sqrt(weight), 0 for a row left out. NULL: not screened, all taken as 1.
     Py_ssize_t start
@@ -148,6 +148,13 @@ cdef inline Py_ssize_t parts(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
     return (count + size - 1) // size
 
 
+cdef inline Py_ssize_t band_rows(Py_ssize_t columns) noexcept nogil:
+    """More where they still leave most of the L1 cache free."""
+    if columns <= 8:
+        return 4 * BAND_ROWS
+    return 2 * BAND_ROWS if columns <= 16 else BAND_ROWS
+
+
 # Some of a tile's columns give way to what its leading columns leave of them.
 cdef struct Substitution:
     int* replaced
@@ -170,7 +177,9 @@ cdef struct Extent:
 
 cdef struct Kernels:
     void (*read)(const Rows*, Py_ssize_t start, Py_ssize_t count, Block*) noexcept nogil
-    void (*read_lazily)(const Rows*, Py_ssize_t start, Py_ssize_t count, Block*) noexcept nogil
+    void (*read_lazily)(
+        const Rows*, Py_ssize_t start, Py_ssize_t count, Py_ssize_t most_unread, Block*
+    ) noexcept nogil
     void (*screen)(const Rows*, Block*) noexcept nogil
     double (*survey)(const Block*, Py_ssize_t columns, Extent*) noexcept nogil
     bint (*moments)(const Block*, const Basis*, Level, double* sums, Extent*) noexcept nogil

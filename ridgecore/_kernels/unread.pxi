@@ -1,55 +1,70 @@
-# Linear terms straight from C-order rows, which `read_lazily` has left in the caller's memory.
+# Linear terms straight from the floats that `read_lazily` has left in the caller's memory.
+#
+# Values are multiplied even by a root of 0, which turns an infinity into NaN: the rows have not
+# been screened, so no bad value may vanish.
 
 cdef inline void fill_four(
-    const Block* block, const Basis* basis, Span span, Py_ssize_t first, bint single, bint rooted,
-    Matrix band,
+    const Column* first, const Level* levels, int skipped, Span span, bint single,
+    const double* root, Matrix out,
 ) noexcept nogil:
-    """A root of 0 turns an infinity into NaN, so that no bad value goes unnoticed."""
-    cdef const char* data = block.unread.columns.data
+    """From four columns that lie side by side, less some at the start."""
     cdef const char* rows[LANES]
-    cdef double* out = band.data + (1 + first) * band.stride
-    cdef Py_ssize_t stride = block.unread.columns.stride, at
+    cdef const char* data = first.data
+    cdef Py_ssize_t stride = first.stride, at
+    cdef const char* row = data + span.start * stride
     cdef vec scale[4]
     cdef vec shift[4]
     cdef vec values[4]
     cdef int i, j
     for j in range(4):
-        scale[j] = spread(basis.scale[2 * (first + j)])
-        shift[j] = spread(-basis.node[2 * (first + j)]) * scale[j]
+        scale[j] = spread(levels[j].scale)
+        shift[j] = spread(levels[j].shift * levels[j].scale)
     for at from 0 <= at < span.count by LANES:
         for i in range(LANES):
-            rows[i] = data + position(span, at + i) * stride
-        load_columns4(rows, first, single, values)
-        for j in range(4):
-            values[j] = muladd(values[j], scale[j], shift[j])
-            if rooted:
-                values[j] *= load(band.data + at)
-            store(out + j * band.stride + at, values[j])
+            rows[i] = data + position(span, at + i) * stride if span.index else row + i * stride
+        row = opaque(row + LANES * stride)
+        load_columns4(rows, 0, single, values)
+        for j in range(skipped, 4):
+            values[j] = muladd(values[j], scale[j], -shift[j])
+            if root:
+                values[j] *= load(root + at)
+            store(out.data + j * out.stride + at, values[j])
+
+
+cdef inline Level level_of(const Basis* basis, Py_ssize_t variable) noexcept nogil:
+    return Level(basis.node[2 * variable], basis.scale[2 * variable])
 
 
 cdef inline void fill_fours(
-    const Block* block, const Basis* basis, Span span, bint single, bint rooted, Matrix band,
-    Fetcher* fetcher,
+    const Block* block, const Basis* basis, Span span, bint single, Matrix band, Fetcher* fetcher
 ) noexcept nogil:
     """The last four columns may overlap those before."""
-    cdef Py_ssize_t count = block.unread.variables, first
-    for first in range(0, count, 4):
-        fetch_ahead(fetcher, 4)
-        fill_four(block, basis, span, min(first, count - 4), single, rooted, band)
+    cdef const Column* columns = block.rows.columns
+    cdef Py_ssize_t count = block.rows.variables, start, first
+    cdef Matrix out = band
+    cdef Level levels[4]
+    cdef int j
+    for start in range(0, count, 4):
+        first = min(start, count - 4)
+        out.data = band.data + (1 + first) * band.stride
+        for j in range(4):
+            levels[j] = level_of(basis, first + j)
+        fetch_ahead(fetcher, 4 * band.rows // BAND_ROWS)
+        if block.root:
+            fill_four(columns + first, levels, 0, span, single, band.data, out)
+        elif start - first == 3:
+            fill_four(columns + first, levels, 3, span, single, NULL, out)
+        else:
+            fill_four(columns + first, levels, 0, span, single, NULL, out)
 
 
 cdef inline void fill_floats(
     const Block* block, const Basis* basis, Span span, Matrix band, Fetcher* fetcher
 ) noexcept nogil:
-    cdef bint single = block.unread.columns.dtype == Dtype.FLOAT32
-    if single and block.root != NULL:
-        fill_fours(block, basis, span, True, True, band, fetcher)
-    elif single:
-        fill_fours(block, basis, span, True, False, band, fetcher)
-    elif block.root:
-        fill_fours(block, basis, span, False, True, band, fetcher)
+    if block.rows.columns.dtype == Dtype.FLOAT32:
+        fill_fours(block, basis, span, True, band, fetcher)
     else:
-        fill_fours(block, basis, span, False, False, band, fetcher)
+        fill_fours(block, basis, span, False, band, fetcher)
 
 
 cdef void prefetch_rows(const Rows* rows, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
@@ -59,15 +74,43 @@ cdef void prefetch_rows(const Rows* rows, Py_ssize_t start, Py_ssize_t count) no
         prefetch_row(rows.columns.data + position(span, i) * rows.columns.stride, width)
 
 
-cdef inline void fill_unread(
-    const Block* block, const Basis* basis, Py_ssize_t start, Matrix band, Fetcher* fetcher
+cdef outlined fill_from_rows(
+    const Block* block, const Basis* basis, Py_ssize_t start, const Matrix* band, Fetcher* fetcher
 ) noexcept nogil:
-    """The variables' terms, after the constant, for the block's rows from `start` on."""
-    cdef const Rows* rows = block.unread
-    start += block.start
+    cdef const Rows* rows = block.rows
+    cdef Fetcher local = fetcher[0]
     if are_scattered(rows.columns, rows.variables, rows.index):
         prefetch_rows(rows, start + band.rows, band.rows)
     if rows.index:
-        fill_floats(block, basis, Span(start, band.rows, rows.index), band, fetcher)
+        fill_floats(block, basis, Span(start, band.rows, rows.index), band[0], &local)
     else:
-        fill_floats(block, basis, Span(start, band.rows, NULL), band, fetcher)
+        fill_floats(block, basis, Span(start, band.rows, NULL), band[0], &local)
+    fetcher[0] = local
+
+
+cdef inline void fill_single(
+    const Column* column, Level level, Span span, const double* root, double* out
+) noexcept nogil:
+    """From contiguous float32."""
+    cdef const float* values = <const float*>column.data + span.start
+    cdef vec scale = spread(level.scale), shift = spread(level.shift * level.scale), value
+    cdef Py_ssize_t at
+    for at from 0 <= at < span.count by LANES:
+        value = muladd(load_floats(values + at), scale, -shift)
+        store(out + at, value * load(root + at) if root else value)
+
+
+cdef outlined fill_from_singles(
+    const Block* block, const Basis* basis, Py_ssize_t start, const Matrix* band, Fetcher* fetcher
+) noexcept nogil:
+    cdef const Column* columns = block.rows.columns
+    cdef const double* root = band.data if block.root else NULL
+    cdef double* out = band.data
+    cdef Span span = Span(start, band.rows, NULL)
+    cdef Fetcher local = fetcher[0]
+    cdef Py_ssize_t j
+    for j in range(block.rows.variables):
+        out += band.stride
+        fetch_ahead(&local, span.count // BAND_ROWS)
+        fill_single(columns + j, level_of(basis, j), span, root, out)
+    fetcher[0] = local

@@ -18,7 +18,9 @@ cdef inline Py_ssize_t tile_rows(Py_ssize_t columns) noexcept nogil:
 
 cdef inline Py_ssize_t gram_rows(Py_ssize_t columns) noexcept nogil:
     """Of a block for AᵀA. Sums in lanes are added across at its end, which longer ones hide."""
-    return 512 if columns <= NARROW_COLUMNS else tile_rows(columns)
+    if columns > NARROW_COLUMNS:
+        return tile_rows(columns)
+    return 1024 if columns <= 24 else 512
 
 
 cdef inline Py_ssize_t gram_scratch(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:

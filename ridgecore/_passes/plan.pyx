@@ -2,28 +2,26 @@
 
 One variable:  CHEBYSHEV, then NEWTON, then NEWTON_QR.
 Several:       CENTRED, then WEAK_TERMS, then CENTRED_QR; or WEIGHT_TIERS for giant weights.
+               A pilot may start at WEAK_TERMS.
 Few rows:      KEPT_COLUMNS, then KEPT_ROWS.
 """
 
 from libc.math cimport INFINITY, fabs
 
 from ridgecore._kernels.types cimport Extent, Kind, Matrix, Rows
-from ridgecore._numerics.dense cimport column, vector
+from ridgecore._numerics.dense cimport vector
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._passes.kept cimport last_variable
 from ridgecore._passes.newton cimport choose_nodes, improve_nodes
 from ridgecore._passes.origins cimport move_origins, needs_origin, record_columns
+from ridgecore._passes.pilot cimport run_pilot
 from ridgecore._passes.probe cimport find_probe, rests_on_light_rows
-from ridgecore._passes.steps cimport finished, open_plan, stopped
+from ridgecore._passes.steps cimport Evidence, finished, open_plan, stopped
 from ridgecore._passes.survey cimport Survey, centre_variables, survey_all, survey_sample
-from ridgecore._passes.weak cimport plan_weak_terms
+from ridgecore._passes.weak cimport is_centred, plan_weak_terms
 from ridgecore._summary.basis cimport use_chebyshev
 from ridgecore._summary.record cimport Route, are_uneven
 
-
-cdef enum:
-    WEAK_LIMIT = 1500  # Terms, beyond which a copy of the sums per stripe costs too much memory.
-    WEAK_ROWS = 8  # Per term, from which a second pass for weak terms repays its planning.
 
 # A sample's range falls about this share short of a uniform x's, at each end.
 cdef double RANGE_MARGIN = 0.002
@@ -121,6 +119,8 @@ cdef Plan make_plan(Job* job, Basis basis) noexcept nogil:
     record_columns(job.rows, &plan.basis)
     if not (is_wide and plan_columns(job, &plan)):
         plan_from_sample(job, &plan)
+    if not finished(job) and plan.route == Route.CENTRED:
+        run_pilot(job, &plan)
     return plan
 
 
@@ -132,26 +132,6 @@ cdef void after_chebyshev(Job* job, Plan* plan, const Sums* sums) noexcept nogil
         plan_chebyshev(plan, 0)
     else:
         plan_newton(job, plan, sums.ends)
-
-
-cdef bint is_centred(Matrix gram, Py_ssize_t variables) noexcept nogil:
-    """Whether each variable's mean is within three deviations of its node, and of a sane size."""
-    cdef Py_ssize_t k
-    cdef double mean, square
-    for k in range(1, min(variables + 1, gram.rows)):
-        mean = column(gram, k)[0] / gram.data[0]
-        square = column(gram, k)[k] / gram.data[0]
-        if not (square == mean == 0 or (1e-20 < square < 1e20 and mean * mean < 0.9 * square)):
-            return False
-    return True
-
-
-cdef bint repays_second_pass(const Job* job, Matrix sums) noexcept nogil:
-    """A shared design has a constant target. It needs QR, which other targets can repeat."""
-    cdef Py_ssize_t size = sums.rows
-    if job.resident or not column(sums, size)[size] > 0:
-        return False
-    return size <= WEAK_LIMIT and size <= job.used // WEAK_ROWS
 
 
 cdef void plan_centred_qr(Job* job, Plan* plan) noexcept nogil:
@@ -170,7 +150,7 @@ cdef void plan_on_all_rows(Job* job, Plan* plan, Route route) noexcept nogil:
         centre_variables(job, &plan.basis, survey)
 
 
-cdef void after_centred(Job* job, Plan* plan, Matrix sums) noexcept nogil:
+cdef void after_centred(Job* job, Plan* plan, Matrix sums, Evidence evidence) noexcept nogil:
     cdef bint is_uneven = are_uneven(job.lightest, sums.data[0], job.used)
     if not (plan.surveyed or is_centred(sums, job.rows.variables)):
         # A probe needs sums in the new terms.
@@ -179,7 +159,7 @@ cdef void after_centred(Job* job, Plan* plan, Matrix sums) noexcept nogil:
     if is_uneven:
         plan.probe = find_probe(job, sums)
         plan.end = job.space.top
-    if repays_second_pass(job, sums) and plan_weak_terms(job, plan, sums):
+    if plan_weak_terms(job, plan, sums, evidence):
         plan.route = Route.WEAK_TERMS
     else:
         plan_centred_qr(job, plan)
@@ -201,6 +181,8 @@ cdef void plan_again(Job* job, Plan* plan, const Sums* sums, Trust trust) noexce
         if not improve_nodes(job, plan):
             plan.route = Route.NEWTON_QR
     elif plan.route == Route.CENTRED:
-        after_centred(job, plan, sums.values)
+        after_centred(job, plan, sums.values, Evidence.PLAIN_PASS)
+    elif plan.route == Route.WEAK_TERMS and plan.weak.evidence == Evidence.PILOT:
+        after_centred(job, plan, sums.values, Evidence.RESTORED)
     else:  # WEAK_TERMS, since QR and the rows themselves serve at any condition.
         plan_centred_qr(job, plan)

@@ -35,11 +35,19 @@ cdef struct NodeSearch:
     Py_ssize_t rounds_left
 
 
+# The sums from which weak terms were planned.
+cdef enum Evidence:
+    PLAIN_PASS
+    PILOT  # Of a sample.
+    RESTORED  # From a pass that followed a pilot, so with more rounding than a plain one has.
+
+
 # Terms that the others nearly explain. Matrices have a last column for y.
 cdef struct WeakTerms:
     Matrix gram  # Both triangles.
     Matrix upper
-    double* squares  # Of the original terms.
+    Matrix plain  # The sums of the terms themselves.
+    Evidence evidence
     Substitution weak  # By what the strong terms before them leave.
 
 

@@ -1,6 +1,7 @@
 from libc.math cimport isfinite
 
-from ridgecore._kernels.types cimport Basis, Extent
+from ridgecore._kernels.types cimport Basis, Extent, Rows
+from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._passes.steps cimport Job, Plan
 from ridgecore._summary.basis cimport Candidates
 
@@ -12,6 +13,7 @@ cdef struct Survey:
     double* heaviest  # For several variables with weights, a row's root and then its variables.
 
 
+cdef void spread_sample(const Rows* rows, Rows* sample, Workspace* space) noexcept nogil
 cdef Survey survey_sample(Job* job, Plan* plan) noexcept nogil
 cdef Survey survey_all(Job* job, Plan* plan) noexcept nogil
 cdef Candidates sample_candidates(Job* job, Py_ssize_t variable, Py_ssize_t spare) noexcept nogil

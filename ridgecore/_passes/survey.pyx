@@ -5,10 +5,10 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ridgecore._kernels.limits cimport REFINED_ROWS
-from ridgecore._kernels.types cimport Block, Kind, Level, Rows, Terms
+from ridgecore._kernels.types cimport Block, Kind, Level, Terms
 from ridgecore._numerics.blocks cimport take_block, tile_rows
 from ridgecore._numerics.dense cimport reciprocal_power
-from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles
+from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 from ridgecore._passes.steps cimport stopped
 from ridgecore._passes.sweep cimport Sweep, lightest_of, note_faults, open_sweep, run_sweep
 from ridgecore._summary.basis cimport add_candidate, use_powers, weighted_median

@@ -30,7 +30,7 @@ cdef struct Slot:
 # What the gaps so far suggest for the next block, to spare it a second visit.
 cdef enum Caution:
     NONE
-    SCREEN  # What is read lazily.
+    SCREEN  # The target, and the variables unless they can stay unread.
     SCREEN_ALL
 
 
@@ -83,22 +83,25 @@ cdef inline void visit_block(
     sweep.visit(sweep, block, sums, scratch)
 
 
+cdef inline Py_ssize_t most_unread(const Sweep* sweep, Caution caution) noexcept nogil:
+    if not sweep.lazy or caution == Caution.SCREEN_ALL:
+        return 0
+    return sweep.job.rows.variables + (caution == Caution.NONE)
+
+
 cdef inline void read_and_visit(
     const Sweep* sweep, Slot* slot, Py_ssize_t start, Py_ssize_t count, Caution* caution,
     double* sums,
 ) noexcept nogil:
     cdef const Job* job = sweep.job
     cdef Block* block = &slot.block
-    if sweep.lazy and caution[0] != Caution.SCREEN_ALL:
-        job.kernels.read_lazily(job.rows, start, count, block)
-    else:
-        job.kernels.read(job.rows, start, count, block)
+    job.kernels.read_lazily(job.rows, start, count, most_unread(sweep, caution[0]), block)
     if caution[0] != Caution.NONE and not block.root:
         job.kernels.screen(job.rows, block)
     visit_block(sweep, block, sums, slot.scratch)
     if block.used == count:
         caution[0] = Caution.SCREEN if job.gaps else Caution.NONE
-    elif caution[0] == Caution.NONE or block.unread != NULL:
+    elif caution[0] == Caution.NONE or block.unread:
         caution[0] = Caution.SCREEN
     else:
         caution[0] = Caution.SCREEN_ALL

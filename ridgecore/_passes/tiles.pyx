@@ -5,7 +5,7 @@ They return a matrix in the layout of `Sums.values`, which is valid unless the j
 
 from libc.math cimport isfinite
 
-from ridgecore._kernels.types cimport BAND_PITCH, Block, Design, Kind, Matrix, Stream
+from ridgecore._kernels.types cimport PADDING, Block, Design, Kind, Matrix, Stream, band_rows
 from ridgecore._numerics.blocks cimport gram_rows, gram_scratch, tile_rows
 from ridgecore._numerics.dense cimport column, part
 from ridgecore._numerics.lapack cimport syrk
@@ -86,7 +86,8 @@ cdef Matrix sum_products(
     sweep.lazy = plan.basis.terms.kind == Kind.LINEAR
     sweep.block_rows = gram_rows(columns)
     sweep.width = columns * columns
-    sweep.scratch = columns * BAND_PITCH + gram_scratch(tile_pitch(&sweep), columns)
+    sweep.scratch = columns * (band_rows(columns) + PADDING)
+    sweep.scratch += gram_scratch(tile_pitch(&sweep), columns)
     return view_sums(&sweep, run_sweep(&sweep))
 
 

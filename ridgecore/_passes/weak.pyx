@@ -1,4 +1,4 @@
-"""A second pass for normal equations that fail through some nearly dependent terms.
+"""A pass for normal equations that fail through some nearly dependent terms.
 
 Each weak term, and y, gives way to what the strong terms before it leave unexplained. If that
 makes the equations trustworthy, as with one-hot codes or a common factor, they give R for a
@@ -13,7 +13,7 @@ from ridgecore._numerics.dense cimport (
     add_scaled, cancels, clear, column, copy, long_dot, part, solve_upper, triangular_rcond,
     trusted,
 )
-from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_matrix
 from ridgecore._passes.householder cimport store_triangle
 from ridgecore._passes.levels cimport unlevel
 from ridgecore._passes.probe cimport shows_light_rows
@@ -23,7 +23,10 @@ from ridgecore._passes.tiles cimport fill_beside, sum_products, tile_pitch, view
 from ridgecore._summary.record cimport Summary
 
 
-cdef enum:  # Costs beside that of the triangle, which is one for each column.
+cdef enum:
+    WEAK_LIMIT = 1500  # Terms, beyond which a copy of the sums per stripe costs too much memory.
+    WEAK_ROWS = 8  # Per term, from which a second pass repays its planning.
+    # Costs beside that of the whole triangle, which counts one for each of its columns.
     WEAK_ROW_COST = 3
     TILE_COST = 24
 
@@ -32,6 +35,10 @@ cdef double WEAK = 1e-2  # weak under this,
 cdef double UNSEEN = 1e-11  # hidden from the first pass under this,
 cdef double DEPENDENT = 4e-28  # and rounding under this, well inside `rank_threshold`.
 cdef double DISCERNIBLE = 1e-17  # Only sums this small can be told from DEPENDENT.
+
+
+cdef inline double squares_of(const WeakTerms* terms, Py_ssize_t j) noexcept nogil:
+    return column(terms.plain, j)[j]
 
 
 cdef void factor_above(WeakTerms* terms, double share) noexcept nogil:
@@ -48,7 +55,7 @@ cdef void factor_above(WeakTerms* terms, double share) noexcept nogil:
                 entries[i] = column(terms.gram, j)[i] - long_dot(column(upper, i), entries, i)
                 entries[i] /= column(upper, i)[i]
         pivot = column(terms.gram, j)[j] - long_dot(entries, entries, j)
-        if j < upper.columns - 1 and pivot > share * terms.squares[j]:
+        if j < upper.columns - 1 and pivot > share * squares_of(terms, j):
             entries[j] = sqrt(pivot)
 
 
@@ -74,7 +81,7 @@ cdef bint factor_soundly(Job* job, WeakTerms* terms, double share, double left_o
     factor_above(terms, share)
     for j in range(terms.upper.columns - 1):
         is_kept = column(terms.upper, j)[j] != 0
-        if not (is_kept or column(terms.gram, j)[j] <= left_out * terms.squares[j]):
+        if not (is_kept or column(terms.gram, j)[j] <= left_out * squares_of(terms, j)):
             return False
     cdef Matrix kept = kept_terms(job, terms)
     cdef bint sound = not stopped(job) and trusted(triangular_rcond(kept, job.space))
@@ -112,15 +119,14 @@ cdef void shift_weak(const WeakTerms* terms, Matrix a, double sign) noexcept nog
                 add_scaled(column(a, terms.weak.replaced[k]), share, column(a, i), a.rows)
 
 
-cdef void foresee_gram(WeakTerms* terms) noexcept nogil:
-    """What the second pass would sum, as far as the first can tell."""
-    cdef Matrix gram = terms.gram
+cdef void shift_gram(const WeakTerms* terms, Matrix gram, double sign) noexcept nogil:
+    """What the sums become with that change, as far as they can tell."""
     cdef Py_ssize_t i, j
-    shift_weak(terms, gram, -1)
+    shift_weak(terms, gram, sign)
     for j in range(gram.columns):
         for i in range(j):
             column(gram, j)[i], column(gram, i)[j] = column(gram, i)[j], column(gram, j)[i]
-    shift_weak(terms, gram, -1)
+    shift_weak(terms, gram, sign)
 
 
 cdef inline bint are_few(const WeakTerms* terms) noexcept nogil:
@@ -135,10 +141,46 @@ cdef void copy_symmetric(Matrix upper, Matrix gram) noexcept nogil:
             column(gram, j)[i] = column(gram, i)[j] = column(upper, j)[i]
 
 
-cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
-    """From the sums of the first pass. Returns False if a second would not be enough."""
+cdef bint is_centred(Matrix gram, Py_ssize_t variables) noexcept nogil:
+    """Whether each variable's mean is within three deviations of its node, and of a sane size."""
+    cdef Py_ssize_t k
+    cdef double mean, square
+    for k in range(1, min(variables + 1, gram.rows)):
+        mean = column(gram, k)[0] / gram.data[0]
+        square = column(gram, k)[k] / gram.data[0]
+        if not (square == mean == 0 or (1e-20 < square < 1e20 and mean * mean < 0.9 * square)):
+            return False
+    return True
+
+
+cdef bint has_sane_squares(Matrix sums) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double squares
+    for j in range(sums.columns):
+        squares = column(sums, j)[j]
+        if not (1e-100 < squares < 1e100 or squares == 0 == column(sums, j)[0]):
+            return False
+    return True
+
+
+cdef inline bint suits_weak_terms(const Job* job, Matrix sums) noexcept nogil:
+    return is_centred(sums, job.rows.variables) and has_sane_squares(sums)
+
+
+cdef bint repays_planning(const Job* job, Matrix sums, Evidence evidence) noexcept nogil:
+    """A shared design has a constant target. It needs QR, which other targets can repeat."""
+    cdef Py_ssize_t size = sums.rows
+    if job.resident or size > WEAK_LIMIT or not column(sums, size)[size] > 0:
+        return False
+    return evidence == Evidence.PILOT or size <= job.used // WEAK_ROWS
+
+
+cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums, Evidence evidence) noexcept nogil:
+    """Returns False if a pass would not be enough. The sums must outlive the plan."""
+    if not (repays_planning(job, sums, evidence) and has_sane_squares(sums)):
+        return False
     cdef Workspace* space = job.space
-    cdef Py_ssize_t width = plan.size + 1, j
+    cdef Py_ssize_t width = plan.size + 1
     cdef WeakTerms* terms = <WeakTerms*>take(space, 1, sizeof(WeakTerms))
     if stopped(job):
         return False
@@ -146,7 +188,8 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
     terms[0] = WeakTerms(
         gram=take_matrix(space, width, width),
         upper=take_matrix(space, width, width),
-        squares=take_doubles(space, width),
+        plain=sums,
+        evidence=evidence,
         weak=Substitution(
             replaced=<int*>take(space, width, sizeof(int)),
             reach=<int*>take(space, width, sizeof(int)),
@@ -155,15 +198,11 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums) noexcept nogil:
     )
     if stopped(job):
         return False
-    for j in range(width):
-        terms.squares[j] = column(sums, j)[j]
-        if not (1e-100 < terms.squares[j] < 1e100 or terms.squares[j] == 0 == column(sums, j)[0]):
-            return False
     copy_symmetric(sums, terms.gram)
     find_weak(job, terms)
     if stopped(job):
         return False
-    foresee_gram(terms)
+    shift_gram(terms, terms.gram, -1)
     return factor_soundly(job, terms, UNSEEN, 10 * UNSEEN)
 
 
@@ -205,17 +244,27 @@ cdef void sum_weak_rows(Job* job, const Plan* plan) noexcept nogil:
             column(terms.gram, terms.weak.replaced[k])[j] = column(sums, j)[k]
 
 
-cdef Matrix sum_weak_terms(Job* job, const Plan* plan) noexcept nogil:
-    """The sums of the first pass, with those of the weak terms replaced."""
+cdef void sum_triangle(Job* job, const Plan* plan) noexcept nogil:
     cdef const WeakTerms* terms = plan.weak
-    cdef Matrix sums
-    if plan.probe or are_few(terms):  # A probe needs whole tiles.
-        sum_weak_rows(job, plan)
-        return terms.gram
-    sums = sum_products(job, plan, &terms.weak)
-    if not stopped(job):
-        copy_symmetric(sums, terms.gram)
-    return terms.gram
+    cdef Matrix sums = sum_products(job, plan, &terms.weak)
+    if stopped(job):
+        return
+    copy_symmetric(sums, terms.gram)
+    if terms.evidence == Evidence.PILOT:
+        sums.rows = sums.columns
+        copy(terms.gram, sums)
+        shift_gram(terms, sums, 1)
+        copy(sums, terms.plain)
+
+
+cdef Matrix sum_weak_terms(Job* job, const Plan* plan) noexcept nogil:
+    """Fill the plan's `gram`, and return the sums of the plain terms."""
+    cdef const WeakTerms* terms = plan.weak
+    if plan.probe or (terms.evidence == Evidence.PLAIN_PASS and are_few(terms)):
+        sum_weak_rows(job, plan)  # Whole tiles, which a probe needs too.
+    else:
+        sum_triangle(job, plan)
+    return terms.plain
 
 
 cdef bint keeps_digits(Job* job, const WeakTerms* terms, double rss) noexcept nogil:
@@ -229,13 +278,15 @@ cdef bint keeps_digits(Job* job, const WeakTerms* terms, double rss) noexcept no
     solve_upper(kept, False, z)
     for k in range(size):
         parts += z.data[k] * z.data[k] * column(terms.gram, k)[k]
-    return not (cancels(rss, parts) and parts > DISCERNIBLE * terms.squares[size])
+    return not (cancels(rss, parts) and parts > DISCERNIBLE * squares_of(terms, size))
 
 
 cdef bint factor_weak_terms(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
     """Returns False if reflections are needed after all."""
     cdef WeakTerms* terms = plan.weak
     cdef Py_ssize_t size = plan.size
+    if terms.evidence == Evidence.PILOT and not suits_weak_terms(job, terms.plain):
+        return False
     if not factor_soundly(job, terms, DEPENDENT, DISCERNIBLE):
         return False
     cdef const double* d = column(terms.upper, size)
@@ -244,5 +295,5 @@ cdef bint factor_weak_terms(Job* job, const Plan* plan, Summary* summary) noexce
         return False
     shift_weak(terms, terms.upper, 1)
     store_triangle(part(terms.upper, 0, size, 0, size + 1), summary, job.space)
-    unlevel(job, plan, summary, 0, rss, terms.squares[size])
+    unlevel(job, plan, summary, 0, rss, squares_of(terms, size))
     return True
