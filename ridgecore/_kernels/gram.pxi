@@ -74,6 +74,21 @@ cdef outlined fill_from_block(
     fetcher[0] = local
 
 
+cdef outlined fill_newton(
+    const Block* block, const Basis* basis, Py_ssize_t start, const Matrix* band, Fetcher* fetcher
+) noexcept nogil:
+    cdef const double* x = block.columns[0] + start
+    cdef Py_ssize_t whole = band.rows - band.rows % HELD_ROWS, at
+    cdef Matrix terms = band[0]
+    cdef bint rooted = block.root != NULL
+    terms.columns -= 1
+    fetch_ahead(fetcher, (terms.columns - 1) * (band.rows // BAND_ROWS))
+    for at from 0 <= at < whole by HELD_ROWS:
+        fill_newton_strip(x + at, basis, HELD_DEPTH, rooted, rows_of(terms, at, HELD_ROWS))
+    for at from whole <= at < band.rows by LANES:
+        fill_newton_strip(x + at, basis, 1, rooted, rows_of(terms, at, LANES))
+
+
 cdef inline void fill_band(
     const Block* block, const Design* design, Py_ssize_t start, Matrix band, Fetcher* fetcher
 ) noexcept nogil:
@@ -86,7 +101,9 @@ cdef inline void fill_band(
     cdef Span span = Span(block.start + start, band.rows, NULL)
     if root or start == 0:
         fill_constant(block, start, band)
-    if not block.unread:
+    if variables == 1:
+        fill_newton(block, basis, start, &band, fetcher)
+    elif not block.unread:
         fill_from_block(block, basis, start, &band, fetcher)
     elif columns.stride == sizeof(float):
         fill_from_singles(block, basis, span.start, &band, fetcher)

@@ -50,6 +50,29 @@ cdef inline vec fill_any_term(
     return fill_term(x, basis, k, False, False, tile)
 
 
+cdef inline void fill_newton_strip(
+    const double* x, const Basis* basis, int depth, bint rooted, Matrix tile
+) noexcept nogil:
+    """`fill_term` for all terms of one variable, with `depth` vectors of rows kept in registers."""
+    cdef vec values[CHAINS]
+    cdef vec terms[CHAINS]
+    cdef vec node, scale
+    cdef double* out = tile.data
+    cdef Py_ssize_t k
+    cdef int j
+    for j in range(depth):
+        terms[j] = load(out + j * LANES)
+        values[j] = load(x + j * LANES)
+        if rooted:
+            values[j] = if_positive(terms[j], values[j], spread(0))
+    for k in range(tile.columns - 1):
+        node, scale = spread(basis.node[k]), spread(basis.scale[k])
+        out += tile.stride
+        for j in range(depth):
+            terms[j] = (values[j] - node) * terms[j] * scale
+            store(out + j * LANES, terms[j])
+
+
 cdef inline void fill_constant(const Block* block, Py_ssize_t start, Matrix tile) noexcept nogil:
     cdef const double* root = block.root
     cdef Py_ssize_t i

@@ -1,8 +1,8 @@
 """The usual route for a polynomial: all of AᵀA from 2m + 1 sums of Chebyshev terms."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, acosh, cosh, sqrt
 
-from ridgecore._kernels.types cimport Block, Extent
+from ridgecore._kernels.types cimport Basis, Block, Extent, Terms
 from ridgecore._numerics.dense cimport column, part
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._passes.steps cimport Plan, Sums, stopped
@@ -11,6 +11,24 @@ from ridgecore._passes.sweep cimport Sweep, Visit, fold_stripes, open_sweep, run
 
 cdef enum:
     BLOCK_ROWS = 1024  # Makes the horizontal sums at the end of a block negligible.
+
+# One row's square of a term, over all the others', from which the test of condition must fail.
+cdef double DOMINANT = 1e5
+cdef double LEAST_REACH = 2  # In half ranges. Nearer rows are left to that test.
+
+
+# Looks out for an x so far outside the plan's range that only the true range is still of use.
+cdef struct Lookout:
+    double reach  # From the centre.
+    bint has_seen  # Only ever set.
+
+
+cdef double far_reach(const Job* job, const Plan* plan) noexcept nogil:
+    """Where a single row makes the last two terms parallel. A light row would not."""
+    if plan.size < 3 or job.rows.weight != NULL or job.resident:
+        return INFINITY
+    cdef double reach = cosh(acosh(sqrt(DOMINANT * job.rows.count)) / (plan.size - 2))
+    return max(reach, LEAST_REACH) / plan.basis.scale[0]
 
 
 cdef void fold_moments(
@@ -31,9 +49,17 @@ cdef bint visit_moments(
     cdef const Plan* plan = sweep.plan
     cdef double* ends = sums + sweep.width - 2
     cdef Extent extent = Extent(INFINITY, -INFINITY, 0)
+    cdef Lookout* lookout = <Lookout*>sweep.context
+    cdef Basis basis = plan.basis
+    cdef Terms line = basis.terms[0]
+    if lookout.has_seen:
+        line.degree = 1
+        basis.terms = &line
     if sums[1] > 0:
         extent.low, extent.high = ends[0], ends[1]
-    cdef bint added = sweep.job.kernels.moments(block, &plan.basis, plan.levels[0], sums, &extent)
+    cdef bint added = sweep.job.kernels.moments(block, &basis, plan.levels[0], sums, &extent)
+    if max(extent.high - basis.node[0], basis.node[0] - extent.low) > lookout.reach:
+        lookout.has_seen = True
     ends[0], ends[1] = extent.low, extent.high
     return added
 
@@ -74,12 +100,17 @@ cdef Sums sum_moments(Job* job, const Plan* plan) noexcept nogil:
     """The kernel's squares and neighbouring products give the sums up to twice the degree."""
     cdef Py_ssize_t size = plan.size, k
     cdef Sweep sweep = open_moments(job, plan, visit_moments)
+    cdef Lookout lookout = Lookout(reach=far_reach(job, plan), has_seen=False)
+    sweep.context = &lookout
     sweep.fold = fold_moments
     sweep.width += 2
     cdef Matrix stripes = run_stripes(&sweep)
     cdef const double* sums = fold_stripes(&sweep, stripes)
     cdef double* moments = take_doubles(job.space, 2 * size)
-    cdef Sums out = Sums(take_matrix(job.space, size + 1, size + 1), plan.extent, stripes)
+    cdef Sums out = Sums(
+        values=take_matrix(job.space, size + 1, size + 1), extent=plan.extent, ends=stripes,
+        is_abandoned=lookout.has_seen,
+    )
     if stopped(job):
         return out
     out.extent = Extent(sums[3 * size], sums[3 * size + 1], 0)

@@ -41,7 +41,7 @@ cdef Trust factor(Job* job, const Plan* plan, const Sums* sums, Summary* summary
     summary.head.count = job.used
     summary.head.low = sums.extent.low
     summary.head.high = sums.extent.high
-    if not factor_by_route(job, plan, sums.values, summary) or finished(job):
+    if sums.is_abandoned or not factor_by_route(job, plan, sums.values, summary) or finished(job):
         return Trust.ILL_CONDITIONED
     if plan.probe:
         probe_sample(job, plan, summary.factor)

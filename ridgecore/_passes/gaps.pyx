@@ -72,7 +72,10 @@ cdef Sums tallied_sums(Job* job, const SharedX* x, const double* tallied) noexce
     cdef Extent extent = Extent(
         first_present(x, y, 0, 1), first_present(x, y, job.rows.count - 1, -1), 0
     )
-    cdef Sums sums = Sums(take_matrix(job.space, size + 1, size + 1), extent, vector(NULL, 0))
+    cdef Sums sums = Sums(
+        values=take_matrix(job.space, size + 1, size + 1), extent=extent, ends=vector(NULL, 0),
+        is_abandoned=False,
+    )
     if stopped(job):
         return sums
     job.used = <Py_ssize_t>moments[0]

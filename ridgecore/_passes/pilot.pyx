@@ -1,4 +1,4 @@
-"""Try the normal equations on a sample first, so that weak terms need only one pass over the rows."""
+"""Try the normal equations on a sample, so that weak terms need only one pass over the rows."""
 
 from ridgecore._kernels.types cimport Kind, Matrix, Rows
 from ridgecore._numerics.dense cimport column, copy, part, solve_positive, trusted
@@ -6,12 +6,15 @@ from ridgecore._numerics.workspace cimport Mark, take_matrix
 from ridgecore._passes.steps cimport Evidence, finished, open_job, stopped
 from ridgecore._passes.survey cimport spread_sample
 from ridgecore._passes.tiles cimport sum_products
-from ridgecore._passes.weak cimport plan_weak_terms
+from ridgecore._passes.weak cimport WEAK_LIMIT, plan_weak_terms
 from ridgecore._summary.record cimport Route
 
 
 cdef enum:
-    ROWS_FOR_EACH = 256  # Row of the sample, so that it costs a fit with no weak terms about 2%.
+    BLIND_SHARE = 256  # Rows for each one sampled, so that a fit without weak terms pays about 2%.
+    HINTED_SHARE = 8  # Likewise, once the leading terms have proved weak.
+    LEADING_TERMS = 16  # The plan's own sample has enough rows for these.
+    HINT_VALUES = 1 << 20  # From here, a look at those terms costs under 2%.
     FEWEST_PER_TERM = 2  # With fewer rows, chance makes terms weak.
     MOST_PER_TERM = 24  # Shows every level of a one-hot code, unless some are rare.
     SPARE_ROWS = 64
@@ -34,18 +37,38 @@ cdef bint foresees_weak_terms(Job* pilot, Plan* plan) noexcept nogil:
     return plan_weak_terms(pilot, plan, sums, Evidence.PILOT)
 
 
+cdef bint has_weak_leaders(const Job* job, const Plan* plan) noexcept nogil:
+    """A common factor shows in any few terms."""
+    cdef Job glance = job[0]
+    cdef Plan leading = plan[0]
+    glance.resident = True
+    leading.size = min(plan.size, <Py_ssize_t>LEADING_TERMS)
+    return not is_trusted(&glance, sum_products(&glance, &leading, NULL))
+
+
+cdef Py_ssize_t pilot_rows(const Job* job, const Plan* plan) noexcept nogil:
+    """0 if a pilot would not repay its cost."""
+    cdef Py_ssize_t count = job.rows.count
+    cdef Py_ssize_t fewest = FEWEST_PER_TERM * plan.size + SPARE_ROWS
+    if count // BLIND_SHARE >= fewest:
+        return min(count // BLIND_SHARE, MOST_PER_TERM * plan.size + SPARE_ROWS)
+    if count // HINTED_SHARE < fewest or count * plan.size < HINT_VALUES:
+        return 0
+    return min(count // HINTED_SHARE, 2 * fewest) if has_weak_leaders(job, plan) else 0
+
+
 cdef void run_pilot(Job* job, Plan* plan) noexcept nogil:
     """May change the route from CENTRED to WEAK_TERMS. A sample cannot stand for weighted rows."""
-    cdef Rows sample = job.rows[0]
-    sample.count = min(sample.count // ROWS_FOR_EACH, MOST_PER_TERM * plan.size + SPARE_ROWS)
-    if sample.count < FEWEST_PER_TERM * plan.size + SPARE_ROWS:
+    if job.resident or job.rows.weight != NULL:
         return
-    if sample.weight or plan.basis.terms.kind != Kind.LINEAR:
+    if plan.basis.terms.kind != Kind.LINEAR or plan.size > WEAK_LIMIT:
         return
     cdef Mark mark = job.space.top
-    cdef Job pilot = open_job(&sample, NULL, job.space)
+    cdef Rows sample = job.rows[0]
+    cdef Job pilot = open_job(&sample, job.runner, job.space)
+    sample.count = pilot_rows(job, plan)
     spread_sample(job.rows, &sample, job.space)
-    if not stopped(job) and foresees_weak_terms(&pilot, plan):
+    if sample.count and not stopped(job) and foresees_weak_terms(&pilot, plan):
         plan.route = Route.WEAK_TERMS
     else:
         job.space.top = mark

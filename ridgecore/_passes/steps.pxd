@@ -79,6 +79,7 @@ cdef struct Sums:
     Matrix values
     Extent extent  # Of x, on the Chebyshev route,
     Matrix ends  # and its least and greatest value in each stripe.
+    bint is_abandoned  # Those two alone are of all the rows.
 
 
 cdef enum Trust:

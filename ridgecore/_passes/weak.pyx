@@ -5,15 +5,15 @@ makes the equations trustworthy, as with one-hot codes or a common factor, they 
 fraction of the cost of reflections.
 """
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from ridgecore._kernels.types cimport Block, Matrix, Substitution
 from ridgecore._numerics.blocks cimport tile_rows
 from ridgecore._numerics.dense cimport (
-    add_scaled, cancels, clear, column, copy, long_dot, part, solve_upper, triangular_rcond,
-    trusted,
+    add_scaled, cancels, clear, column, copy, long_dot, part, solve_upper, trusted,
 )
-from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_matrix
+from ridgecore._numerics.lapack cimport pocon
+from ridgecore._numerics.workspace cimport Mark, Workspace, take, take_doubles, take_matrix
 from ridgecore._passes.householder cimport store_triangle
 from ridgecore._passes.levels cimport unlevel
 from ridgecore._passes.probe cimport shows_light_rows
@@ -24,7 +24,6 @@ from ridgecore._summary.record cimport Summary
 
 
 cdef enum:
-    WEAK_LIMIT = 1500  # Terms, beyond which a copy of the sums per stripe costs too much memory.
     WEAK_ROWS = 8  # Per term, from which a second pass repays its planning.
     # Costs beside that of the whole triangle, which counts one for each of its columns.
     WEAK_ROW_COST = 3
@@ -73,9 +72,32 @@ cdef Matrix kept_terms(Job* job, const WeakTerms* terms) noexcept nogil:
     return kept
 
 
+cdef double kept_rcond(Job* job, const WeakTerms* terms) noexcept nogil:
+    """What `solve_positive` would give for the terms that were kept."""
+    cdef Mark mark = job.space.top
+    cdef Matrix kept = kept_terms(job, terms)
+    cdef double* scale = take_doubles(job.space, kept.rows)
+    cdef Py_ssize_t i, j
+    cdef double norm = 1, total
+    if stopped(job):
+        return 0
+    for j in range(kept.rows):
+        scale[j] = 1 / sqrt(column(terms.gram, j)[j]) if column(terms.upper, j)[j] else 0
+    for j in range(kept.rows):
+        if scale[j] == 0:
+            continue
+        total = 0
+        for i in range(kept.rows):
+            total += fabs(column(terms.gram, j)[i]) * scale[i] * scale[j]
+            column(kept, j)[i] *= scale[j]
+        norm = max(norm, total)
+    cdef double rcond = pocon(kept, norm, job.space) if norm < INFINITY else 0
+    job.space.top = mark
+    return rcond
+
+
 cdef bint factor_soundly(Job* job, WeakTerms* terms, double share, double left_out) noexcept nogil:
     """Returns whether the terms kept can be trusted, and the others had at most `left_out`."""
-    cdef Mark mark = job.space.top
     cdef Py_ssize_t j
     cdef bint is_kept
     factor_above(terms, share)
@@ -83,10 +105,7 @@ cdef bint factor_soundly(Job* job, WeakTerms* terms, double share, double left_o
         is_kept = column(terms.upper, j)[j] != 0
         if not (is_kept or column(terms.gram, j)[j] <= left_out * squares_of(terms, j)):
             return False
-    cdef Matrix kept = kept_terms(job, terms)
-    cdef bint sound = not stopped(job) and trusted(triangular_rcond(kept, job.space))
-    job.space.top = mark
-    return sound
+    return trusted(kept_rcond(job, terms))
 
 
 cdef void find_weak(Job* job, WeakTerms* terms) noexcept nogil:
