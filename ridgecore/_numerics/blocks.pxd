@@ -30,10 +30,16 @@ cdef inline Py_ssize_t gram_scratch(Py_ssize_t rows, Py_ssize_t columns) noexcep
     return (rows + PADDING) * (columns + PADDING)
 
 
-cdef inline Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil:
-    cdef Py_ssize_t columns = rows.variables + rows.targets
+cdef inline Block idle_block() noexcept nogil:
+    """For kernels that have nothing to prefetch."""
     cdef Block block
     memset(&block, 0, sizeof(Block))
+    return block
+
+
+cdef inline Block take_block(const Rows* rows, Py_ssize_t count, Workspace* space) noexcept nogil:
+    cdef Py_ssize_t columns = rows.variables + rows.targets
+    cdef Block block = idle_block()
     block.pitch = pitch_for(count)
     block.columns = <const double**>take(space, columns, sizeof(double*))
     block.ahead = <Stream*>take(space, columns + 1, sizeof(Stream))

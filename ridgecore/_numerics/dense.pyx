@@ -1,11 +1,10 @@
 """Positive definite and triangular systems."""
 
 from libc.math cimport INFINITY
-from libc.string cimport memset
 
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport PADDING, Block
-from ridgecore._numerics.blocks cimport gram_scratch
+from ridgecore._numerics.blocks cimport gram_scratch, idle_block
 from ridgecore._numerics.lapack cimport pocon, posv, syrk, trcon, trsm
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
 
@@ -150,8 +149,7 @@ cdef void add_gram(Matrix a, Matrix out, Workspace* space) noexcept nogil:
     cdef Mark mark = space.top
     cdef Matrix tile = take_matrix(space, (a.rows // PADDING + 1) * PADDING, a.columns)
     cdef double* scratch = take_doubles(space, gram_scratch(tile.rows, tile.columns))
-    cdef Block idle
-    memset(&idle, 0, sizeof(Block))
+    cdef Block idle = idle_block()
     if not space.failed:
         clear(tile)
         copy(a, tile)

@@ -1,7 +1,7 @@
 """Try the normal equations on a sample, so that weak terms need only one pass over the rows."""
 
 from ridgecore._kernels.types cimport Kind, Matrix, Rows
-from ridgecore._numerics.dense cimport column, copy, part, solve_positive, trusted
+from ridgecore._numerics.dense cimport cancels, column, copy, part, solve_positive, trusted
 from ridgecore._numerics.workspace cimport Mark, take_matrix
 from ridgecore._passes.steps cimport Evidence, finished, open_job, stopped
 from ridgecore._passes.survey cimport spread_sample
@@ -30,11 +30,25 @@ cdef bint is_trusted(Job* job, Matrix sums) noexcept nogil:
     return trusted(solve_positive(gram, column(system, size), 0, job.space))
 
 
+cdef Py_ssize_t count_constants(Matrix sums) noexcept nogil:
+    cdef Py_ssize_t count = 0, j
+    cdef double total
+    for j in range(1, sums.rows):
+        total = column(sums, j)[0]
+        count += cancels(column(sums, j)[j] - total * total / sums.data[0], column(sums, j)[j])
+        count += column(sums, j)[j] == 0
+    return count
+
+
 cdef bint foresees_weak_terms(Job* pilot, Plan* plan) noexcept nogil:
     cdef Matrix sums = sum_products(pilot, plan, NULL)
     if finished(pilot) or is_trusted(pilot, sums):
         return False
-    return plan_weak_terms(pilot, plan, sums, Evidence.PILOT)
+    if not plan_weak_terms(pilot, plan, sums, Evidence.PILOT):
+        return False
+    # A level that the sample lacks makes the other levels look dependent without it.
+    cdef Py_ssize_t constants = count_constants(sums)
+    return constants == 0 or constants == plan.weak.substitution.shares.columns - 1
 
 
 cdef bint has_weak_leaders(const Job* job, const Plan* plan) noexcept nogil:

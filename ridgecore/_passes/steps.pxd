@@ -48,7 +48,7 @@ cdef struct WeakTerms:
     Matrix upper
     Matrix plain  # The sums of the terms themselves.
     Evidence evidence
-    Substitution weak  # By what the strong terms before them leave.
+    Substitution substitution  # By what the strong terms before them leave.
 
 
 # A combination of the terms that the weighted rows hardly determine.

@@ -7,8 +7,9 @@ fraction of the cost of reflections.
 
 from libc.math cimport INFINITY, fabs, sqrt
 
+from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Matrix, Substitution
-from ridgecore._numerics.blocks cimport tile_rows
+from ridgecore._numerics.blocks cimport idle_block, tile_rows
 from ridgecore._numerics.dense cimport (
     add_scaled, cancels, clear, column, copy, long_dot, part, solve_upper, trusted,
 )
@@ -24,6 +25,7 @@ from ridgecore._summary.record cimport Summary
 
 
 cdef enum:
+    FACTOR_ROWS = 32  # Of R, found at a time. A multiple of any vector.
     WEAK_ROWS = 8  # Per term, from which a second pass repays its planning.
     # Costs beside that of the whole triangle, which counts one for each of its columns.
     WEAK_ROW_COST = 3
@@ -40,22 +42,37 @@ cdef inline double squares_of(const WeakTerms* terms, Py_ssize_t j) noexcept nog
     return column(terms.plain, j)[j]
 
 
-cdef void factor_above(WeakTerms* terms, double share) noexcept nogil:
-    """Cholesky, with a row of zeros for each term whose pivot is under this share, and for y."""
-    cdef Matrix upper = terms.upper
+cdef void factor_band(WeakTerms* terms, Py_ssize_t first, Matrix band, double share) noexcept nogil:
+    """The band starts on the diagonal at `first`, and holds what the rows above it explain."""
+    cdef Matrix gram = part(terms.gram, first, band.rows, first, band.columns)
     cdef Py_ssize_t i, j
     cdef double* entries
-    cdef double pivot
+    cdef double rest
+    for j in range(band.columns):
+        entries = column(band, j)
+        for i in range(min(j + 1, band.rows)):
+            rest = column(gram, j)[i] - entries[i] - long_dot(column(band, i), entries, i)
+            entries[i] = 0
+            if i < j and column(band, i)[i]:
+                entries[i] = rest / column(band, i)[i]
+            elif i == j < band.columns - 1 and rest > share * squares_of(terms, first + j):
+                entries[i] = sqrt(rest)
+        for i in range(j + 1, band.rows):
+            entries[i] = 0
+
+
+cdef void factor_above(WeakTerms* terms, double share) noexcept nogil:
+    """Cholesky, with a row of zeros for each term whose pivot is under this share, and for y."""
+    cdef Matrix upper = terms.upper, band
+    cdef Py_ssize_t first, rest
+    cdef Block idle = idle_block()
     clear(upper)
-    for j in range(upper.columns):
-        entries = column(upper, j)
-        for i in range(j):
-            if column(upper, i)[i]:
-                entries[i] = column(terms.gram, j)[i] - long_dot(column(upper, i), entries, i)
-                entries[i] /= column(upper, i)[i]
-        pivot = column(terms.gram, j)[j] - long_dot(entries, entries, j)
-        if j < upper.columns - 1 and pivot > share * squares_of(terms, j):
-            entries[j] = sqrt(pivot)
+    for first from 0 <= first < upper.columns by FACTOR_ROWS:
+        rest = upper.columns - first
+        band = part(upper, first, min(<Py_ssize_t>FACTOR_ROWS, rest), first, rest)
+        if first:
+            kernels().cross(&idle, part(upper, 0, first, first, rest), NULL, 0, band)
+        factor_band(terms, first, band, share)
 
 
 cdef Matrix kept_terms(Job* job, const WeakTerms* terms) noexcept nogil:
@@ -119,23 +136,23 @@ cdef void find_weak(Job* job, WeakTerms* terms) noexcept nogil:
         if column(terms.upper, j)[j]:
             reach = j + 1
         else:
-            copy(part(terms.upper, 0, size, j, 1), part(terms.weak.shares, 0, size, count, 1))
-            terms.weak.replaced[count] = j
-            terms.weak.reach[count] = reach
+            copy(part(terms.upper, 0, size, j, 1), part(terms.substitution.shares, 0, size, count, 1))
+            terms.substitution.replaced[count] = j
+            terms.substitution.reach[count] = reach
             count += 1
-    terms.weak.shares.columns = count
-    solve_upper(kept, False, terms.weak.shares)
+    terms.substitution.shares.columns = count
+    solve_upper(kept, False, terms.substitution.shares)
     job.space.top = mark
 
 
 cdef void shift_weak(const WeakTerms* terms, Matrix a, double sign) noexcept nogil:
     """Add or subtract the strong columns' shares in each weak one."""
     cdef Py_ssize_t i, k
-    for k in range(terms.weak.shares.columns):
-        for i in range(terms.weak.reach[k]):
-            if column(terms.weak.shares, k)[i]:
-                share = sign * column(terms.weak.shares, k)[i]
-                add_scaled(column(a, terms.weak.replaced[k]), share, column(a, i), a.rows)
+    for k in range(terms.substitution.shares.columns):
+        for i in range(terms.substitution.reach[k]):
+            if column(terms.substitution.shares, k)[i]:
+                share = sign * column(terms.substitution.shares, k)[i]
+                add_scaled(column(a, terms.substitution.replaced[k]), share, column(a, i), a.rows)
 
 
 cdef void shift_gram(const WeakTerms* terms, Matrix gram, double sign) noexcept nogil:
@@ -150,7 +167,7 @@ cdef void shift_gram(const WeakTerms* terms, Matrix gram, double sign) noexcept 
 
 cdef inline bint are_few(const WeakTerms* terms) noexcept nogil:
     """Whether the weak rows of the matrix are less work than its triangle."""
-    return WEAK_ROW_COST * terms.weak.shares.columns + TILE_COST < terms.gram.columns
+    return WEAK_ROW_COST * terms.substitution.shares.columns + TILE_COST < terms.gram.columns
 
 
 cdef void copy_symmetric(Matrix upper, Matrix gram) noexcept nogil:
@@ -209,7 +226,7 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums, Evidence evidence) 
         upper=take_matrix(space, width, width),
         plain=sums,
         evidence=evidence,
-        weak=Substitution(
+        substitution=Substitution(
             replaced=<int*>take(space, width, sizeof(int)),
             reach=<int*>take(space, width, sizeof(int)),
             shares=take_matrix(space, plan.size, width),
@@ -226,7 +243,7 @@ cdef bint plan_weak_terms(Job* job, Plan* plan, Matrix sums, Evidence evidence) 
 
 
 cdef inline Matrix view_weak_rows(const WeakTerms* terms, double* room) noexcept nogil:
-    cdef Py_ssize_t rows = terms.weak.shares.columns
+    cdef Py_ssize_t rows = terms.substitution.shares.columns
     return Matrix(data=room, rows=rows, columns=terms.gram.columns, stride=rows)
 
 
@@ -239,8 +256,8 @@ cdef bint visit_weak_rows(
     if not fill_beside(sweep, block, tile, &squares):
         return False
     if not shows_light_rows(sweep.plan, block, tile):
-        sweep.job.kernels.substitute(&terms.weak, tile)
-        sweep.job.kernels.cross(block, tile, terms.weak.replaced, 0, view_weak_rows(terms, room))
+        sweep.job.kernels.substitute(&terms.substitution, tile)
+        sweep.job.kernels.cross(block, tile, terms.substitution.replaced, 0, view_weak_rows(terms, room))
     return True
 
 
@@ -259,13 +276,13 @@ cdef void sum_weak_rows(Job* job, const Plan* plan) noexcept nogil:
         return
     for k in range(sums.rows):
         for j in range(width):
-            column(terms.gram, j)[terms.weak.replaced[k]] = column(sums, j)[k]
-            column(terms.gram, terms.weak.replaced[k])[j] = column(sums, j)[k]
+            column(terms.gram, j)[terms.substitution.replaced[k]] = column(sums, j)[k]
+            column(terms.gram, terms.substitution.replaced[k])[j] = column(sums, j)[k]
 
 
 cdef void sum_triangle(Job* job, const Plan* plan) noexcept nogil:
     cdef const WeakTerms* terms = plan.weak
-    cdef Matrix sums = sum_products(job, plan, &terms.weak)
+    cdef Matrix sums = sum_products(job, plan, &terms.substitution)
     if stopped(job):
         return
     copy_symmetric(sums, terms.gram)
@@ -288,7 +305,7 @@ cdef Matrix sum_weak_terms(Job* job, const Plan* plan) noexcept nogil:
 
 cdef bint keeps_digits(Job* job, const WeakTerms* terms, double rss) noexcept nogil:
     """Whether an rss that was found as a difference has not cancelled, or is mere rounding."""
-    cdef Py_ssize_t size = terms.weak.shares.rows, k
+    cdef Py_ssize_t size = terms.substitution.shares.rows, k
     cdef double parts = column(terms.gram, size)[size]
     cdef Matrix kept = kept_terms(job, terms), z = take_matrix(job.space, size, 1)
     if stopped(job) or not rss < INFINITY:
