@@ -13,7 +13,7 @@ from ridgecore._numerics.double_double cimport DoubleDouble, dd, to_double
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport take
 from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
-from ridgecore._summary.merge cimport reorder_variables, truncate
+from ridgecore._summary.rearrange cimport reorder_variables, truncate
 from ridgecore._summary.record cimport Summary, expand_factor, has_rows, stride_for
 from ridgecore._summary.records cimport Records, run_of_design, summary_of
 from ridgecore._summary.rounding cimport fold_lost_rows, may_hold_rounding, remove_rounding

@@ -1,5 +1,3 @@
-from libc.stdint cimport int64_t
-
 from ridgecore._kernels.types cimport Basis, Matrix
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._summary.record cimport Summary
@@ -9,5 +7,3 @@ cdef void merge(
     const Summary* parts, Py_ssize_t count, Summary* out, Workspace* space
 ) noexcept nogil
 cdef void restate(const Summary* summary, Basis* basis, Matrix out, Workspace* space) noexcept nogil
-cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexcept nogil
-cdef void reorder_variables(Summary* summary, const int64_t* order, Workspace* space) noexcept nogil

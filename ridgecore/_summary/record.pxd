@@ -145,6 +145,13 @@ cdef inline Matrix triangle(const Summary* summary) noexcept nogil:
     return square
 
 
+cdef inline double offset_of(
+    const Summary* summary, const Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """What a summary's x gains when it counts from the origin of this basis."""
+    return summary.basis.origin[variable] - basis.origin[variable]
+
+
 cdef inline void clear_head(Head* head) noexcept nogil:
     memset(head, 0, sizeof(Head))
 

@@ -1,0 +1,12 @@
+from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._numerics.workspace cimport Workspace
+from ridgecore._summary.record cimport Summary
+
+
+cdef void centre_variables(
+    const Summary* parts, Py_ssize_t count, double weight, Basis* basis
+) noexcept nogil
+cdef double stack_products(
+    const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, double* longest,
+    Workspace* space,
+) noexcept nogil
