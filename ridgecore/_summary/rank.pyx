@@ -28,7 +28,7 @@ cdef enum:
 # Far enough above the square of the threshold to cover the error of an estimated rcond.
 cdef double SURELY_FULL_RANK = 1e-22
 # Of the constant's row. A stiff R without lighter rows can be judged by its columns like any other.
-cdef double FAINT_ROW = 1e-7
+cdef double FAINT_ROW = 1e-5
 cdef double MERGED_ROUNDING = 20 * DBL_EPSILON  # Of the longest part that a column is made from.
 
 
