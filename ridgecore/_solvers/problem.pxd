@@ -35,6 +35,7 @@ cdef enum:
 cdef struct Truncation:
     const int* order  # Makes the first columns triangular.
     const double* noise  # By term: the error of a column beyond those, and otherwise 0.
+    const double* exposure  # By row: the share of that error which it has.
     const double* misfit  # By target: what the dropped rows held.
 
 

@@ -6,12 +6,14 @@ That is for terms of very different sizes, whose true links may be as faint as r
 from libc.math cimport INFINITY, fabs, sqrt
 
 from ridgecore._kernels.types cimport Matrix, Terms
-from ridgecore._numerics.dense cimport clear, column, copy, norm, part, solve_upper, vector
+from ridgecore._numerics.dense cimport (
+    clear, column, copy, fill_with, norm, part, solve_upper, vector,
+)
 from ridgecore._numerics.double_double cimport over, to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.problem cimport Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, copy_basis
-from ridgecore._summary.rank cimport lightest_row, pivoted_qr, truncated_factor
+from ridgecore._summary.rank cimport pivoted_qr, truncated_factor
 from ridgecore._summary.record cimport (
     Head, design_width, store_rows, tail, target_width, view_summary,
 )
@@ -24,7 +26,7 @@ cdef double LEAST_NOISE = 4e-15
 cdef double LEAST_SAMPLE = 1e-17
 cdef double SAMPLE_MARGIN = 16
 # Of a column. Noise of 3e-16 then fits the square of their ratio, 1e-11, of a residual.
-cdef double FAINT_ROW = 1e-10
+cdef double OWN_ROW = 1e-10
 
 
 cdef bint is_badly_scaled(
@@ -64,8 +66,24 @@ cdef void measure_noise(
         sample = norm(column(qr.dependence, k) + rank, qr.rotated.rows - rank)
         least = (floor if sample > LEAST_SAMPLE else max(floor, qr.noise)) * norm(shares, rank)
         noise[term] = qr.length[term] * max(SAMPLE_MARGIN * sample, least)
-        if qr.is_stiff:  # The errors of heavy rows would hide the light ones.
-            noise[term] *= SAMPLE_MARGIN * lightest_row(summary)
+
+
+cdef void measure_exposure(
+    const Summary* summary, const PivotedQR* qr, double* exposure
+) noexcept nogil:
+    """The rows of a stiff R were factorised by falling size, and have errors in proportion."""
+    cdef Py_ssize_t i, k
+    cdef double share
+    if not qr.is_stiff:
+        fill_with(vector(exposure, summary.factor.rows), 1)
+        return
+    for k in range(summary.factor.rows):
+        share = SAMPLE_MARGIN * summary.row_size[k] / fabs(summary.factor.data[0])
+        i = k
+        while i and exposure[i - 1] < share:
+            exposure[i] = exposure[i - 1]
+            i -= 1
+        exposure[i] = share
 
 
 cdef Truncation* describe_truncation(
@@ -75,6 +93,7 @@ cdef Truncation* describe_truncation(
     cdef Py_ssize_t targets = qr.rotated.columns, j
     cdef Truncation* truncation = <Truncation*>take(space, 1, sizeof(Truncation))
     cdef double* noise = take_doubles(space, qr.rank + qr.dependence.columns)
+    cdef double* exposure = take_doubles(space, summary.factor.rows)
     cdef double* misfit = take_doubles(space, targets)
     cdef double* scratch = take_doubles(space, qr.rank)
     if space.failed:
@@ -82,7 +101,8 @@ cdef Truncation* describe_truncation(
     for j in range(targets):
         misfit[j] = norm(column(qr.rotated, j) + qr.rank, qr.rotated.rows - qr.rank)
     measure_noise(summary, qr, noise, scratch)
-    truncation[0] = Truncation(qr.order, noise, misfit)
+    measure_exposure(summary, qr, exposure)
+    truncation[0] = Truncation(order=qr.order, noise=noise, exposure=exposure, misfit=misfit)
     return truncation
 
 
@@ -135,7 +155,7 @@ cdef Summary* with_full_rank(
     copy(part(qr.rotated, 0, qr.rank, 0, 1), target)
     for k in range(qr.rank, size):
         term = qr.order[k]
-        column(rows, term)[k] = FAINT_ROW * sqrt(misfit) * qr.length[term]
+        column(rows, term)[k] = OWN_ROW * sqrt(misfit) * qr.length[term]
     tail(out, 0)[0] = tail(summary, 0)[0]
     store_rows(out, rows, target, space)
     out.head.rank = size

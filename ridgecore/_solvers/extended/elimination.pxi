@@ -1,5 +1,6 @@
 # Gaussian elimination of F = R M⁻¹W⁻¹, for whichever `Real` the including file defines.
 
+from libc.math cimport log2
 from libc.stdint cimport uint32_t
 
 from ridgecore._numerics.dense cimport next_random
@@ -19,12 +20,18 @@ cdef struct Elimination:
     # They go through the same steps, and so show how large that noise has become.
     Real* tracers
     Real* floor  # Per column: entries under this are the rounding of R.
+    double* exposure  # Per row: the share of the floor that it has.
     double* source_bits  # Of each entry in the pivot's column.
 
 
 cdef inline void clear_entry(Elimination* work, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
     work.f.entries[i + k * work.rows] = real(0)
     work.f.log2_error[i + k * work.rows] = -INFINITY
+
+
+cdef inline bint is_above_floor(const Elimination* work, Py_ssize_t at) noexcept nogil:
+    cdef Real floor = mul(work.floor[at // work.rows], real(work.exposure[at % work.rows]))
+    return larger(work.f.entries[at], floor)
 
 
 cdef void update_floor(Elimination* work, Py_ssize_t k) noexcept nogil:
@@ -53,6 +60,8 @@ cdef void fill_tracers(
             work.tracers[i + k * TRACERS] = total
     for k in range(work.columns):
         update_floor(work, k)
+    for i in range(work.rows):
+        work.exposure[i] = problem.truncation.exposure[i] if problem.truncation else 1
 
 
 cdef void fill(
@@ -72,7 +81,7 @@ cdef Py_ssize_t find_pivot(const Elimination* work) noexcept nogil:
     cdef Real largest = real(0)
     for k in range(work.columns):
         for at in range(k * work.rows, (k + 1) * work.rows):
-            if larger(work.f.entries[at], largest) and larger(work.f.entries[at], work.floor[k]):
+            if larger(work.f.entries[at], largest) and is_above_floor(work, at):
                 largest = work.f.entries[at]
                 best = at
     return best
@@ -85,9 +94,11 @@ cdef bint is_resolved(const Elimination* work, Py_ssize_t pivot) noexcept nogil:
     if pivot >= 0:
         limit = bits_of(work.f.entries[pivot]) + MOST_LOG2_ERROR
     for k in range(work.columns):
-        floor = max(limit, bits_of(work.floor[k]))
+        floor = bits_of(work.floor[k])
         for at in range(k * work.rows, (k + 1) * work.rows):
-            if work.f.log2_error[at] > floor:
+            if work.f.log2_error[at] <= limit:
+                continue
+            if work.f.log2_error[at] > floor + log2(work.exposure[at % work.rows]):
                 return False
     return True
 
@@ -129,7 +140,7 @@ cdef void eliminate(Elimination* work, Py_ssize_t pivot, Factors* out) noexcept 
     for k in range(work.columns):
         at = row + k * rows
         share = mul(work.f.entries[at], reciprocal)
-        is_noise = not larger(work.f.entries[at], work.floor[k])
+        is_noise = not is_above_floor(work, at)
         column(out.right, out.rank)[k] = 0 if is_noise else rounded_off(share)
         if is_noise and bits_of(share) > OTHER_TIER:  # Other noise may hide a true entry for now.
             share = real(0)
@@ -154,6 +165,7 @@ cdef bint factorise(
         f=take_zeros(space, rows, inverse.size, False),
         tracers=<Real*>take(space, TRACERS * inverse.size, sizeof(Real)),
         floor=<Real*>take(space, inverse.size, sizeof(Real)),
+        exposure=take_doubles(space, rows),
         source_bits=take_doubles(space, rows),
     )
     cdef double* scratch = take_doubles(space, inverse.size)

@@ -5,6 +5,9 @@
 # The unknowns start as z itself or, in the dual form, as the penalty's forms. That takes only about
 # one exchange for each row of R, but cancels more around an outlier.
 
+from libc.math cimport log2
+
+
 cdef enum Start:
     PRIMAL, DUAL
 
@@ -206,6 +209,11 @@ cdef void retire(Tableau* tableau, Py_ssize_t row) noexcept nogil:
         swap_rows(tableau, tableau.open_rows, tableau.rows)
 
 
+cdef inline double exposure_of(const Tableau* tableau, int form) noexcept nogil:
+    """log2 of the share of the noise that a form has itself."""
+    return log2(tableau.truncation.exposure[form]) if form < tableau.height else -INFINITY
+
+
 cdef void measure_noise(Tableau* tableau) noexcept nogil:
     """Each dependent column of R moves the data's forms by its noise times its z."""
     cdef Py_ssize_t height = tableau.height, size = tableau.size, i, k
@@ -220,10 +228,11 @@ cdef void measure_noise(Tableau* tableau) noexcept nogil:
             bits = bits_of(row_of(tableau, i)[k]) + binary_exponent(noise)
             tableau.noise[k] = max(tableau.noise[k], bits)
     for i in range(height):
-        tableau.response[i] = 0 if tableau.other[i] < height else -INFINITY
+        tableau.response[i] = exposure_of(tableau, tableau.other[i])
         for k in range(size):
             if tableau.unknown[k] < height:
-                tableau.response[i] = max(tableau.response[i], bits_of(row_of(tableau, i)[k]))
+                bits = bits_of(row_of(tableau, i)[k]) + exposure_of(tableau, tableau.unknown[k])
+                tableau.response[i] = max(tableau.response[i], bits)
 
 
 cdef inline double noise_at(const Tableau* tableau, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
