@@ -17,7 +17,9 @@ from ridgecore._solvers.extended.elimination_long cimport Factors
 from ridgecore._solvers.problem cimport GRADED_MOST, TIER_GAP, Tier
 from ridgecore._solvers.truncation cimport describe_truncation
 from ridgecore._summary.basis cimport Change, change_of_basis
-from ridgecore._summary.rank cimport PivotedQR, is_surely_full_rank, pivoted_qr, truncated_factor
+from ridgecore._summary.rank cimport (
+    PivotedQR, is_surely_full_rank, lightest_row, pivoted_qr, truncated_factor,
+)
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
 include "../_numerics/real_dd.pxi"
@@ -31,7 +33,7 @@ cdef double RANGE = 1e150
 # large those are. So all are scaled until the least is in reach, which leaves room for the rest.
 cdef double MOST_PENALISED = 1e143
 cdef double MOST_FOR_LEAST = 1e133
-cdef double SVD_SPREAD = 1e4  # Of column lengths, up to which an ordinary SVD is accurate.
+cdef double SVD_SPREAD = 1e4  # Of the lengths of columns or rows, up to which an ordinary SVD is accurate.
 
 
 cdef bint fill_centred(const Problem* problem, const Change* inverse, Matrix f) noexcept nogil:
@@ -71,6 +73,8 @@ cdef bint find_by_svd(
     cdef Matrix r = problem.summary.factor
     cdef Py_ssize_t rows = r.rows - 1
     if problem.summary.basis.terms.degree != 1 or problem.tier[0] != Tier.FREE or rows == 0:
+        return False
+    if lightest_row(problem.summary) * SVD_SPREAD < 1:
         return False
     cdef Mark mark = space.top
     cdef Matrix f = take_matrix(space, rows, r.columns - 1)
