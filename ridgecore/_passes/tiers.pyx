@@ -3,11 +3,11 @@
 Mixed with heavy rows, the light ones would be lost in rounding. `stiff.pyx` joins the triangles.
 """
 
-from libc.math cimport INFINITY, hypot, sqrt
+from libc.math cimport INFINITY, sqrt
 
 from ridgecore._kernels.types cimport PADDING, Block, Matrix
 from ridgecore._numerics.blocks cimport tile_rows
-from ridgecore._numerics.dense cimport binary_exponent, column, copy, nth_matrix, part
+from ridgecore._numerics.dense cimport binary_exponent, clear, column, copy, nth_matrix, part
 from ridgecore._numerics.lapack cimport absorb_scratch
 from ridgecore._numerics.rowwise cimport TIER_BITS, Stack, take_stack
 from ridgecore._numerics.workspace cimport Mark
@@ -16,7 +16,7 @@ from ridgecore._passes.levels cimport unlevel_summary
 from ridgecore._passes.steps cimport finished, stopped
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport fill_beside, tile_pitch, view_tile
-from ridgecore._summary.record cimport clear_tails, tail
+from ridgecore._summary.record cimport clear_tails
 from ridgecore._summary.stiff cimport fold_leftovers, reduce_stack, size_by_columns, store_stack
 
 
@@ -105,17 +105,18 @@ cdef Sweep open_tiers(Job* job, const Plan* plan, const Tiers* tiers) noexcept n
     return sweep
 
 
-cdef void push_triangle(Stack* stack, Matrix sums, Summary* summary) noexcept nogil:
+cdef void push_triangle(Stack* stack, Matrix sums) noexcept nogil:
+    """Its residuals make a last row without terms, since they may be only its rounding."""
     cdef Py_ssize_t size = sums.rows, row = stack.terms.rows, targets = stack.targets.columns, j
     cdef Matrix triangle = part(sums, 0, size, 0, size)
     copy(triangle, part(stack.terms, row, size, 0, size))
     copy(part(sums, 0, size, size, targets), part(stack.targets, row, size, 0, targets))
     size_by_columns(triangle, stack.size + row)
-    stack.terms.rows = stack.targets.rows = row + size
+    clear(part(stack.terms, row + size, 1, 0, size))
     for j in range(targets):
-        tail(summary, j).residual = hypot(
-            tail(summary, j).residual, sqrt(column(sums, size + j)[size])
-        )
+        column(stack.targets, j)[row + size] = sqrt(column(sums, size + j)[size])
+    stack.size[row + size] = stack.size[row]
+    stack.terms.rows = stack.targets.rows = row + size + 1
 
 
 cdef double add_tiers(
@@ -135,7 +136,7 @@ cdef double add_tiers(
     for t in range(tiers.count):
         if view_tier(&sweep, sums, t).data[0]:
             fold_leftovers(stack, summary)
-            push_triangle(stack, view_tier(&sweep, sums, t), summary)
+            push_triangle(stack, view_tier(&sweep, sums, t))
             reduce_stack(stack, summary, job.space)
     cdef double heaviest = sums[0]
     job.space.top = mark
@@ -146,7 +147,7 @@ cdef void factor_by_tiers(Job* job, const Plan* plan, Summary* summary) noexcept
     """Nothing that shapes R depends on the targets."""
     cdef Mark mark = job.space.top
     cdef Py_ssize_t size = plan.size, most = max(1, TIER_DOUBLES // (size * size))
-    cdef Stack stack = take_stack(2 * size, size, job.rows.targets, job.space)
+    cdef Stack stack = take_stack(2 * size + 1, size, job.rows.targets, job.space)
     cdef Tiers tiers = Tiers(top=binary_exponent(INFINITY), count=0)
     if stopped(job):
         return

@@ -19,6 +19,7 @@ from ridgecore._solvers.problem cimport FARTHEST_MOVE, Tier
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.verification cimport give_the_same_fit, jittered
 from ridgecore._summary.basis cimport Change, apply_change
+from ridgecore._summary.leftovers cimport MET_ROW
 from ridgecore._summary.rank cimport PivotedQR, pivoted_qr, solve_dependence
 from ridgecore._summary.record cimport Summary, tail
 
@@ -176,6 +177,15 @@ cdef void mark_undetermined(
                 answer.undetermined[reduction.basic[i]] |= column(reduction.links, i)[k] != 0
 
 
+cdef void drop_met_rows(Matrix upper, const double* b, double* misfit) noexcept nogil:
+    """The rounding of a heavy row would outweigh the misfit of the light ones."""
+    cdef double rounding = MET_ROW * norm(b, upper.rows)
+    cdef Py_ssize_t i
+    for i in range(upper.rows):
+        if fabs(misfit[i]) < rounding * fabs(column(upper, i)[i]):
+            misfit[i] = 0
+
+
 cdef bint solve_at_noise_level(
     const Problem* problem, const PivotedQR* qr, Answer* answer, Workspace* space
 ) noexcept nogil:
@@ -218,6 +228,8 @@ cdef bint solve_at_noise_level(
             return True
         for i in range(rank):
             add_scaled(column(misfit, j), -column(b, j)[i], column(qr.upper, i), i + 1)
+        if qr.is_stiff:
+            drop_met_rows(qr.upper, column(b, j), column(misfit, j))
         answer.misfit[j] = norm(column(misfit, j), misfit.rows)
         if has_free_intercept:
             column(b, j)[0] += tail(summary, j).shift * fabs(summary.factor.data[0])

@@ -4,7 +4,7 @@ Ridge leaves the share g = alpha / (s² + alpha) of each component p of y unexpl
 units of `unit` squared, which keeps them within float64 for y of any size.
 """
 
-from libc.math cimport INFINITY, isfinite, isnan
+from libc.math cimport INFINITY, fabs, isfinite, isnan
 
 from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Matrix
@@ -12,6 +12,7 @@ from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, long_dot,
 from ridgecore._numerics.workspace cimport take_doubles
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.spacing cimport PROBES
+from ridgecore._summary.leftovers cimport MET_ROW
 from ridgecore._summary.record cimport tail
 
 
@@ -37,8 +38,23 @@ cdef void write_target(
         out[i] /= unit
 
 
+cdef void drop_met_entries(Matrix u, const double* p, double* d) noexcept nogil:
+    """d is what the components have left. At a giant weight, its rounding would be all of rss."""
+    cdef Py_ssize_t i, j
+    cdef double parts
+    for i in range(u.rows):
+        parts = 0
+        for j in range(u.columns):
+            parts += fabs(p[j] * column(u, j)[i])
+        if fabs(d[i]) < MET_ROW * parts:
+            d[i] = 0
+
+
 cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil:
-    """Fill in p, `least_rss` and `least_dof`. p starts as zeros."""
+    """Fill in p, `least_rss` and `least_dof`. p starts as zeros.
+
+    Each component goes before the next is measured, as those of heavy rows would leak into it.
+    """
     cdef Matrix u = part(y.u, 0, summary.factor.rows, 0, y.u.columns)
     cdef double* d = take_doubles(space, u.rows)
     cdef double residual = tail(summary, 0).residual / y.unit
@@ -48,9 +64,10 @@ cdef void find_components(const Summary* summary, Components* y, Workspace* spac
     write_target(summary, y.shift, y.unit, d)
     for j in range(u.columns):
         y.p[j] = long_dot(column(u, j), d, u.rows)
-        depth += y.s[j] != 0
-    for j in range(u.columns):
         add_scaled(d, -y.p[j], column(u, j), u.rows)
+        depth += y.s[j] != 0
+    if depth < u.rows:
+        drop_met_entries(u, y.p, d)
     y.least_dof = summary.head.count - depth
     y.least_rss = residual * residual + (dot(d, d, u.rows) if depth < u.rows else 0)
     # Rows that are interpolated leave only rounding, which GCV would divide by nearly 0.

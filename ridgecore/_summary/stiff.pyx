@@ -13,9 +13,10 @@ from ridgecore._numerics.dense cimport (
     add_scaled, clear, column, copy, norm, part, reciprocal_power, solve_positive, trusted, vector,
 )
 from ridgecore._numerics.lapack cimport syrk
-from ridgecore._numerics.rowwise cimport reduce_rowwise, scale_at
+from ridgecore._numerics.rowwise cimport reduce_rowwise, scale_at, take_stack
 from ridgecore._numerics.workspace cimport Mark, take_doubles, take_matrix
 from ridgecore._summary.basis cimport reach_of_term
+from ridgecore._summary.leftovers cimport drop_met_leftovers, store_by_columns
 from ridgecore._summary.rank cimport assess
 from ridgecore._summary.record cimport (
     Form, Head, has_uneven_weights, lead_with_heaviest, set_height, store_rows, tail,
@@ -86,6 +87,8 @@ cdef void reduce_stack(Stack* stack, const Summary* summary, Workspace* space) n
     """The summary must have its basis, count, weight and lightest root."""
     measure_noise(summary, stack.noise)
     reduce_rowwise(stack, space)
+    if has_giant_weights(summary):
+        drop_met_leftovers(stack, space)
 
 
 cdef void fold_leftovers(Stack* stack, Summary* summary) noexcept nogil:
@@ -145,16 +148,16 @@ cdef bint has_light_pivot(const Stack* stack) noexcept nogil:
 
 
 cdef void store_as_triangle(const Stack* stack, Summary* summary, Workspace* space) noexcept nogil:
-    cdef Py_ssize_t size = stack.terms.columns
-    cdef Matrix terms = take_matrix(space, size, size)
-    cdef Matrix targets = take_matrix(space, size, stack.targets.columns)
+    cdef Stack square = take_stack(
+        stack.terms.columns, stack.terms.columns, stack.targets.columns, space
+    )
     if space.failed:
         return
-    clear(terms)
-    clear(targets)
-    copy(stack.terms, terms)
-    copy(stack.targets, targets)
-    store_rows(summary, terms, targets, space)
+    clear(square.terms)
+    clear(square.targets)
+    copy(stack.terms, square.terms)
+    copy(stack.targets, square.targets)
+    store_by_columns(&square, summary, space)
 
 
 cdef void store_stack(Stack* stack, Summary* summary, Workspace* space) noexcept nogil:
@@ -240,7 +243,7 @@ cdef bint store_if_trusted(const Stack* stack, Summary* summary, Workspace* spac
         return False
     for j in range(targets):
         residual[j] = tail(summary, j).residual
-    store_rows(summary, stack.terms, stack.targets, space)
+    store_by_columns(stack, summary, space)
     if trusted(summary.head.rcond):
         return True
     for j in range(targets):
@@ -277,7 +280,7 @@ cdef void store_restated(
         has_stiff_part |= parts[p].head.form == Form.STIFF
         has_mixed_part |= has_uneven_weights(parts + p)
     if not may_be_stiff(summary):
-        store_rows(summary, stack.terms, stack.targets, space)
+        store_by_columns(stack, summary, space)
         return
     if not has_stiff_part and store_if_trusted(stack, summary, space):
         return
