@@ -18,7 +18,7 @@ from ridgecore._solvers.problem cimport GRADED_MOST, TIER_GAP, Tier
 from ridgecore._solvers.truncation cimport describe_truncation
 from ridgecore._summary.basis cimport Change, change_of_basis
 from ridgecore._summary.rank cimport (
-    PivotedQR, is_surely_full_rank, lightest_row, pivoted_qr, truncated_factor,
+    PivotedQR, is_surely_full_rank, lightest_row, pivoted_qr, pivoted_terms, truncated_factor,
 )
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
@@ -33,7 +33,7 @@ cdef double RANGE = 1e150
 # large those are. So all are scaled until the least is in reach, which leaves room for the rest.
 cdef double MOST_PENALISED = 1e143
 cdef double MOST_FOR_LEAST = 1e133
-cdef double SVD_SPREAD = 1e4  # Of the lengths of columns or rows, up to which an ordinary SVD is accurate.
+cdef double SVD_SPREAD = 1e4  # Of columns or rows, up to which an ordinary SVD is accurate.
 
 
 cdef bint fill_centred(const Problem* problem, const Change* inverse, Matrix f) noexcept nogil:
@@ -61,7 +61,7 @@ cdef void cut_to_rank(const Summary* summary, double* s, Workspace* space) noexc
     cdef double ratio = s[height - 1] / s[1]
     if summary.head.rank != UNKNOWN_RANK or is_surely_full_rank(summary, ratio * ratio):
         return
-    cdef PivotedQR qr = pivoted_qr(summary, part(summary.rotated, 0, height, 0, 0), space)
+    cdef PivotedQR qr = pivoted_terms(summary, space)
     for k in range(qr.rank, height):
         s[k] = 0
 

@@ -179,14 +179,18 @@ cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space
     return factorise_in_units(r, length, rank_threshold(summary), sides, space)
 
 
+cdef PivotedQR pivoted_terms(const Summary* summary, Workspace* space) noexcept nogil:
+    """`pivoted_qr` without right-hand sides."""
+    return pivoted_qr(summary, part(summary.rotated, 0, summary.factor.rows, 0, 0), space)
+
+
 cdef bint is_blurred(const Summary* summary, Workspace* space) noexcept nogil:
     """Whether a change of centre has cancelled so much that a pivot may be only its rounding."""
     cdef double blur = MERGED_ROUNDING * summary.head.magnification
     if blur <= rank_threshold(summary):
         return False
     cdef Mark mark = space.top
-    cdef Matrix no_sides = part(summary.rotated, 0, summary.factor.rows, 0, 0)
-    cdef PivotedQR qr = pivoted_qr(summary, no_sides, space)
+    cdef PivotedQR qr = pivoted_terms(summary, space)
     cdef Py_ssize_t last = qr.rank - 1
     cdef bint is_faint = not space.failed and fabs(column(qr.upper, last)[last]) < blur
     space.top = mark

@@ -3,7 +3,7 @@
 from libc.math cimport NAN, sqrt
 
 from ridgecore._kernels.types cimport Kind
-from ridgecore._numerics.dense cimport norm, part
+from ridgecore._numerics.dense cimport norm
 from ridgecore._numerics.workspace cimport take_doubles
 from ridgecore._solvers.choice cimport needs_extra_precision
 from ridgecore._solvers.drift cimport meet_every_row
@@ -13,7 +13,7 @@ from ridgecore._solvers.problem cimport GRADED_MOST
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.truncation cimport with_full_rank
 from ridgecore._solvers.verification cimport find_misfit, gives_its_misfit
-from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
+from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_terms
 from ridgecore._summary.record cimport UNKNOWN_RANK
 
 
@@ -50,7 +50,7 @@ cdef bint powers_cost_digits(const Summary* summary, double rcond, Workspace* sp
     cdef double condition = 1 / sqrt(rcond)
     if summary.basis.terms.kind != Kind.SURFACE or condition < SAFE_CONDITION:
         return False
-    cdef PivotedQR qr = pivoted_qr(summary, part(summary.rotated, 0, 0, 0, 0), space)
+    cdef PivotedQR qr = pivoted_terms(summary, space)
     return space.failed or not condition < condition_of(&qr, space)
 
 
