@@ -3,8 +3,12 @@ from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._summary.record cimport Summary
 
 
+cdef enum Centre:
+    MEANS, MEDIANS
+
+
 cdef void centre_variables(
-    const Summary* parts, Py_ssize_t count, double weight, Basis* basis
+    const Summary* parts, Py_ssize_t count, double weight, Centre kind, Basis* basis
 ) noexcept nogil
 cdef double stack_products(
     const Summary* parts, Py_ssize_t count, const Basis* basis, Matrix stack, double* longest,

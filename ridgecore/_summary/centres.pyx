@@ -54,7 +54,7 @@ cdef double reach_of(const Summary* summary, Py_ssize_t variable) noexcept nogil
 
 
 cdef void centre_variables(
-    const Summary* parts, Py_ssize_t count, double weight, Basis* basis
+    const Summary* parts, Py_ssize_t count, double weight, Centre kind, Basis* basis
 ) noexcept nogil:
     cdef Py_ssize_t step = basis.terms.degree + 1, v, p
     cdef double first, offset, reach, mean, centre
@@ -76,7 +76,7 @@ cdef void centre_variables(
             )
             offset += mean * (each.head.weight / weight)
             reach = max(reach, fabs(mean), reach_of(each, v))
-        centre = median_centre(parts, count, basis, v) if step > 2 else first + offset
+        centre = first + offset if kind == Centre.MEANS else median_centre(parts, count, basis, v)
         use_powers(basis, v, centre, reach)
 
 

@@ -7,11 +7,16 @@ from ridgecore._numerics.dense cimport clear, column, copy, norm, part
 from ridgecore._numerics.rowwise cimport Stack, take_stack
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 from ridgecore._summary.anchors cimport stack_polynomials
-from ridgecore._summary.centres cimport centre_variables, stack_products
+from ridgecore._summary.centres cimport Centre, centre_variables, stack_products
+from ridgecore._summary.rank cimport PivotedQR, pivoted_terms
 from ridgecore._summary.record cimport (
     Form, Route, Tail, clear_head, has_rows, offset_of, set_height, tail,
 )
-from ridgecore._summary.stiff cimport store_restated
+from ridgecore._summary.stiff cimport has_giant_weights, store_restated
+
+
+cdef double MOST_CANCELLED = 1e3  # The threshold of rank can still allow for this much rounding.
+cdef double CLEAR_PIVOT = 1e-5  # Fainter ones may come from an outlier, which has moved the means.
 
 
 cdef bint is_all_zero(const Summary* summary, Py_ssize_t variable) noexcept nogil:
@@ -68,6 +73,65 @@ cdef double lightest_of(const Summary* summary) noexcept nogil:
     return summary.head.lightest or sqrt(summary.head.weight / summary.head.count)
 
 
+cdef void merge_polynomials(
+    const Summary* parts, Py_ssize_t count, Stack stack, Summary* out, Workspace* space
+) noexcept nogil:
+    clear(stack.terms)
+    stack.terms.columns = stack_polynomials(parts, count, &out.basis, True, stack.terms, space)
+    if not space.failed:
+        stack_targets(parts, count, out, stack.targets)
+        store_restated(parts, count, &stack, out, space)
+
+
+cdef double merge_about(
+    Centre centre, const Summary* parts, Py_ssize_t count, Stack stack, Summary* out,
+    Workspace* space,
+) noexcept nogil:
+    """For several variables. Returns how much the change of centre has cancelled."""
+    cdef Mark mark = space.top
+    cdef Py_ssize_t p
+    clear(stack.terms)
+    centre_variables(parts, count, out.head.weight, centre, &out.basis)
+    cdef double cancelled = stack_products(
+        parts, count, &out.basis, stack.terms, stack.length, space
+    )
+    if space.failed:
+        return 0
+    out.head.magnification = cancelled
+    for p in range(count):
+        out.head.magnification = max(out.head.magnification, parts[p].head.magnification)
+    stack_targets(parts, count, out, stack.targets)
+    store_restated(parts, count, &stack, out, space)
+    space.top = mark
+    return cancelled
+
+
+cdef bint has_clear_rank(const Summary* summary, Workspace* space) noexcept nogil:
+    cdef Mark mark = space.top
+    cdef PivotedQR qr = pivoted_terms(summary, space)
+    cdef Py_ssize_t last = qr.rank - 1
+    cdef bint is_clear = not space.failed and fabs(column(qr.upper, last)[last]) > CLEAR_PIVOT
+    space.top = mark
+    return is_clear
+
+
+cdef void merge_surfaces(
+    const Summary* parts, Py_ssize_t count, Stack stack, Summary* out, Workspace* space
+) noexcept nogil:
+    """Medians are safe from outliers, but they are values of the rows.
+
+    If those are the only rows of a category, its products nearly vanish and leave the rounding of
+    the parts to pass for a term. About the means they keep their length.
+    """
+    cdef double cancelled = merge_about(Centre.MEDIANS, parts, count, stack, out, space)
+    if cancelled < MOST_CANCELLED or has_giant_weights(out):
+        return
+    if merge_about(Centre.MEANS, parts, count, stack, out, space) < MOST_CANCELLED:
+        if has_clear_rank(out, space):
+            return
+    merge_about(Centre.MEDIANS, parts, count, stack, out, space)
+
+
 cdef void merge(
     const Summary* parts, Py_ssize_t count, Summary* out, Workspace* space
 ) noexcept nogil:
@@ -76,7 +140,7 @@ cdef void merge(
     cdef Py_ssize_t rows = 0, kept = 0, columns = out.factor.columns, p, v
     cdef Summary* filled = <Summary*>take(space, count, sizeof(Summary))
     cdef bint spoiled = False
-    cdef double offset, cancellation
+    cdef double offset
     if space.failed:
         return
     clear_head(out.head)
@@ -96,7 +160,6 @@ cdef void merge(
         for p in range(kept):
             out.basis.epsilon[v] = max(out.basis.epsilon[v], filled[p].basis.epsilon[v])
     for p in range(kept):
-        out.head.magnification = max(out.head.magnification, filled[p].head.magnification)
         out.head.lightest = min(out.head.lightest or INFINITY, lightest_of(filled + p))
         offset = offset_of(filled + p, &out.basis, 0)
         out.head.low = min(out.head.low, filled[p].head.low + offset)
@@ -106,16 +169,12 @@ cdef void merge(
         set_height(out, 0, Form.SPOILED if spoiled else Form.NO_ROWS)
         space.top = mark
         return
-    clear(stack.terms)
     if out.basis.terms.kind == Kind.POLYNOMIAL:
-        stack.terms.columns = stack_polynomials(filled, kept, &out.basis, True, stack.terms, space)
+        merge_polynomials(filled, kept, stack, out, space)
+    elif out.basis.terms.degree > 1:
+        merge_surfaces(filled, kept, stack, out, space)
     else:
-        centre_variables(filled, kept, out.head.weight, &out.basis)
-        cancellation = stack_products(filled, kept, &out.basis, stack.terms, stack.length, space)
-        out.head.magnification = max(out.head.magnification, cancellation)
-    if not space.failed:
-        stack_targets(filled, kept, out, stack.targets)
-        store_restated(filled, kept, &stack, out, space)
+        merge_about(Centre.MEANS, filled, kept, stack, out, space)
     space.top = mark
 
 

@@ -30,6 +30,7 @@ cdef enum:
 cdef double GIANT_ROOTS = 1e6
 cdef double MOST_ERROR = 1e-10  # The promised accuracy.
 cdef double QR_NOISE = 2e-13  # Of a column's length: what reflections leave of a dependent term.
+cdef double STIFF_ROUNDING = 16  # Dropping that leaves a stiff R this much rougher than a triangle.
 cdef double INPUT_NOISE = 2  # In units of the inputs' rounding, as in the rule for rank.
 cdef double CANCELLED = 4  # Times a column's length, from which its parts count as longer.
 cdef double LIGHT_ROW = 1e-2  # Of the heaviest row's size. Without such rows a triangle will do.
@@ -280,6 +281,8 @@ cdef void store_restated(
         has_stiff_part |= parts[p].head.form == Form.STIFF
         has_mixed_part |= has_uneven_weights(parts + p)
     if not may_be_stiff(summary):
+        if has_stiff_part:
+            summary.head.magnification = max(summary.head.magnification, STIFF_ROUNDING)
         store_by_columns(stack, summary, space)
         return
     if not has_stiff_part and store_if_trusted(stack, summary, space):
