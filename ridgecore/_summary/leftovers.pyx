@@ -99,7 +99,7 @@ cdef void mend_residual(
     cdef Mark mark = space.top
     cdef double whole = norm(column(summary.rotated, target), summary.factor.rows)
     cdef double reflected = tail(summary, target).residual
-    if not 0 < reflected < FAINT_RESIDUAL * whole:
+    if not 0 < reflected < FAINT_RESIDUAL * whole or should_stop_if_large(space, stack.terms.rows):
         return
     cdef double found = residual_by_rows(stack, summary, target, space)
     if fabs(reflected - found) < MET_ROW * whole:
@@ -117,7 +117,8 @@ cdef void store_by_columns(const Stack* stack, Summary* summary, Workspace* spac
         before[j] = tail(summary, j).residual
         tail(summary, j).residual = 0
     store_rows(summary, stack.terms, stack.targets, space)
+    cdef bint can_mend = has_accurate_solution(summary)
     for j in range(targets):
-        if has_accurate_solution(summary) and not should_stop_if_large(space, stack.terms.rows):
+        if can_mend:
             mend_residual(stack, summary, j, space)
         tail(summary, j).residual = hypot(before[j], tail(summary, j).residual)
