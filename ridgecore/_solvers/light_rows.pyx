@@ -30,8 +30,14 @@ cdef double weakest_hold(const Problem* problem) noexcept nogil:
     return hypot(weakest, sqrt(problem.penalty.alpha) / reach ** <double>summary.basis.terms.degree)
 
 
-cdef double lightest_exposed(const Summary* summary, Workspace* space) noexcept nogil:
-    """The size of the lightest row of R whose terms all have the rounding of heavier ones."""
+cdef double lightest_exposed(const Problem* problem, Workspace* space) noexcept nogil:
+    """The size of the lightest row of R whose terms all have the rounding of heavier ones.
+
+    With dependent terms under a penalty that is any row, as their faint links count as rounding.
+    """
+    cdef const Summary* summary = problem.summary
+    if problem.penalty.alpha > 0 and summary.factor.rows < summary.factor.columns:
+        return lightest_row(summary) * fabs(summary.factor.data[0])
     cdef Py_ssize_t height = summary.factor.rows, i, k
     cdef double* share = take_doubles(space, height)
     cdef double lightest = INFINITY, length
@@ -84,7 +90,7 @@ cdef void refuse_lost_rows(
     cdef bint may_miss = (
         summary.head.form == Form.STIFF and problem.penalty.intercept == Intercept.NO_INTERCEPT
     )
-    cdef double exposed = lightest_exposed(summary, space) if may_miss else 0, safe_size, error
+    cdef double exposed = lightest_exposed(problem, space) if may_miss else 0, safe_size, error
     cdef Py_ssize_t j
     single.rotated.columns = 1
     for j in range(summary.rotated.columns):

@@ -23,10 +23,14 @@ def pinned(model, giant, pins=2):
     return x, y, weight
 
 
+def exactly(x, y, degree, alpha, weight, **options):
+    """For the inputs as they are: their rounding plays no part in these problems."""
+    x = x[:, 0] if x.shape[1] == 1 else x
+    return refit.solve(x, y, degree, alpha, sample_weight=weight, epsilon=0, **options)
+
+
 def assert_unweighted(fit, x, y, degree, alpha, weight, **options):
-    """Against the inputs as they are: their rounding plays no part in these problems."""
-    options |= {"sample_weight": weight, "epsilon": 0}
-    solution = refit.solve(x[:, 0] if x.shape[1] == 1 else x, y, degree, alpha, **options)
+    solution = exactly(x, y, degree, alpha, weight, **options)
     np.testing.assert_allclose(fit.predict(x), solution.fitted, 0, 1e-10 * np.abs(y).max())
     exact.assert_rss(fit.rss, solution)
 
@@ -161,3 +165,68 @@ def test_ordinary_wide_weights_stay_on_the_quick_route(weights, columns):
         x = np.c_[x, np.eye(3)[rng.integers(3, size=len(y))]]
     powers = np.linspace(-300, 0, len(y)) if weights == "decay" else rng.uniform(-6, 6, len(y))
     assert route_of(rc.fit_linear(x, y, 1e-3, sample_weight=10**powers)) == "weak_terms"
+
+
+@pytest.mark.parametrize("chunks", [1, [21], 5])
+@pytest.mark.parametrize("giant", [1e24, 1e32])
+@pytest.mark.parametrize("model", ["polynomial", "linear", "surface"])
+def test_rss_is_that_of_the_light_rows(model, giant, chunks):
+    x, y, weight = pinned(model, giant, pins=3)
+    degree = MODELS[model][1]
+    for alpha in [0.0, 1e-3]:
+        fit = accumulate(x, y, degree, weight, chunks).solve(alpha)
+        assert fit.rss == pytest.approx(exactly(x, y, degree, alpha, weight).rss, rel=1e-10)
+
+
+@pytest.mark.parametrize("model", ["polynomial", "linear", "surface"])
+def test_pins_that_every_chunk_repeats_add_nothing_to_rss(model):
+    x, y, weight = pinned(model, 1e32)
+    rows, degree = np.r_[0:30, 20:22, 30:52], MODELS[model][1]
+    x, y, weight = x[rows], y[rows], weight[rows]
+    fit = accumulate(x, y, degree, weight, [30]).solve()
+    assert fit.rss == pytest.approx(exactly(x, y, degree, 0.0, weight).rss, rel=1e-10)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("chunks", [1, [21]])
+@pytest.mark.parametrize("model", ["polynomial", "linear", "surface"])
+def test_pins_do_not_drown_the_scores(model, chunks, fit_intercept):
+    x, y, weight = pinned(model, 1e32, pins=3)
+    degree = MODELS[model][1]
+    total = accumulate(x, y, degree, weight, chunks)
+    found = total.solve("auto", cv="gcv", fit_intercept=fit_intercept).selection
+    expected = [
+        exactly(x, y, degree, alpha, weight, fit_intercept=fit_intercept).gcv
+        for alpha in found.alphas[::4]
+    ]
+    np.testing.assert_allclose(found.scores[::4], expected, rtol=1e-8)
+
+
+def on_categories(seed, giant):
+    """A measurement that is 0 in the first of three categories, and their codes. Two rows pin."""
+    rng = np.random.default_rng(seed)
+    level = np.r_[0, 2, rng.integers(3, size=38)]
+    measured = (50 + rng.normal(size=40)) * (level > 0)
+    x = np.c_[measured, np.eye(3)[level]]
+    return x, level + rng.normal(0, 0.3, 40), np.r_[giant, giant, np.ones(38)]
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("giant", [1e14, 1e32, 1e36])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rounding_of_a_pin_is_no_link_between_dependent_terms(seed, giant, fit_intercept):
+    x, y, weight = on_categories(seed, giant)
+    options = {"standardize": True, "fit_intercept": fit_intercept}
+    total = accumulate(x, y, 2, weight, [1, 20])
+    with pytest.warns(rc.RankWarning):  # Products of two codes are 0, and so have no penalty.
+        fit = total.solve(1.0, penalty=rc.Penalty(standardize=True), fit_intercept=fit_intercept)
+    assert_unweighted(fit, x, y, 2, 1.0, weight, **options)
+
+
+def test_dependent_terms_under_a_penalty_are_refused_if_pins_need_the_intercept():
+    x, y, weight = on_categories(0, 1e32)
+    x = x[:, [0, 3]]
+    x[:3] = [[-1, 0], [1, 0], [2, 0]]
+    weight[2] = weight[0]
+    with pytest.raises(np.linalg.LinAlgError, match="giant weights"):
+        rc.fit_surface(x, y, 2, 1.0, sample_weight=weight, fit_intercept=False)
