@@ -39,6 +39,20 @@ def table(n, columns, order="C", dtype=np.float64):
     return np.asarray(X, dtype, order), y.astype(dtype, copy=False)
 
 
+def one_hot(X, kept=4):
+    """All columns but the first few become the levels of one code, none of which is dropped."""
+    levels = np.arange(X.shape[1] - kept)
+    code = np.random.default_rng(1).choice(levels, (len(X), 1))
+    return np.column_stack([X[:, :kept], code == levels])
+
+
+def common_factor(X):
+    return X[:, :1] + 1e-3 * X
+
+
+DEPENDENT = {"one-hot": one_hot, "a common factor": common_factor}
+
+
 def series(count, n, axis, own_x=False, missing=0.0):
     """`count` noisy curves of n points in C order, with the samples along `axis`."""
     rng = np.random.default_rng(0)

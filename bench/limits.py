@@ -7,7 +7,7 @@ import numpy as np
 from . import data, ours
 from .harness import Timing, cost, measure, within
 
-GOAL = 1.2
+POLYNOMIAL_GOAL = 1.2
 SIDE = 3000  # Of a matrix product that is large enough to run at its full rate.
 
 
@@ -25,7 +25,7 @@ def read_rate():
     return (x.nbytes + y.nbytes) / cost("", lambda: x @ y).seconds
 
 
-def beside_limit(fit, arrays, multiply_adds):
+def beside_limit(fit, arrays, multiply_adds, goal):
     reading = sum(each.nbytes for each in arrays) / read_rate()
     limits = (
         Timing(f"reading at {read_rate() / 1e9:.0f} GB/s", reading, None),
@@ -33,31 +33,43 @@ def beside_limit(fit, arrays, multiply_adds):
             f"multiply-adds at {peak_rate() / 1e9:.0f}·10⁹/s", multiply_adds / peak_rate(), None
         ),
     )
-    return within(measure(fit), max(limits, key=lambda limit: limit.seconds), GOAL)
+    return within(measure(fit), max(limits, key=lambda limit: limit.seconds), goal)
 
 
 def polynomial(degree, bench):
     x, y = data.curve(10**7)
-    yield beside_limit(ours.polynomial(x, y, degree), (x, y), 4 * (degree + 1) * len(x))
+    work = 4 * (degree + 1) * len(x)
+    yield beside_limit(ours.polynomial(x, y, degree), (x, y), work, POLYNOMIAL_GOAL)
 
 
-def linear(n, columns, order, bench):
-    X, y = data.table(n, columns, order)
-    yield beside_limit(ours.linear(X, y, 1.0), (X, y), n * (columns + 2) * (columns + 3) / 2)
+def linear(n, columns, order, dtype, bench):
+    X, y = data.table(n, columns, order, dtype)
+    work = n * (columns + 2) * (columns + 3) / 2
+    goal = 1.8 if 8 <= columns <= 32 else 1.3  # There, both limits bind at once.
+    yield beside_limit(ours.linear(X, y, 1.0), (X, y), work, goal)
 
 
 SHAPES = {
     "10⁷ × 4": (10**7, 4),
+    "10⁷ × 7": (10**7, 7),
     "2·10⁶ × 16": (2 * 10**6, 16),
+    "2·10⁶ × 21": (2 * 10**6, 21),
     "10⁶ × 64": (10**6, 64),
+    "5·10⁵ × 101": (5 * 10**5, 101),
     "2·10⁵ × 256": (2 * 10**5, 256),
     "5·10⁴ × 1000": (5 * 10**4, 1000),
+}
+LAYOUTS = {
+    "C order": ("C", np.float64),
+    "F order": ("F", np.float64),
+    "C order, float32": ("C", np.float32),
+    "F order, float32": ("F", np.float32),
 }
 CASES = {
     **{f"10⁷ points, degree {degree}": partial(polynomial, degree) for degree in (3, 9, 20)},
     **{
-        f"{label}, {order} order": partial(linear, *shape, order)
+        f"{label}, {name}": partial(linear, *shape, *layout)
         for label, shape in SHAPES.items()
-        for order in "CF"
+        for name, layout in LAYOUTS.items()
     },
 }

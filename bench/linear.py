@@ -13,9 +13,9 @@ GRAM_COPIES = 8  # The memory target is 32 MB and this many copies of AᵀA.
 # Rows, columns, times as fast as any library, and at most how many times as long as X.T @ X.
 SHAPES = {
     "10⁷ × 4": (10**7, 4, 4, None),
-    "2·10⁶ × 16": (2 * 10**6, 16, 2, 1),
-    "10⁶ × 64": (10**6, 64, 2, 1),
-    "2·10⁵ × 256": (2 * 10**5, 256, 1, 1.2),
+    "2·10⁶ × 16": (2 * 10**6, 16, 4, 1),
+    "10⁶ × 64": (10**6, 64, 3, 1),
+    "2·10⁵ × 256": (2 * 10**5, 256, 2, 1.2),
     "5·10⁴ × 1000": (5 * 10**4, 1000, 1, 1.2),
     "200 × 50,000": (200, 50_000, 1, None),
 }
@@ -33,6 +33,12 @@ def ridge(n, columns, factor, grams, order, bench):
     else:
         yield within(us, cost("`X @ X.T`", lambda: X @ X.T), grams)
     yield from bench.faster(us, factor, *(library(X, y, ALPHA) for library in libraries))
+
+
+def dependent(kind, n, columns, bench):
+    X, y = data.table(n, columns)
+    plain = measure(ours.linear(X, y, ALPHA))._replace(name="the plain case")
+    yield within(measure(ours.linear(data.DEPENDENT[kind](X), y, ALPHA)), plain, 2)
 
 
 def surface(variables, degree, order, bench):
@@ -67,6 +73,11 @@ CASES = {
         f"{label}, {order} order": partial(case, order)
         for label, case in IN_BOTH_ORDERS.items()
         for order in "CF"
+    },
+    **{
+        f"{label}, {kind}": partial(dependent, kind, *SHAPES[label][:2])
+        for label in ("2·10⁶ × 16", "10⁶ × 64", "2·10⁵ × 256", "5·10⁴ × 1000")
+        for kind in data.DEPENDENT
     },
     "extra memory, 10⁶ × 16": partial(memory, (10**6, 16), 1, 17),
     "extra memory, 10⁷ × 16": partial(memory, (10**7, 16), 1, 17),

@@ -83,6 +83,7 @@ def varied(variation, degree, bench):
 def spread(kind, bench):
     x, y = data.curve(N, kind)
     us = measure(ours.polynomial(x, y, DEGREE))
+    yield within(us, our_time(DEGREE)._replace(name="the plain case"), 2.5)
     yield from bench.faster(us, 60, peers.numpy_polyfit(x, y, DEGREE))
 
 

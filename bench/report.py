@@ -7,6 +7,9 @@ import re
 from importlib import metadata
 from pathlib import Path
 
+import scipy.linalg  # noqa: F401  Loads the BLAS of NumPy and of SciPy, for `blas` to find.
+from threadpoolctl import threadpool_info
+
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MB = 10**6
 COLUMNS = ("work", "ridgecore", "beside", "its time", "ratio", "target", "result")
@@ -60,12 +63,21 @@ def processor():
     return f"{model[1] if model else platform.processor()} ({vectors}), {cores} cores"
 
 
+def blas():
+    """Each BLAS in use, with the kernels that it chose for this processor."""
+    libraries = [each for each in threadpool_info() if each["user_api"] == "blas"]
+    names = {
+        f"{each['internal_api']} with {each.get('architecture')} kernels" for each in libraries
+    }
+    return " and ".join(sorted(names)) or "the system's BLAS"
+
+
 def machine():
     """The hardware and the versions, in one line."""
     versions = [f"Python {platform.python_version()}"]
     for name in PACKAGES:
         versions += [f"{name} {found.version}" for found in metadata.distributions(name=name)][:1]
-    return f"{processor()}, {platform.system()}. {', '.join(versions)}."
+    return f"{processor()}, {platform.system()}, {blas()}. {', '.join(versions)}."
 
 
 def save(suite, text):

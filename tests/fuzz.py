@@ -20,6 +20,7 @@ from fuzz_problems import (
     with_derived,
     with_lasso,
     with_late_outlier,
+    with_many_rows,
     with_offsets,
 )
 
@@ -59,6 +60,7 @@ FAMILIES = {
     "category_searches": (_on_categories(fuzz_searches.draw_search), fuzz_searches.check_search),
     "derived": (_by_any_route(with_derived), fuzz_fits.check_fit),
     "offsets": (_by_any_route(with_offsets), fuzz_fits.check_fit),
+    "many_rows": (with_many_rows, fuzz_fits.check_fit),
     "late_outliers": (_by_any_route(with_late_outlier), fuzz_fits.check_fit),
     "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),

@@ -207,6 +207,24 @@ def with_derived(problem, rng):
     return problem._replace(x=x, dtype=dtype, label=f"{problem.label} derived {dtype}")
 
 
+def with_many_rows(problem, rng):
+    """Enough for a pilot, whose sample misses the rare ones. Some of those stand out."""
+    problem = pick(rng, [with_categories, with_derived, lambda same, _: same])(problem, rng)
+    x, n = problem.x.copy(), len(problem.y)
+    is_rare = rng.random(n) < pick(rng, [0, 0.05, 0.5])
+    is_rare[0] = False
+    if problem.dtype == "float64":
+        x.reshape(n, -1)[is_rare, -1] *= pick(rng, [1, 1, 1.001, 1000])
+    return problem._replace(
+        x=x,
+        degree=problem.degree if problem.kind == "polynomial" else 1,
+        weight=None,
+        repeats=np.where(is_rare, 1, 30_000 // np.sum(~is_rare) + 1),
+        penalty={**problem.penalty, "factors": None},
+        label=f"{problem.label} many rows",
+    )
+
+
 def with_offsets(problem, rng):
     """A surface under a penalty, on coordinates that lie far from 0."""
     count, degree = pick(rng, [(2, rng.integers(2, 7))] * 8 + [(3, 3), (2, rng.integers(7, 11))])

@@ -154,8 +154,44 @@ def test_many_columns_in_many_blocks(layout):
         assert_accurate("linear", 4099, columns, layout)
 
 
+def least_squares(X, y, weight):
+    """By NumPy, where there are too many columns for exact arithmetic."""
+    rows = np.column_stack([np.ones(len(y)), X, y]) * np.sqrt(weight)[:, None]
+    return np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_width_of_the_last_panel(layout, weighted):
+    rng = np.random.default_rng(0)
+    for columns in [*range(77, 89), 103, 130]:
+        X, y = np.split(rng.normal(5, 1, (811, columns + 1)).astype(np.float32) * 1.0, [-1], axis=1)
+        X, y, weight = X.astype(float), y[:, 0].astype(float), rng.integers(3, size=811) * 1.0
+        arrays = (LAYOUTS[layout](values) for values in (X, y))
+        fit = rc.fit_linear(*arrays, sample_weight=weight if weighted else None)
+        assert_close(fit.coef, least_squares(X, y, weight if weighted else np.ones(811)))
+
+
+@pytest.mark.parametrize("layout", ["C", "float32", "Fortran_float32"])
+@pytest.mark.parametrize("columns", [5, 90])
+@pytest.mark.parametrize("gap", ["weight", "y"])
+def test_rows_that_do_not_count_may_hold_nan_but_no_infinity(gap, columns, layout):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(99, size=(6000, columns)) * 1.0, rng.integers(99, size=6000) * 1.0
+    counts = np.arange(6000) % 50 > 0
+    expected = least_squares(X, y, counts * 1.0)
+    options = {"sample_weight": counts * 1.0} if gap == "weight" else {"nan_policy": "omit"}
+    X, y = LAYOUTS[layout](X), LAYOUTS[layout](np.where(counts | (gap == "weight"), y, np.nan))
+    assert_close(rc.fit_linear(X, y, **options).coef, expected)
+    X[4500, 2] = np.nan
+    assert_close(rc.fit_linear(X, y, **options).coef, expected)
+    X[4500, 2] = np.inf
+    with pytest.raises(ValueError, match=r"\[4500, 2\] is inf"):
+        rc.fit_linear(X, y, **options)
+
+
 @pytest.mark.parametrize("layout", ["C", "Fortran", "float32", "padded"])
-@pytest.mark.parametrize("columns", [8, 13, 35])
+@pytest.mark.parametrize("columns", [8, 13, 35, 90])
 def test_many_columns_in_shuffled_groups(columns, layout):
     X, y = (LAYOUTS[layout](values) for values in samples.table(9000, columns))
     groups = np.random.default_rng(0).integers(3, size=len(y))
