@@ -21,6 +21,7 @@ from ridgecore._passes.survey cimport Survey, centre_variables, survey_all, surv
 from ridgecore._passes.weak cimport is_centred, plan_weak_terms
 from ridgecore._summary.basis cimport use_chebyshev
 from ridgecore._summary.record cimport Route, are_uneven
+from ridgecore._summary.rounding cimport is_twin
 
 
 # A sample's range falls about this share short of a uniform x's, at each end.
@@ -55,7 +56,8 @@ cdef void plan_chebyshev(Plan* plan, double margin) noexcept nogil:
 cdef void plan_newton(Job* job, Plan* plan, Matrix ends) noexcept nogil:
     plan.route = Route.NEWTON
     choose_nodes(job, plan, ends)
-    if plan.size < plan.basis.terms.size:  # The rank must be certain before the rows are summed.
+    # The rank must be certain before the rows are summed.
+    if plan.size < plan.basis.terms.size or is_twin(&plan.basis, plan.size - 1):
         improve_nodes(job, plan)
 
 

@@ -128,6 +128,7 @@ cdef bint factor_soundly(Job* job, WeakTerms* terms, double share, double left_o
 cdef void find_weak(Job* job, WeakTerms* terms) noexcept nogil:
     cdef Mark mark = job.space.top
     cdef Py_ssize_t size = terms.upper.columns - 1, count = 0, reach = 0, j
+    cdef Substitution* weak = &terms.substitution
     factor_above(terms, WEAK)
     cdef Matrix kept = kept_terms(job, terms)
     if stopped(job):
@@ -136,12 +137,12 @@ cdef void find_weak(Job* job, WeakTerms* terms) noexcept nogil:
         if column(terms.upper, j)[j]:
             reach = j + 1
         else:
-            copy(part(terms.upper, 0, size, j, 1), part(terms.substitution.shares, 0, size, count, 1))
-            terms.substitution.replaced[count] = j
-            terms.substitution.reach[count] = reach
+            copy(part(terms.upper, 0, size, j, 1), part(weak.shares, 0, size, count, 1))
+            weak.replaced[count] = j
+            weak.reach[count] = reach
             count += 1
-    terms.substitution.shares.columns = count
-    solve_upper(kept, False, terms.substitution.shares)
+    weak.shares.columns = count
+    solve_upper(kept, False, weak.shares)
     job.space.top = mark
 
 
@@ -256,8 +257,8 @@ cdef bint visit_weak_rows(
     if not fill_beside(sweep, block, tile, &squares):
         return False
     if not shows_light_rows(sweep.plan, block, tile):
-        sweep.job.kernels.substitute(&terms.substitution, tile)
-        sweep.job.kernels.cross(block, tile, terms.substitution.replaced, 0, view_weak_rows(terms, room))
+        kernels().substitute(&terms.substitution, tile)
+        kernels().cross(block, tile, terms.substitution.replaced, 0, view_weak_rows(terms, room))
     return True
 
 

@@ -103,16 +103,16 @@ cdef bint is_coarser_than(const Summary* summary, Py_ssize_t variable, double sh
     return deviation > 0 and reach * (mean + deviation) > share * deviation
 
 
-cdef inline double unit_at_node(const Summary* summary, Py_ssize_t k) noexcept nogil:
-    return spacing_at(summary.basis.origin[0] + summary.basis.node[k], summary.basis.epsilon[0])
+cdef inline double unit_at_node(const Basis* basis, Py_ssize_t k) noexcept nogil:
+    return spacing_at(basis.origin[0] + basis.node[k], basis.epsilon[0])
 
 
-cdef bint is_twin(const Summary* summary, Py_ssize_t k) noexcept nogil:
+cdef bint is_twin(const Basis* basis, Py_ssize_t k) noexcept nogil:
     """Whether only rounding separates a Newton node from an earlier one."""
-    cdef const double* node = summary.basis.node
-    cdef double unit = unit_at_node(summary, k)
+    cdef const double* node = basis.node
+    cdef double unit = unit_at_node(basis, k)
     cdef Py_ssize_t i
-    if summary.basis.chebyshev:
+    if basis.chebyshev:
         return False
     for i in range(k):
         if fabs(node[k] - node[i]) < 2 * DEPENDENT_RMS * unit:
@@ -128,7 +128,7 @@ cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
     if summary.head.form == Form.STIFF and has_giant_weights(summary):  # It went tier by tier.
         return False
     if summary.basis.terms.kind == Kind.POLYNOMIAL:
-        return is_coarser_than(summary, 0, 1) or is_twin(summary, height - 1)
+        return is_coarser_than(summary, 0, 1) or is_twin(&summary.basis, height - 1)
     cdef double harmless = max(sqrt(summary.head.rcond / RCOND_MARGIN), rank_threshold(summary))
     for v in range(summary.basis.terms.variables):
         if is_coarser_than(summary, v, harmless):
@@ -165,9 +165,9 @@ cdef void join_twins(Summary* summary, Workspace* space) noexcept nogil:
     if is_constant(summary, 0):
         make_constant(summary, 0)
         height = 1
-    while is_twin(summary, height - 1):
+    while is_twin(&summary.basis, height - 1):
         height -= 1
-        note_change(summary, unit_at_node(summary, height) / width)
+        note_change(summary, unit_at_node(&summary.basis, height) / width)
         for k in range(height - 1, size):
             summary.basis.scale[k] = reciprocal_power(width)
     if height < summary.factor.rows:

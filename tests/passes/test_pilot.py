@@ -76,3 +76,9 @@ def test_gaps_after_a_far_x_are_still_found():
     x[1], x[50], y[50] = 1e3, 1e9, np.nan
     repeats = np.where(np.abs(x) > 100, 1, 5000)
     checks.polynomial(x, y, 9, repeats=repeats, nan_policy="omit")
+
+
+def test_a_rare_x_counts_where_the_sample_has_only_twins_to_spare():
+    x, y = np.array([7e-4, 1.3e-3, np.nextafter(1.3e-3, 1), 0.7, 1.3]), np.array([1.0, 2, 2, 9, 3])
+    fit, _ = checks.polynomial(x, y, 3, repeats=np.array([20_000, 5000, 5000, 1, 9]))
+    assert fit.rank == 4
