@@ -13,6 +13,7 @@ cdef struct Panels:
     Py_ssize_t rows
     Py_ssize_t count
     Py_ssize_t columns
+    Py_ssize_t inner_end  # The panels from 1 up to this one are packed straight from the rows.
 
 
 cdef inline double* panel_of(Panels panels, Py_ssize_t panel) noexcept nogil:
@@ -35,6 +36,8 @@ cdef vec pack(Matrix band, Py_ssize_t start, Panels panels, Fetcher* fetcher) no
     cdef Py_ssize_t p, row, j
     cdef int i
     for p in range(panels.count):
+        if 0 < p < panels.inner_end:
+            continue
         fetch_ahead(fetcher, band.rows // STEP_ROWS)
         for i in range(LANES):
             j = first_column(panels, p) + i

@@ -3,6 +3,7 @@
 cdef enum:
     CACHE_LINE = 64
     NARROW_ROW = 64  # Bytes, up to which a block stays in L1 and the longer loop goes inside.
+    STAGED_VALUES = 2048  # Converted at a time, before they are transposed.
     ROWS_AHEAD = 16  # Prefetch distance for scattered rows.
 
 ctypedef fused Number:
@@ -194,7 +195,7 @@ cdef inline bint are_scattered(
     const Column* first, Py_ssize_t run, const int64_t* index
 ) noexcept nogil:
     """Whether the rows of neighbouring columns are not one range of memory, or nearly so."""
-    return index != NULL or not 0 <= first.stride <= run * float_size(first) + CACHE_LINE
+    return index != NULL or not 0 <= first.stride <= run * (float_size(first) or 8) + CACHE_LINE
 
 
 cdef inline void prefetch_row(const char* row, Py_ssize_t width) noexcept nogil:
@@ -253,6 +254,44 @@ cdef inline void transpose(const Column* first, bint single, Span span, Matrix o
         transpose_rows(rows, single, i, out)
 
 
+cdef void transpose_doubles(const Column* first, Span span, Matrix out) noexcept nogil:
+    transpose(first, False, span, out)
+
+
+cdef inline bint is_read_alike(const Column* a, const Column* b) noexcept nogil:
+    if a.dtype != b.dtype or a.swapped_bytes != b.swapped_bytes:
+        return False
+    return a.stride == b.stride and a.ticks == b.ticks and a.origin == b.origin
+
+
+cdef inline Py_ssize_t interleaved(const Column* columns, Py_ssize_t count) noexcept nogil:
+    """How many columns fill their rows with evenly spaced values, which are then like one column."""
+    cdef Py_ssize_t spacing = <size_t>columns[count > 1].data - <size_t>columns.data, run, j
+    if not 0 < spacing < columns.stride or columns.stride % spacing:
+        return 1
+    run = columns.stride // spacing
+    if run > min(count, STAGED_VALUES // PADDING):
+        return 1
+    for j in range(1, run):
+        if columns[j].data != columns.data + j * spacing or not is_read_alike(columns, columns + j):
+            return 1
+    return run
+
+
+cdef void convert_rows(const Column* first, Span span, Matrix out) noexcept nogil:
+    """For interleaved columns."""
+    cdef double values[STAGED_VALUES + 4]  # With room for the last load of four.
+    cdef Py_ssize_t run = out.columns, step = STAGED_VALUES // run // PADDING * PADDING
+    cdef Py_ssize_t start, count
+    cdef Column flat = first[0]
+    cdef Column staged = plain_column(values, 8 * run, Dtype.FLOAT64)
+    flat.stride //= run
+    for start from 0 <= start < span.count by step:
+        count = min(step, span.count - start)
+        convert(&flat, Span((span.start + start) * run, count * run, NULL), values)
+        transpose_doubles(&staged, Span(0, count, NULL), rows_of(out, start, count))
+
+
 cdef inline const double* fetch(const Column* column, Span span, double* buffer) noexcept nogil:
     """Use the caller's memory where it is already what the kernels want."""
     cdef Py_ssize_t i
@@ -309,9 +348,12 @@ cdef inline void look_ahead(
 ) noexcept nogil:
     """Note where the next block of neighbouring columns lies."""
     cdef const char* start = first.data + (span.start + span.count) * first.stride
-    if not are_scattered(first, run, span.index):
-        block.ahead[block.streams] = Stream(start, first.stride)
-        block.streams += 1
+    if are_scattered(first, run, span.index):
+        return
+    if block.streams and <size_t>start - <size_t>block.ahead[block.streams - 1].start < CACHE_LINE:
+        return  # In the same rows as the columns before.
+    block.ahead[block.streams] = Stream(start, first.stride)
+    block.streams += 1
 
 
 cdef inline bint can_load_fours(
@@ -325,12 +367,35 @@ cdef inline bint can_load_fours(
     return span.start + span.count < rows.count
 
 
+cdef inline Py_ssize_t read_run(
+    const Rows* rows, Py_ssize_t j, Span span, Block* block
+) noexcept nogil:
+    """Read column j, and those after it that share its rows. Returns how many they are."""
+    cdef const Column* first = rows.columns + j
+    cdef Py_ssize_t left = rows.variables + rows.targets - j, k
+    cdef Matrix out = Matrix(
+        data=buffer_of(block, j), rows=span.count, columns=side_by_side(first, left),
+        stride=block.pitch,
+    )
+    if not can_load_fours(rows, first, out.columns, span):
+        out.columns = 1 if span.index else interleaved(first, left)
+        if out.columns == 1:
+            block.columns[j] = fetch(first, span, out.data)
+            return 1
+        convert_rows(first, span, out)
+    elif first.dtype == Dtype.FLOAT32:
+        transpose(first, True, span, out)
+    else:
+        transpose_doubles(first, span, out)
+    for k in range(j, j + out.columns):
+        block.columns[k] = buffer_of(block, k)
+    return out.columns
+
+
 cdef void read_columns(const Rows* rows, Span span, Block* block) noexcept nogil:
     cdef Py_ssize_t total = rows.variables + rows.targets, count = span.count, k, run
     cdef Py_ssize_t j = 0
     cdef const Column* column
-    cdef Matrix out
-    cdef bint in_fours
     block.rows = rows
     block.start = span.start
     block.count = block.used = count
@@ -342,17 +407,7 @@ cdef void read_columns(const Rows* rows, Span span, Block* block) noexcept nogil
         look_ahead(rows.columns + j, run, span, block)
         j += run
     while j < total:
-        run = side_by_side(rows.columns + j, total - j)
-        out = Matrix(data=buffer_of(block, j), rows=count, columns=run, stride=block.pitch)
-        in_fours = can_load_fours(rows, rows.columns + j, run, span)
-        if in_fours and rows.columns[j].dtype == Dtype.FLOAT32:
-            transpose(rows.columns + j, True, span, out)
-        elif in_fours:
-            transpose(rows.columns + j, False, span, out)
-        for k in range(j, j + run):
-            block.columns[k] = buffer_of(block, k)
-            if not in_fours:
-                block.columns[k] = fetch(rows.columns + k, span, buffer_of(block, k))
+        run = read_run(rows, j, span, block)
         look_ahead(rows.columns + j, run, span, block)
         j += run
     if rows.weight:

@@ -36,9 +36,10 @@ cdef inline Level level_of(const Basis* basis, Py_ssize_t variable) noexcept nog
 
 
 cdef inline void fill_fours(
-    const Block* block, const Basis* basis, Span span, bint single, Matrix band, Fetcher* fetcher
+    const Block* block, const Basis* basis, Span span, bint single, Matrix band, Panels panels,
+    Fetcher* fetcher,
 ) noexcept nogil:
-    """The last four columns may overlap those before."""
+    """All that the inner panels lack. The last four columns may overlap those before."""
     cdef const Column* columns = block.rows.columns
     cdef Py_ssize_t count = block.rows.variables, start, first
     cdef Matrix out = band
@@ -46,6 +47,8 @@ cdef inline void fill_fours(
     cdef int j
     for start in range(0, count, 4):
         first = min(start, count - 4)
+        if LANES <= 1 + first and 1 + first + 4 <= panels.inner_end * LANES:
+            continue
         out.data = band.data + (1 + first) * band.stride
         for j in range(4):
             levels[j] = level_of(basis, first + j)
@@ -58,13 +61,42 @@ cdef inline void fill_fours(
             fill_four(columns + first, levels, 0, span, single, NULL, out)
 
 
-cdef inline void fill_floats(
-    const Block* block, const Basis* basis, Span span, Matrix band, Fetcher* fetcher
+cdef inline vec pack_panel(
+    const Column* first, const Basis* basis, Py_ssize_t variable, Span span, bint single,
+    const double* root, double* out,
 ) noexcept nogil:
-    if block.rows.columns.dtype == Dtype.FLOAT32:
-        fill_fours(block, basis, span, True, band, fetcher)
-    else:
-        fill_fours(block, basis, span, False, band, fetcher)
+    """From the variables that lie side by side from this one on. Returns the sum of the values."""
+    cdef const char* data = first[variable].data
+    cdef const char* row
+    cdef vec scale = load_strided(<const char*>(basis.scale + 2 * variable), 16)
+    cdef vec shift = load_strided(<const char*>(basis.node + 2 * variable), 16) * scale
+    cdef vec total = spread(0), value
+    cdef Py_ssize_t stride = first.stride, i
+    for i in range(span.count):
+        row = data + position(span, i) * stride
+        value = load_floats(<const float*>row) if single else load(<const double*>row)
+        value = muladd(value, scale, -shift)
+        if root:
+            value *= spread(root[i])
+        store(out + i * LANES, value)
+        total += value
+    return total
+
+
+cdef inline vec fill_floats(
+    const Block* block, const Basis* basis, Span span, bint single, Matrix band, Panels panels,
+    Fetcher* fetcher,
+) noexcept nogil:
+    cdef const double* root = band.data if block.root else NULL
+    cdef Py_ssize_t offset = (span.start - block.start) * LANES, p
+    cdef vec total = spread(0)
+    fill_fours(block, basis, span, single, band, panels, fetcher)
+    for p in range(1, panels.inner_end):
+        fetch_ahead(fetcher, span.count // STEP_ROWS)
+        total += pack_panel(
+            block.rows.columns, basis, p * LANES - 1, span, single, root, panel_of(panels, p) + offset
+        )
+    return total
 
 
 cdef void prefetch_rows(const Rows* rows, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
@@ -75,17 +107,23 @@ cdef void prefetch_rows(const Rows* rows, Py_ssize_t start, Py_ssize_t count) no
 
 
 cdef outlined fill_from_rows(
-    const Block* block, const Basis* basis, Py_ssize_t start, const Matrix* band, Fetcher* fetcher
+    const Block* block, const Basis* basis, Py_ssize_t start, const Matrix* band, Gram* gram
 ) noexcept nogil:
     cdef const Rows* rows = block.rows
-    cdef Fetcher local = fetcher[0]
+    cdef Fetcher fetcher = gram.fetcher
+    cdef Span listed = Span(start, band.rows, rows.index), plain = Span(start, band.rows, NULL)
+    cdef bint single = rows.columns.dtype == Dtype.FLOAT32
     if are_scattered(rows.columns, rows.variables, rows.index):
         prefetch_rows(rows, start + band.rows, band.rows)
-    if rows.index:
-        fill_floats(block, basis, Span(start, band.rows, rows.index), band[0], &local)
+    if rows.index and single:
+        gram.total += fill_floats(block, basis, listed, True, band[0], gram.panels, &fetcher)
+    elif rows.index:
+        gram.total += fill_floats(block, basis, listed, False, band[0], gram.panels, &fetcher)
+    elif single:
+        gram.total += fill_floats(block, basis, plain, True, band[0], gram.panels, &fetcher)
     else:
-        fill_floats(block, basis, Span(start, band.rows, NULL), band[0], &local)
-    fetcher[0] = local
+        gram.total += fill_floats(block, basis, plain, False, band[0], gram.panels, &fetcher)
+    gram.fetcher = fetcher
 
 
 cdef inline void fill_single(

@@ -154,6 +154,14 @@ def test_many_columns_in_many_blocks(layout):
         assert_accurate("linear", 4099, columns, layout)
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i8", "f2", ">f8"])
+def test_rows_of_other_dtypes(dtype):
+    rng = np.random.default_rng(0)
+    for n, columns in [(3001, 2), (3001, 3), (3001, 7), (600, 37), (1500, 256), (1500, 257)]:
+        X, y = rng.integers(-2, 9, (n, columns)).clip(0).astype(dtype), rng.normal(size=n)
+        assert_close(rc.fit_linear(X, y).coef, least_squares(X, y, np.ones(n)))
+
+
 def least_squares(X, y, weight):
     """By NumPy, where there are too many columns for exact arithmetic."""
     rows = np.column_stack([np.ones(len(y)), X, y]) * np.sqrt(weight)[:, None]
