@@ -265,7 +265,7 @@ cdef inline bint is_read_alike(const Column* a, const Column* b) noexcept nogil:
 
 
 cdef inline Py_ssize_t interleaved(const Column* columns, Py_ssize_t count) noexcept nogil:
-    """How many columns fill their rows with evenly spaced values, which are then like one column."""
+    """How many columns fill their rows with evenly spaced values, and so read like one column."""
     cdef Py_ssize_t spacing = <size_t>columns[count > 1].data - <size_t>columns.data, run, j
     if not 0 < spacing < columns.stride or columns.stride % spacing:
         return 1

@@ -93,9 +93,8 @@ cdef inline vec fill_floats(
     fill_fours(block, basis, span, single, band, panels, fetcher)
     for p in range(1, panels.inner_end):
         fetch_ahead(fetcher, span.count // STEP_ROWS)
-        total += pack_panel(
-            block.rows.columns, basis, p * LANES - 1, span, single, root, panel_of(panels, p) + offset
-        )
+        out = panel_of(panels, p) + offset
+        total += pack_panel(block.rows.columns, basis, p * LANES - 1, span, single, root, out)
     return total
 
 
