@@ -11,6 +11,7 @@ from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
 from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
 from ridgecore._bindings.single cimport row_cost
 from ridgecore._bindings.threads cimport ThreadPool
+from ridgecore._kernels.packs cimport PACK
 from ridgecore._kernels.types cimport Dtype, Rows, plain_column
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Workspace, close_workspace
@@ -19,8 +20,9 @@ from ridgecore._passes.batches cimport (
     project_range, summarise_range, tally_range,
 )
 from ridgecore._passes.gaps cimport SharedX
+from ridgecore._passes.lanes cimport suits_lanes, summarise_in_lanes
 from ridgecore._passes.origins cimport read_from_origins
-from ridgecore._passes.series cimport Batch, group_size
+from ridgecore._passes.series cimport Batch, group_size, rows_in_fit
 from ridgecore._passes.summarise cimport summarise
 from ridgecore._summary.record cimport Summary, has_rows, stride_for
 from ridgecore._summary.records cimport summary_of
@@ -48,7 +50,7 @@ cdef int summarise_some(Data data, Summaries out, fits, bint are_long, pool) exc
     cdef double per_row = row_cost(out.model), total = 0, cost
     cdef Py_ssize_t count = 0, i
     for i in range(len(fits)):
-        cost = per_row * group_size(batch, listed[i] // batch.series if batch.bounds else 0)
+        cost = per_row * rows_in_fit(batch, listed[i])
         if (cost >= LONG_FIT or out.model.size > QUIET_TERMS) == are_long:
             (<int64_t*>work.fits)[count] = listed[i]
             count += 1
@@ -62,7 +64,23 @@ cdef int summarise_some(Data data, Summaries out, fits, bint are_long, pool) exc
     return for_each(summarise_range, &work, items, pool)
 
 
+cdef object summarise_small(Data data, Summaries out, fits, pool):
+    """Returns the fits that are left over."""
+    settled = np.zeros(len(fits), bool)
+    cdef Work work = work_on(data, out, fits)
+    cdef double rows = data.batch.rows.count / <double>max(data.batch.groups, 1)
+    cdef double cost = FIT_COST / 10 + min(rows, 1000) * row_cost(out.model)
+    work.settled = <char*>address(settled)
+    for_each(
+        summarise_in_lanes, &work, Items(count=len(fits), cost=cost, grain=PACK, one_by_one=False),
+        pool,
+    )
+    return fits[~settled]
+
+
 cdef Summaries summarise_each(Data data, Summaries out, fits, pool):
+    if suits_lanes(&data.batch, &out.model.terms):
+        fits = summarise_small(data, out, fits, pool)
     summarise_some(data, out, fits, False, pool)
     summarise_some(data, out, fits, True, pool)
     return out

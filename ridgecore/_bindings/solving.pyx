@@ -6,17 +6,23 @@ Each call is a struct for its arguments, a step for one summary, and a function 
 import numpy as np
 
 from libc.float cimport DBL_MIN
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN, fabs, hypot, sqrt
 from libc.stdint cimport int64_t
 
 from ridgecore._bindings.buffers cimport address, doubles, first_matrix
-from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
+from ridgecore._bindings.loop cimport Fits, Step, Turn, fits_of, for_each, for_each_fit
 from ridgecore._bindings.records cimport Regulariser, Summaries
 from ridgecore._bindings.solutions cimport Solutions, new_solutions
+from ridgecore._kernels.packs cimport PACK
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport nth_matrix
+from ridgecore._numerics.dense cimport column, nth_matrix
 from ridgecore._numerics.double_double cimport times, to_double
-from ridgecore._numerics.runner cimport Outcome
+from ridgecore._numerics.runner cimport Outcome, Runner
+from ridgecore._numerics.workspace cimport Mark, Workspace
+from ridgecore._solvers.lanes cimport (
+    LaneSolver, enter_lane, open_lanes, solve_lanes, suits_lanes, write_lane_response,
+    write_lane_solution,
+)
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Penalty, Problem, Tier
 from ridgecore._solvers.solution cimport solution_width
@@ -33,7 +39,7 @@ cdef double HUGE_TARGET = 1e60
 
 
 cdef struct Strengths:
-    Penalty penalty
+    Penalty penalty  # With the largest alpha.
     const double* alphas
     Py_ssize_t step  # From one fit's alphas to the next's; 0 if all have the same.
 
@@ -42,13 +48,66 @@ cdef Strengths strengths_of(Summaries summaries, Regulariser regulariser, alphas
     """`alphas` is an array of one value, or of one per fit."""
     cdef bint own = alphas.size != 1
     cdef const double* values = doubles(alphas, len(summaries) if own else 1)
-    return Strengths(regulariser.penalty_of(summaries.model)[0], values, own)
+    cdef Penalty penalty = regulariser.penalty_of(summaries.model)[0]
+    penalty.alpha = alphas.max(initial=0) if own else values[0]
+    return Strengths(penalty, values, own)
 
 
 cdef inline Penalty penalty_at(const Strengths* strengths, Py_ssize_t fit) noexcept nogil:
     cdef Penalty penalty = strengths.penalty
     penalty.alpha = strengths.alphas[fit * strengths.step]
     return penalty
+
+
+# A step for each fit, with a quicker way for those that lanes have solved.
+cdef struct LaneSteps:
+    Fits fits
+    const Strengths* strengths
+    void* context
+    bint (*write)(const Turn*, const LaneSolver*, int lane, const Summary*) noexcept nogil
+    Step step
+
+
+cdef Outcome take_lane_steps(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef const LaneSteps* steps = <const LaneSteps*>context
+    cdef const Strengths* strengths = steps.strengths
+    cdef Turn turn = Turn(context=steps.context, item=start, runner=runner, space=space)
+    cdef Mark mark = space.top
+    cdef Summary summaries[PACK]
+    cdef bint has_entered[PACK]
+    cdef LaneSolver lanes
+    cdef Py_ssize_t first, fit
+    cdef int count, lane
+    open_lanes(&lanes, steps.fits.records.terms, &strengths.penalty)
+    for first from start <= first < stop by PACK:
+        count = min(<Py_ssize_t>PACK, stop - first)
+        for lane in range(count):
+            fit = steps.fits.listed[first + lane] if steps.fits.listed else first + lane
+            summaries[lane] = summary_of(steps.fits.records, fit, 1)
+            has_entered[lane] = enter_lane(
+                &lanes, lane, summaries + lane, strengths.alphas[fit * strengths.step]
+            )
+        solve_lanes(&lanes)
+        for lane in range(count):
+            turn.item = first + lane
+            if not (has_entered[lane] and steps.write(&turn, &lanes, lane, summaries + lane)):
+                steps.step(&turn, summaries + lane)
+                space.top = mark
+            if space.failed:
+                return Outcome.NO_MEMORY
+    return Outcome.DONE
+
+
+cdef int for_each_solution(LaneSteps steps, Summaries summaries, pool) except -1:
+    """In lanes, if there are several fits and they come one at a time."""
+    cdef bint is_batch = len(summaries) > 1 and steps.fits.items.grain == 1
+    if not (is_batch and suits_lanes(&summaries.model.terms, &steps.strengths.penalty)):
+        return for_each_fit(steps.step, steps.context, steps.fits, pool)
+    steps.fits.items.grain = PACK
+    steps.fits.items.cost /= PACK
+    return for_each(take_lane_steps, &steps, steps.fits.items, pool)
 
 
 cdef struct Solving:
@@ -64,6 +123,14 @@ cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
+cdef bint write_solution(
+    const Turn* turn, const LaneSolver* lanes, int lane, const Summary* summary
+) noexcept nogil:
+    cdef const Solving* task = <const Solving*>turn.context
+    cdef double* record = task.records + turn.item * solution_width(summary.basis.terms)
+    return write_lane_solution(lanes, lane, summary, record)
+
+
 cdef Solutions solve_fits(Summaries summaries, Regulariser regulariser, alphas, bint in_runs, pool):
     cdef Solutions solutions = new_solutions((len(summaries),), summaries.model.size)
     cdef Solving task = Solving(strengths_of(summaries, regulariser, alphas), solutions.first)
@@ -71,7 +138,10 @@ cdef Solutions solve_fits(Summaries summaries, Regulariser regulariser, alphas, 
     if in_runs and 2 * len(summaries.designs) < len(summaries):
         fits.items.grain = RUN
         fits.items.cost = 2000 + 20.0 * summaries.model.size * summaries.stride
-    for_each_fit(solve_step, &task, fits, pool)
+    cdef LaneSteps steps = LaneSteps(
+        fits=fits, strengths=&task.strengths, context=&task, write=write_solution, step=solve_step
+    )
+    for_each_solution(steps, summaries, pool)
     return solutions
 
 
@@ -171,6 +241,26 @@ cdef Outcome response_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
+cdef inline double row_norm(Matrix a, Py_ssize_t i) noexcept nogil:
+    cdef double squares = 0, length = 0
+    cdef Py_ssize_t j
+    for j in range(a.columns):
+        squares += column(a, j)[i] * column(a, j)[i]
+    if not (squares < 1e-280 or squares > 1e280):
+        return sqrt(squares)
+    for j in range(a.columns):
+        length = hypot(length, column(a, j)[i])
+    return length
+
+
+cdef bint write_response(
+    const Turn* turn, const LaneSolver* lanes, int lane, const Summary* summary
+) noexcept nogil:
+    cdef const Responses* task = <const Responses*>turn.context
+    cdef Matrix z = nth_matrix(task.z, turn.item), c = nth_matrix(task.c, turn.item)
+    return write_lane_response(lanes, lane, summary, z, c, task.dof + turn.item)
+
+
 def respond(
     Summaries summaries not None, Regulariser regulariser not None, alphas, listed not None, pool
 ):
@@ -187,8 +277,27 @@ def respond(
         dof=<double*>address(dof),
         many_fits=len(summaries) > 1,
     )
-    for_each_fit(response_step, &task, fits, pool)
+    cdef LaneSteps steps = LaneSteps(
+        fits=fits, strengths=&task.strengths, context=&task, write=write_response,
+        step=response_step,
+    )
+    for_each_solution(steps, summaries, pool)
     return z, c, dof
+
+
+def term_lengths(c):
+    """The norm of each term's response to all entries of Qᵀy, with no overflow on the way."""
+    c = np.ascontiguousarray(c, float)
+    lengths = np.empty((len(c), c.shape[2]))
+    cdef Matrix first = first_matrix(c), each
+    cdef double* out = <double*>address(lengths)
+    cdef Py_ssize_t count = len(c), fit, k
+    with nogil:
+        for fit in range(count):
+            each = nth_matrix(first, fit)
+            for k in range(each.rows):
+                out[fit * each.rows + k] = row_norm(each, k)
+    return lengths
 
 
 cdef struct Standardising:

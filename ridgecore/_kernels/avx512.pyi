@@ -1,1 +1,2 @@
 address: int
+pack_address: int

@@ -6,11 +6,16 @@ from ridgecore._kernels.simd cimport cpu_has_avx2, cpu_has_avx512
 
 
 cdef const Kernels* table
+cdef const PackKernels* pack_table
 cdef str chosen
 
 
 cdef const Kernels* kernels() noexcept nogil:
     return table
+
+
+cdef const PackKernels* pack_kernels() noexcept nogil:
+    return pack_table
 
 
 def available():
@@ -24,10 +29,12 @@ def current():
 
 def select(str name):
     """Switch the whole process to another instruction set; for tests and benchmarks."""
-    global table, chosen
+    global table, pack_table, chosen
     if name not in available():
         raise ValueError(f"This CPU offers {available()}, not {name!r}.")
-    table = <const Kernels*><size_t>import_module(f"ridgecore._kernels.{name}").address
+    module = import_module(f"ridgecore._kernels.{name}")
+    table = <const Kernels*><size_t>module.address
+    pack_table = <const PackKernels*><size_t>module.pack_address
     chosen = name
 
 

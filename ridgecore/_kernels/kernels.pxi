@@ -1,5 +1,5 @@
 # The body of each instruction set's module. Such a module is never cimported, since that would
-# run its start-up code on any CPU: it only exports the address of its table.
+# run its start-up code on any CPU: it only exports the addresses of its tables.
 
 from libc.math cimport INFINITY, NAN, copysign, fma, hypot, isfinite, sqrt
 from libc.stdint cimport (
@@ -8,6 +8,7 @@ from libc.stdint cimport (
 from libc.string cimport memcpy, memset
 
 from ridgecore._kernels.limits cimport MAX_DEGREE
+from ridgecore._kernels.packs cimport *
 from ridgecore._kernels.simd cimport *
 from ridgecore._kernels.types cimport *
 
@@ -17,7 +18,7 @@ include "moments.pxi"
 include "terms.pxi"
 include "ahead.pxi"
 include "cross.pxi"
-include "lanes.pxi"
+include "narrow.pxi"
 include "panels.pxi"
 include "gram.pxi"
 include "unread.pxi"
@@ -25,6 +26,9 @@ include "bands.pxi"
 include "across.pxi"
 include "reflect.pxi"
 include "precise.pxi"
+include "pack_systems.pxi"
+include "pack_rows.pxi"
+include "pack_solve.pxi"
 
 cdef Kernels table = Kernels(
     read=read,
@@ -49,3 +53,8 @@ cdef Kernels table = Kernels(
     precise_residual=precise_residual,
 )
 address = <size_t>&table
+
+cdef PackKernels pack_table = PackKernels(
+    survey=survey_pack, summarise=summarise_pack, solve=solve_pack
+)
+pack_address = <size_t>&pack_table

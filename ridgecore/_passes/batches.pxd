@@ -19,7 +19,7 @@ cdef struct Work:
     const Batch* batch
     const Records* records
     const int64_t* fits
-    char* settled  # For `project_range`, by position in `fits`.
+    char* settled  # By position in `fits`, for the routes that may leave some.
     const SharedX* shared  # For `tally_range`.
 
 

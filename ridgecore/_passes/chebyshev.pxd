@@ -1,4 +1,4 @@
-from ridgecore._kernels.types cimport Matrix
+from ridgecore._kernels.types cimport Basis, Extent, Matrix
 from ridgecore._passes.steps cimport Job, Plan, Sums
 
 
@@ -7,6 +7,7 @@ cdef extern from *:
     const double MOMENT_FLOOR "0.5"
 
 
+cdef bint suits_chebyshev(const Basis* basis, Extent extent) noexcept nogil
 cdef void gram_from_moments(const double* moments, Matrix gram) noexcept nogil
 cdef Sums sum_moments(Job* job, const Plan* plan) noexcept nogil
 cdef Matrix sum_residual_moments(Job* job, const Plan* plan, const double* z) noexcept nogil

@@ -1,8 +1,8 @@
 """The usual route for a polynomial: all of AᵀA from 2m + 1 sums of Chebyshev terms."""
 
-from libc.math cimport INFINITY, acosh, cosh, sqrt
+from libc.math cimport INFINITY, acosh, cosh, fabs, sqrt
 
-from ridgecore._kernels.types cimport Basis, Block, Extent, Terms
+from ridgecore._kernels.types cimport Block, Terms
 from ridgecore._numerics.dense cimport column, part
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._passes.steps cimport Plan, Sums, stopped
@@ -12,6 +12,10 @@ from ridgecore._passes.sweep cimport Sweep, Visit, fold_stripes, open_sweep, run
 cdef enum:
     BLOCK_ROWS = 1024  # Makes the horizontal sums at the end of a block negligible.
 
+# A range narrower than this share of its offset has too few floats to place anchors on.
+cdef double NARROWEST_RANGE = 1e-11
+# Times terms², the roundings in a range under which Chebyshev terms could rest on them.
+cdef double TWIN_UNITS = 8
 # One row's square of a term, over all the others', from which the test of condition must fail.
 cdef double DOMINANT = 1e5
 cdef double LEAST_REACH = 2  # In half ranges. Nearer rows are left to that test.
@@ -21,6 +25,13 @@ cdef double LEAST_REACH = 2  # In half ranges. Nearer rows are left to that test
 cdef struct Lookout:
     double reach  # From the centre.
     bint has_seen  # Only ever set.
+
+
+cdef bint suits_chebyshev(const Basis* basis, Extent extent) noexcept nogil:
+    # The rule for rank finds values that only rounding separates among Newton nodes.
+    cdef double twins = TWIN_UNITS * basis.epsilon[0] * basis.terms.size * basis.terms.size
+    cdef double narrowest = max(max(NARROWEST_RANGE, twins) * fabs(extent.low), 1e-300)
+    return narrowest < extent.high - extent.low < INFINITY
 
 
 cdef double far_reach(const Job* job, const Plan* plan) noexcept nogil:

@@ -6,11 +6,10 @@ Several:       CENTRED, then WEAK_TERMS, then CENTRED_QR; or WEIGHT_TIERS for gi
 Few rows:      KEPT_COLUMNS, then KEPT_ROWS.
 """
 
-from libc.math cimport INFINITY, fabs
-
 from ridgecore._kernels.types cimport Extent, Kind, Matrix, Rows
 from ridgecore._numerics.dense cimport vector
 from ridgecore._numerics.runner cimport Outcome
+from ridgecore._passes.chebyshev cimport suits_chebyshev
 from ridgecore._passes.kept cimport last_variable
 from ridgecore._passes.newton cimport choose_nodes, improve_nodes
 from ridgecore._passes.origins cimport move_origins, needs_origin, record_columns
@@ -28,23 +27,10 @@ from ridgecore._summary.rounding cimport is_twin
 cdef double RANGE_MARGIN = 0.002
 # Past this many times the sample's range, x has tails that no Chebyshev basis suits.
 cdef double RETRY_WIDTH = 1.3
-# A range narrower than this share of its offset has too few floats to place anchors on.
-cdef double NARROWEST_RANGE = 1e-11
-# Times terms², the roundings in a range under which Chebyshev terms could rest on them.
-cdef double TWIN_UNITS = 8
 
 
 cdef inline double width_of(Extent extent) noexcept nogil:
     return extent.high - extent.low
-
-
-cdef bint suits_chebyshev(const Job* job, const Plan* plan) noexcept nogil:
-    # The rule for rank finds values that only rounding separates among Newton nodes.
-    cdef double twins = TWIN_UNITS * plan.basis.epsilon[0] * plan.size * plan.size
-    cdef double narrowest = max(max(NARROWEST_RANGE, twins) * fabs(plan.extent.low), 1e-300)
-    if plan.size == 1:
-        return True
-    return job.used >= plan.size and narrowest < width_of(plan.extent) < INFINITY
 
 
 cdef void plan_chebyshev(Plan* plan, double margin) noexcept nogil:
@@ -64,7 +50,7 @@ cdef void plan_newton(Job* job, Plan* plan, Matrix ends) noexcept nogil:
 cdef void plan_polynomial(Job* job, Plan* plan, Survey survey) noexcept nogil:
     cdef Matrix no_ends = vector(NULL, 0)
     plan.extent = survey.extents[0]
-    if suits_chebyshev(job, plan):
+    if plan.size == 1 or (job.used >= plan.size and suits_chebyshev(&plan.basis, plan.extent)):
         plan_chebyshev(plan, 0 if plan.surveyed else RANGE_MARGIN)
     elif plan.surveyed:
         plan_newton(job, plan, no_ends)

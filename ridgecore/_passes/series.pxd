@@ -32,6 +32,15 @@ cdef inline Py_ssize_t group_size(const Batch* batch, Py_ssize_t group) noexcept
     return batch.bounds[group + 1] - batch.bounds[group] if batch.bounds else batch.rows.count
 
 
+cdef inline Py_ssize_t group_of(const Batch* batch, Py_ssize_t fit) noexcept nogil:
+    """A division takes as long as a tiny fit."""
+    return fit if batch.series == 1 else fit // batch.series
+
+
+cdef inline Py_ssize_t rows_in_fit(const Batch* batch, Py_ssize_t fit) noexcept nogil:
+    return group_size(batch, group_of(batch, fit)) if batch.bounds else batch.rows.count
+
+
 cdef inline Column series_column(const Series* series, Py_ssize_t index) noexcept nogil:
     cdef Column found = series.first
     cdef Py_ssize_t place

@@ -21,7 +21,8 @@ cdef inline void skip_rows(Column* values, Py_ssize_t start, Py_ssize_t step) no
 cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept nogil:
     """The rows of one fit, described in room for the variables and two more columns."""
     cdef Rows rows = batch.rows
-    cdef Py_ssize_t series = fit % batch.series if batch.bounds else fit, count = rows.variables, j
+    cdef Py_ssize_t group = group_of(batch, fit) if batch.bounds else 0
+    cdef Py_ssize_t series = fit - group * batch.series, count = rows.variables, j
     for j in range(rows.variables):
         columns[j] = series_column(&batch.x, series) if batch.x.ndim else rows.columns[j]
     if rows.targets:
@@ -34,7 +35,6 @@ cdef Rows rows_of(const Batch* batch, Py_ssize_t fit, Column* columns) noexcept 
     rows.columns = columns
     if batch.bounds == NULL:
         return rows
-    cdef Py_ssize_t group = fit // batch.series
     rows.count = group_size(batch, group)
     if rows.index:
         rows.index += batch.bounds[group]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgecore._bindings.protocols import Floats, Integers
-from ridgecore._bindings.solving import respond, solve_all
+from ridgecore._bindings.solving import respond, solve_all, term_lengths
 from ridgecore._inputs.penalty import RIDGE
 from ridgecore._inputs.terms import check_square
 from ridgecore._results.errors import Status
@@ -117,10 +117,10 @@ class Statistics:
 
     @cached_property
     def stderr(self) -> Floats:
-        size, unit = self._unit_columns
+        lengths = term_lengths(self.response.c)[:, self.state.setup.first_term :]
+        lengths = representable(lengths, "stderr", self.state.spares)
         with np.errstate(over="ignore", invalid="ignore"):
-            lengths = size * np.sqrt(np.einsum("fik,fik->fk", unit, unit))
-            stderr = self.sigma[:, None] * lengths[self.response.of_fit]
+            stderr = self.sigma[:, None] * lengths.take(self.response.of_fit, axis=0)
         return representable(stderr, "stderr", self.state.spares)
 
     def cov(self) -> Floats:
