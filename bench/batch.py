@@ -8,7 +8,7 @@ import numpy as np
 import ridgecore as rc
 
 from . import data, peers
-from .harness import Contender, contender, extra_memory, measure, under, within
+from .harness import Contender, contender, cost, extra_memory, faster, measure, under, within
 from .report import MB
 
 LONG = (20_000, 1000)
@@ -70,6 +70,19 @@ def polars_groups(x, y, degree, labels, shuffled):
         yield partial(call, query, engine)
 
 
+@contender("NumPy's normal equations")
+def numpy_normal(x, y, degree, axis):
+    x, y = (np.ascontiguousarray(np.moveaxis(values, axis, 1)) for values in (x, y))
+
+    def call():
+        terms = np.ones((len(x), degree + 1, x.shape[1]))
+        for k in range(degree):
+            np.multiply(terms[:, k], x, out=terms[:, k + 1])
+        return np.linalg.solve(terms @ terms.transpose(0, 2, 1), terms @ y[..., None])[..., 0]
+
+    yield call
+
+
 def shared_x(axis, bench):
     x, y = data.series(*LONG, axis)
     us = measure(ours(x, y, 3, axis=axis))
@@ -88,6 +101,10 @@ def gaps(axis, bench):
 def own_x(axis, bench):
     x, y = data.series(*SHORT, axis, own_x=True)
     us = measure(ours(x, y, 2, axis=axis))
+    normal = measure(numpy_normal(x, y, 2, axis), us.answer)
+    yield faster(us, normal, 10)
+    with_stderr = cost("", lambda: rc.fit_polynomial(x, y, 2, axis=axis).stderr)
+    yield faster(with_stderr, normal._replace(name=f"{normal.name}; ours with `stderr`"), 5)
     us = us._replace(answer=us.answer[::LOOPED])
     yield from bench.faster(us, 50, numpy_loop(x, y, 2, axis))
 
@@ -96,6 +113,21 @@ def groups(shuffled, bench):
     x, y, labels = data.grouped(*GROUPED, shuffled)
     us = measure(ours(x, y, 2, groups=labels))
     yield from bench.faster(us, 5 if shuffled else 20, polars_groups(x, y, 2, labels, shuffled))
+
+
+def lines(size, shuffled, factor, bench):
+    """A line for each group of about this many rows."""
+    x, y, labels = data.grouped(GROUPED[0], GROUPED[0] // size, shuffled)
+    labels = np.unique(labels, return_inverse=True)[1]
+    sums = cost(
+        "five `np.bincount` sums",
+        lambda: [np.bincount(labels, each) for each in (None, x, y, x * x, x * y)],
+    )
+    yield faster(measure(ours(x, y, 1, groups=labels)), sums, factor)
+    fit = rc.fit_polynomial(x, y, 1, groups=labels)
+    intercept, slope = fit.coef.T.copy()
+    indexing = cost("`predict`; indexing `coef`", lambda: intercept[labels] + slope[labels] * x)
+    yield faster(cost("", lambda: fit.predict(x, groups=labels)), indexing, 1)
 
 
 def weighed(x, y, degree, **options):
@@ -141,6 +173,10 @@ CASES = {
     },
     "10⁷ rows in 10⁵ groups, degree 2, sorted": partial(groups, False),
     "10⁷ rows in 10⁵ groups, degree 2, shuffled": partial(groups, True),
+    "10⁷ rows in groups of 10, lines, sorted": partial(lines, 10, False, 2),
+    "10⁷ rows in groups of 100, lines, sorted": partial(lines, 100, False, 8),
+    "10⁷ rows in groups of 10, lines, shuffled": partial(lines, 10, True, 0.5),
+    "10⁷ rows in groups of 100, lines, shuffled": partial(lines, 100, True, 1),
     "extra memory, sorted groups": partial(memory, weighed_groups, False),
     "extra memory, shuffled groups": partial(memory, weighed_groups, True, index=8 * GROUPED[0]),
 }

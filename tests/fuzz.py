@@ -47,6 +47,23 @@ def _by_any_route(vary):
     return draw
 
 
+def _in_lanes(problem, rng):
+    """Most have few enough terms and rows, and a penalty that lanes can solve."""
+    degree = (
+        problem.degree if problem.kind != "polynomial" else min(problem.degree, rng.integers(1, 9))
+    )
+    is_plain = rng.random() < 0.7
+    return problem._replace(
+        degree=int(degree),
+        repeats=np.ones(len(problem.y), int),
+        fit_intercept=problem.fit_intercept or is_plain,
+        penalty={**problem.penalty, "factors": None, "standardize": False, "intercept": False}
+        if is_plain or degree != problem.degree
+        else problem.penalty,
+        interface="lanes",
+    )
+
+
 # How each family varies the ridge problem of a seed, and how it checks the result.
 FAMILIES = {
     "ridge": (lambda problem, rng: problem, fuzz_fits.check_fit),
@@ -60,6 +77,8 @@ FAMILIES = {
     "category_searches": (_on_categories(fuzz_searches.draw_search), fuzz_searches.check_search),
     "derived": (_by_any_route(with_derived), fuzz_fits.check_fit),
     "offsets": (_by_any_route(with_offsets), fuzz_fits.check_fit),
+    "lanes": (_in_lanes, fuzz_fits.check_fit),
+    "lane_statistics": (_in_lanes, fuzz_fits.check_statistics),
     "many_rows": (with_many_rows, fuzz_fits.check_fit),
     "late_outliers": (_by_any_route(with_late_outlier), fuzz_fits.check_fit),
     "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),

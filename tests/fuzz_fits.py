@@ -6,7 +6,7 @@ import checks
 import exact
 import numpy as np
 import pytest
-from fuzz_interfaces import INTERFACES, fit_through_interface, through
+from fuzz_interfaces import OTHER_INTERFACES, fit_through_interface, through
 from fuzz_problems import pick, solve_exactly, with_lasso
 from scipy.special import ndtr
 
@@ -60,7 +60,7 @@ def check_fit(problem, rng):
 
 
 def draw_interface(problem, rng):
-    return through(problem, pick(rng, list(INTERFACES)[6:]), rng)
+    return through(problem, pick(rng, OTHER_INTERFACES).__name__, rng)
 
 
 def draw_lasso(problem, rng):

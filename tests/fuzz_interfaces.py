@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,6 +113,31 @@ def series(problem, rows, rng):
     return _fit(problem, own if rows.x.ndim == 1 else own._replace(x=rows.x), axis=axis)[-1]
 
 
+def lanes(problem, rows, rng):
+    """One of many small groups, beside some that are easy, empty, constant or extreme."""
+    count, n = int(rng.integers(8, 20)), len(rows.y)
+    sizes = rng.integers(1, 2 * min(n, 100) + 2, count)
+    place = rng.integers(count)
+    sizes[place] = n
+    labels = np.repeat(np.arange(count), sizes)
+    is_ours = labels == place
+    spread = rng.choice([1, 1, 1, 0, 1e-30, 1e30], count)[labels]
+    x = (spread * rng.normal(size=(*rows.x.shape[1:], len(labels)))).T.astype(rows.x.dtype)
+    y = np.where(labels == (place + 1) % count, np.nan, rng.normal(size=len(labels)))
+    weight = None if rows.weight is None else np.ones(len(labels))
+    for whole, ours in zip((x, y, weight), rows, strict=False):
+        if whole is not None:
+            whole[is_ours] = ours
+    order = pick(rng, [np.arange, rng.permutation])(len(labels))
+    batch = Rows(x, y, weight, None).map(lambda values: values[order])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\d+ of \d+ fits failed")
+        fit = _fit(problem, batch, groups=labels[order], nan_policy="omit").group(place)
+    if fit.status == rc.Status.UNFINISHED:
+        raise np.linalg.LinAlgError("UNFINISHED")
+    return fit
+
+
 def frames(problem, rows, rng):
     def in_pandas(values):
         table = pd.Series(values) if values.ndim == 1 else pd.DataFrame(values)
@@ -174,10 +200,10 @@ def sums(problem, rows, rng):
     return _solve(totals[0] + _stored(totals[1], rng), problem)
 
 
+OTHER_INTERFACES = (series, frames, dtypes, times, lazy, saved, sums)
 INTERFACES = {
     each.__name__: each
-    for each in (single, layout, shared, gaps, groups, chunks)
-    + (series, frames, dtypes, times, lazy, saved, sums)
+    for each in (single, layout, shared, gaps, groups, chunks) + OTHER_INTERFACES + (lanes,)
 }
 
 

@@ -101,8 +101,8 @@ cdef Outcome take_lane_steps(
 
 
 cdef int for_each_solution(LaneSteps steps, Summaries summaries, pool) except -1:
-    """In lanes, if there are several fits and they come one at a time."""
-    cdef bint is_batch = len(summaries) > 1 and steps.fits.items.grain == 1
+    """In lanes, if there are enough fits and they come one at a time."""
+    cdef bint is_batch = len(summaries) >= PACK and steps.fits.items.grain == 1
     if not (is_batch and suits_lanes(&summaries.model.terms, &steps.strengths.penalty)):
         return for_each_fit(steps.step, steps.context, steps.fits, pool)
     steps.fits.items.grain = PACK

@@ -1,6 +1,8 @@
 # Least squares and ridge with a free intercept, one fit in each lane.
 
-cdef inline void expand_lane_terms(const PackedSummary* summary, int at, PackColumn* m) noexcept nogil:
+cdef inline void expand_lane_terms(
+    const PackedSummary* summary, int at, PackColumn* m
+) noexcept nogil:
     """The upper triangular M of c = Mz."""
     cdef bint is_polynomial = summary.terms.kind == Kind.POLYNOMIAL
     cdef vec node, scale

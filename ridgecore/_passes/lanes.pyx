@@ -12,6 +12,7 @@ from ridgecore._kernels.dispatch cimport kernels, pack_kernels
 from ridgecore._kernels.packs cimport (
     PACK, PACK_TERMS, Pack, PackedExtent, PackedRows, PackedSummary, PackedSurvey, pack_basis,
 )
+from ridgecore._kernels.simd cimport prefetch
 from ridgecore._kernels.types cimport Block, Column, Dtype, Extent, Kind, Rows, bare_rows
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.dense cimport column, trusted
@@ -28,6 +29,8 @@ from ridgecore._summary.records cimport summary_of
 
 cdef enum:
     LANE_ROWS = 192  # From here, a fit's own vectors of rows are as quick.
+    BYTES_AHEAD = 1024  # Where the next fits usually lie, whether they are rows or columns.
+    ROWS_AHEAD = 64  # In an index.
 
 # Lanes do not scale y or the weights, so products of several such sizes must be in range.
 cdef double LEAST_SIZE = 1e-50
@@ -47,7 +50,7 @@ cdef struct Lanes:
 
 
 cdef bint suits_lanes(const Batch* batch, const Terms* terms) noexcept nogil:
-    if batch.series * batch.groups == 1 or batch.rows.root_weight:
+    if batch.series * batch.groups < PACK or batch.rows.root_weight:
         return False
     if batch.bounds == NULL and batch.rows.count > LANE_ROWS:
         return False
@@ -55,7 +58,8 @@ cdef bint suits_lanes(const Batch* batch, const Terms* terms) noexcept nogil:
 
 
 cdef inline void gather(
-    const Rows* rows, const Column* source, Block* block, double* out, Py_ssize_t step
+    const Batch* batch, const Rows* rows, const Column* source, Block* block, double* out,
+    Py_ssize_t step,
 ) noexcept nogil:
     cdef const char* data = source.data
     cdef const int64_t* index = rows.index
@@ -70,8 +74,15 @@ cdef inline void gather(
         single.separate_targets = True
         kernels().read(&single, 0, rows.count, block)
         data, stride, index = <const char*>block.columns[0], 8, NULL
+    if index == NULL:
+        for i in range(rows.count):
+            prefetch(data + i * stride + BYTES_AHEAD)
+            memcpy(out + i * step, data + i * stride, 8)
+        return
+    cdef Py_ssize_t last = batch.rows.index + batch.bounds[batch.groups] - 1 - index
     for i in range(rows.count):
-        memcpy(out + i * step, data + (index[i] if index else i) * stride, 8)
+        prefetch(data + index[min(i + ROWS_AHEAD, last)] * stride)
+        memcpy(out + i * step, data + index[i] * stride, 8)
 
 
 cdef void hide_masked(
@@ -95,7 +106,7 @@ cdef void fill_lane(Lanes* lanes, int lane) noexcept nogil:
     cdef double* values = lanes.rows.values[0] + lane
     cdef double* weights = values + (width - 1) * PACK
     for j in range(given):
-        gather(&rows, columns + j, &lanes.block, values + j * PACK, step)
+        gather(work.batch, &rows, columns + j, &lanes.block, values + j * PACK, step)
     if rows.weight == NULL:
         for i in range(rows.count):
             weights[i * step] = 1

@@ -14,7 +14,9 @@ cdef struct LaneSolver:
 
 cdef bint suits_lanes(const Terms* terms, const Penalty* penalty) noexcept nogil
 cdef void open_lanes(LaneSolver* lanes, const Terms* terms, const Penalty* penalty) noexcept nogil
-cdef bint enter_lane(LaneSolver* lanes, int lane, const Summary* summary, double alpha) noexcept nogil
+cdef bint enter_lane(
+    LaneSolver* lanes, int lane, const Summary* summary, double alpha
+) noexcept nogil
 cdef void solve_lanes(LaneSolver* lanes) noexcept nogil
 cdef bint write_lane_solution(
     const LaneSolver* lanes, int lane, const Summary* summary, double* record

@@ -43,7 +43,9 @@ cdef inline bint is_plain(const Summary* summary) noexcept nogil:
     return has_moderate_terms(summary)
 
 
-cdef bint enter_lane(LaneSolver* lanes, int lane, const Summary* summary, double alpha) noexcept nogil:
+cdef bint enter_lane(
+    LaneSolver* lanes, int lane, const Summary* summary, double alpha
+) noexcept nogil:
     cdef PackedSummary* packed = &lanes.summary
     cdef const double* factors = lanes.penalty.factors
     cdef Py_ssize_t size = packed.terms.size, i, j

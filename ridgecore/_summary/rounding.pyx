@@ -120,12 +120,20 @@ cdef bint is_twin(const Basis* basis, Py_ssize_t k) noexcept nogil:
     return False
 
 
+cdef inline bint has_wide_range(const Summary* summary) noexcept nogil:
+    """Trusted Chebyshev terms leave x a deviation of over a thousandth of its range."""
+    cdef double reach = fabs(summary.basis.origin[0]) + max(-summary.head.low, summary.head.high)
+    return summary.head.high - summary.head.low > 1e4 * summary.basis.epsilon[0] * reach
+
+
 cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
     """A quick test, which spares nearly all fits `remove_rounding`."""
     cdef Py_ssize_t height = summary.factor.rows, v
     if not has_rows(summary) or height == 1:
         return False
     if summary.head.form == Form.STIFF and has_giant_weights(summary):  # It went tier by tier.
+        return False
+    if summary.basis.chebyshev and summary.head.form == Form.CHOLESKY and has_wide_range(summary):
         return False
     if summary.basis.terms.kind == Kind.POLYNOMIAL:
         return is_coarser_than(summary, 0, 1) or is_twin(&summary.basis, height - 1)
