@@ -29,6 +29,7 @@ include "precise.pxi"
 include "pack_systems.pxi"
 include "pack_rows.pxi"
 include "pack_solve.pxi"
+include "listed.pxi"
 
 cdef Kernels table = Kernels(
     read=read,
@@ -51,6 +52,9 @@ cdef Kernels table = Kernels(
     peak=peak,
     trough=trough,
     precise_residual=precise_residual,
+    multiply_listed=multiply_listed,
+    add_listed=add_listed,
+    sum_of_squares=sum_of_squares,
 )
 address = <size_t>&table
 

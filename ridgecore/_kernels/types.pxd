@@ -169,6 +169,17 @@ cdef struct Design:
     const Substitution* substitution  # Or NULL.
 
 
+# Some columns of a matrix.
+cdef struct Listed:
+    Matrix matrix
+    const int* index  # NULL for the first ones.
+    Py_ssize_t count
+
+
+cdef inline const double* listed_column(Listed columns, Py_ssize_t j) noexcept nogil:
+    return columns.matrix.data + (columns.index[j] if columns.index else j) * columns.matrix.stride
+
+
 cdef struct Extent:
     double low
     double high
@@ -206,3 +217,6 @@ cdef struct Kernels:
     double (*precise_residual)(
         const Block*, const Basis*, Level, const double* z, double* sums, double* scratch
     ) noexcept nogil
+    void (*multiply_listed)(Listed left, Listed right, Matrix sums) noexcept nogil
+    void (*add_listed)(Listed columns, const double* weights, double* out) noexcept nogil
+    double (*sum_of_squares)(const double* values, Py_ssize_t count) noexcept nogil
