@@ -39,6 +39,8 @@ SOLVERS = {
     <int>Solver.GRADED_LONG: "graded_long",
     <int>Solver.GRADED_TRUNCATED: "graded_truncated",
     <int>Solver.PIVOTED_QR: "pivoted_qr",
+    <int>Solver.LASSO_NORMAL: "lasso_normal",
+    <int>Solver.LASSO_DUAL: "lasso_dual",
     <int>Solver.LASSO_DOUBLE: "lasso_double",
     <int>Solver.LASSO_DD: "lasso_dd",
     <int>Solver.LASSO_LONG: "lasso_long",

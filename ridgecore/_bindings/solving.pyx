@@ -199,7 +199,7 @@ cdef Outcome path_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef Py_ssize_t first = turn.item * task.count
     cdef double* records = task.records + first * solution_width(summary.basis.terms)
     task.ceilings[turn.item] = solve_path(
-        summary, task.penalty, task.alphas + first, task.count, records, turn.space
+        summary, task.penalty, task.alphas + first, task.count, records, turn.runner, turn.space
     )
     return Outcome.DONE
 

@@ -11,7 +11,7 @@ cdef void solve(
 ) noexcept nogil
 cdef double solve_path(
     const Summary* summary, const Penalty* penalty, const double* alphas, Py_ssize_t count,
-    double* records, Workspace* space,
+    double* records, Runner* runner, Workspace* space,
 ) noexcept nogil
 cdef double find_response(
     const Summary* summary, const Penalty* penalty, Matrix z, Matrix c, Workspace* space

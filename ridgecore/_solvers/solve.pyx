@@ -86,7 +86,8 @@ cdef inline void write_ridge(Problem problem, double* records, Workspace* space)
 
 
 cdef void solve_each_lasso(
-    const Summary* summary, const Penalty* penalty, double* records, Workspace* space
+    const Summary* summary, const Penalty* penalty, double* records, Runner* runner,
+    Workspace* space,
 ) noexcept nogil:
     cdef Py_ssize_t width = solution_width(summary.basis.terms), j
     cdef Summary single = summary[0]
@@ -94,7 +95,7 @@ cdef void solve_each_lasso(
         if space.failed:
             return
         single.rotated = part(summary.rotated, 0, summary.rotated.rows, j, 1)
-        solve_path(&single, penalty, &penalty.alpha, 1, records + j * width, space)
+        solve_path(&single, penalty, &penalty.alpha, 1, records + j * width, runner, space)
 
 
 cdef inline Status status_without_rows(Form form) noexcept nogil:
@@ -113,7 +114,7 @@ cdef void solve(
     elif is_blurred(summary, space):
         write_failures(summary, Status.UNFINISHED, records)
     elif penalty.l1_ratio > 0 and penalty.alpha > 0:
-        solve_each_lasso(summary, penalty, records, space)
+        solve_each_lasso(summary, penalty, records, runner, space)
     else:
         write_ridge(pose(summary, penalty, runner), records, space)
 
@@ -135,7 +136,7 @@ cdef void write_lasso(
 
 cdef double solve_path(
     const Summary* summary, const Penalty* penalty, const double* alphas, Py_ssize_t count,
-    double* records, Workspace* space,
+    double* records, Runner* runner, Workspace* space,
 ) noexcept nogil:
     """Write a record of one target for each alpha, from the last to the first.
 
@@ -147,7 +148,7 @@ cdef double solve_path(
     cdef Problem ridge
     cdef Lasso lasso
     cdef bint is_lasso = penalty.l1_ratio > 0 and has_rows(summary)
-    cdef double ceiling = begin_lasso(&lasso, summary, penalty, space) if is_lasso else NAN
+    cdef double ceiling = begin_lasso(&lasso, summary, penalty, runner, space) if is_lasso else NAN
     for j in range(count - 1, -1, -1):
         if space.failed:
             break

@@ -55,8 +55,13 @@ def one_blas_thread():
 
 @pytest.mark.parametrize("alpha", [1.0, rc.Grid([1.0, 2.0])], ids=["fit", "search"])
 def test_ctrl_c_stops_a_wide_elastic_net(alpha):
-    X, y = noise(200, 20_000), noise(200)
+    X, y = noise(1500, 10_000), noise(1500)
     assert_stops(lambda: rc.fit_linear(X, y, alpha, penalty=rc.Penalty(0.01), workers=1))
+
+
+def test_ctrl_c_stops_a_lasso_that_keeps_a_term_for_each_row():
+    X, y = noise(1500, 4000), noise(1500)
+    assert_stops(lambda: rc.fit_linear(X, y, 1e-3, penalty="lasso", workers=2))
 
 
 def test_ctrl_c_stops_a_lasso_in_double_double():

@@ -19,10 +19,11 @@ def linear(X, alpha, **options):
     return rc.fit_linear(X, y, alpha, **options), exact.linear(X, y, alpha, **options)
 
 
-def lasso(x, degree, alpha):
+def lasso(x, degree, alpha, l1_ratio=1.0):
     y = np.cos(np.arange(len(x)))
     fitter = rc.fit_polynomial if x.ndim == 1 else rc.fit_surface
-    return fitter(x, y, degree, alpha, penalty="lasso"), exact_lasso.Solution(x, y, degree, alpha)
+    fit = fitter(x, y, degree, alpha, penalty=rc.Penalty(l1_ratio))
+    return fit, exact_lasso.Solution(x, y, degree, alpha, l1_ratio=l1_ratio)
 
 
 def columns(rows, count):
@@ -49,7 +50,12 @@ PROBLEMS = {
         lambda: linear(with_sum(WHOLE_NUMBERS * [1, 1, 1e9]), 1e-9, fit_intercept=False),
     ),
     "dependent": ("pivoted_qr", lambda: linear(with_sum(WHOLE_NUMBERS), 1e-9)),
-    "linear_lasso": ("lasso_double", lambda: lasso(columns(50, 3), 1, 1.0)),
+    "linear_lasso": ("lasso_normal", lambda: lasso(columns(50, 3), 1, 1.0)),
+    "wide_elastic_net": ("lasso_dual", lambda: lasso(columns(5, 40), 1, 0.1, l1_ratio=0.01)),
+    "lasso_on_near_copies": (
+        "lasso_double",
+        lambda: lasso(columns(50, 1) + 1e-7 * columns(50, 3), 1, 1e-12),
+    ),
     "lasso_on_years": ("lasso_dd", lambda: lasso(np.arange(1950.0, 2020.0), 9, 1e-3)),
     "lasso_with_outlier": (
         "lasso_long",

@@ -1,1 +1,3 @@
 include "interface.pxi"
+
+cdef void start_from(void* state, const double* guess) noexcept nogil

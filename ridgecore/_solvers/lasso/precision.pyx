@@ -1,4 +1,4 @@
-"""The choice between float64 and extra precision for the lasso."""
+"""The choice of method for the lasso: normal equations, QR in float64, or extra precision."""
 
 from libc.math cimport NAN, sqrt
 
@@ -7,7 +7,7 @@ from ridgecore._numerics.dense cimport norm
 from ridgecore._numerics.workspace cimport take_doubles
 from ridgecore._solvers.choice cimport needs_extra_precision
 from ridgecore._solvers.drift cimport meet_every_row
-from ridgecore._solvers.lasso cimport extended, in_double
+from ridgecore._solvers.lasso cimport extended, in_double, normal
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport GRADED_MOST
 from ridgecore._solvers.solution cimport sizes_of
@@ -21,13 +21,14 @@ cdef double SAFE_CONDITION = 1e5  # Of the active columns, up to which float64 k
 cdef double NO_MISFIT = 1e-12  # Of y. More digits could only improve the fit by this much.
 
 
-cdef double start(Lasso* lasso, const Summary* summary, Workspace* space) noexcept nogil:
+cdef double start_qr(Lasso* lasso, const Summary* summary, Workspace* space) noexcept nogil:
     cdef double ceiling = NAN
-    lasso.is_extended = summary != lasso.summary or needs_extra_precision(summary)
+    cdef bint is_extended = summary != lasso.summary or needs_extra_precision(summary)
+    lasso.method = Method.QR_EXTENDED if is_extended else Method.QR_IN_DOUBLE
     lasso.problem.summary = summary
     if space.failed:
         return ceiling
-    if lasso.is_extended:
+    if is_extended:
         lasso.state = extended.begin(&lasso.problem, lasso.penalty, &ceiling, space)
     else:
         lasso.state = in_double.begin(&lasso.problem, lasso.penalty, &ceiling, space)
@@ -36,13 +37,31 @@ cdef double start(Lasso* lasso, const Summary* summary, Workspace* space) noexce
 
 
 cdef double begin_lasso(
-    Lasso* lasso, const Summary* summary, const Penalty* penalty, Workspace* space
+    Lasso* lasso, const Summary* summary, const Penalty* penalty, Runner* runner, Workspace* space
 ) noexcept nogil:
     """Returns the alpha from which no penalised term is kept. Test `space.failed` after."""
+    cdef double ceiling = NAN
     lasso.summary = summary
     lasso.penalty = penalty
     lasso.problem = pose_unit(summary, penalty, space)
-    return start(lasso, summary, space)
+    if space.failed:
+        return ceiling
+    cdef Mark mark = space.top
+    lasso.state = normal.begin(&lasso.problem, penalty, &ceiling, runner, space)
+    if lasso.state == NULL:
+        space.top = mark
+        return start_qr(lasso, summary, space)
+    lasso.method = Method.NORMAL_EQUATIONS
+    lasso.end = space.top
+    return ceiling
+
+
+cdef void turn_to_qr(Lasso* lasso, Workspace* space) noexcept nogil:
+    """It starts where the normal equations gave up, which for a tie is at a solution."""
+    cdef const double* guess = normal.last_guess(lasso.state)
+    start_qr(lasso, lasso.summary, space)
+    if not space.failed and lasso.method == Method.QR_IN_DOUBLE:
+        in_double.start_from(lasso.state, guess)
 
 
 cdef bint powers_cost_digits(const Summary* summary, double rcond, Workspace* space) noexcept nogil:
@@ -72,10 +91,18 @@ cdef bint is_exact_fit(const Lasso* lasso, const Answer* answer, Workspace* spac
 cdef Solver advance_lasso(
     Lasso* lasso, double alpha, Answer* answer, Workspace* space
 ) noexcept nogil:
-    """From the first alpha at which float64 is not enough, the path goes on in extra precision."""
+    """From the first alpha at which a method is not enough, the path goes on with the next."""
     cdef const Summary* summary = lasso.summary
     cdef double misfit
-    if not lasso.is_extended:
+    cdef Solver solver
+    if lasso.method == Method.NORMAL_EQUATIONS:
+        solver = normal.advance(lasso.state, alpha, answer, space)
+        if solver != Solver.NO_SOLVER or space.failed:
+            return solver
+        turn_to_qr(lasso, space)
+    if space.failed:
+        return Solver.NO_SOLVER
+    if lasso.method == Method.QR_IN_DOUBLE:
         if not in_double.advance(lasso.state, alpha, answer, space):
             return Solver.NO_SOLVER
         if not powers_cost_digits(summary, answer.rcond, space):
@@ -90,7 +117,7 @@ cdef Solver advance_lasso(
             return Solver.NO_SOLVER
         summary = with_full_rank(summary, misfit, space)
         if summary != NULL:
-            start(lasso, summary, space)
+            start_qr(lasso, summary, space)
     if space.failed or not extended.advance(lasso.state, alpha, answer, space):
         return Solver.NO_SOLVER
     if lasso.problem.summary != lasso.summary:

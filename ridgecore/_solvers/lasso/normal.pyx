@@ -1,0 +1,513 @@
+"""The lasso of a linear fit by normal equations, at a cost that follows the terms that it keeps.
+
+Only a working set of terms is solved for. Fᵀr shows which others must join it, and in the end
+proves the answer. Whatever that leaves in doubt, such as a tie, is declined.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memmove, memset
+
+from ridgecore._kernels.dispatch cimport kernels
+from ridgecore._kernels.types cimport Basis, Kind, Listed, Matrix
+from ridgecore._numerics.blocks cimport pitch_for
+from ridgecore._numerics.dense cimport (
+    add_scaled, clear, column, dot, fill_with, norm, part, set_identity, solve_positive,
+    triangular_rcond, vector,
+)
+from ridgecore._numerics.double_double cimport dd, to_double
+from ridgecore._numerics.outer cimport add_outer
+from ridgecore._numerics.runner cimport Task, run_tasks, slots_for
+from ridgecore._numerics.workspace cimport (
+    should_stop, should_stop_if_large, take, take_doubles, take_matrix,
+)
+from ridgecore._solvers.problem cimport Tier, is_moderate
+from ridgecore._summary.record cimport Form, Summary, has_uneven_weights, tail
+
+include "columns.pxi"
+include "cholesky.pxi"
+include "ranking.pxi"
+include "working_set.pxi"
+include "dual.pxi"
+
+
+cdef enum:
+    FEWEST_ADMITTED = 64  # In one round, since a pass over all columns costs as much as they do.
+    MEMBERS_PER_ROW = 3  # The lasso keeps at most one.
+    CACHED_MEMBERS = 512  # Beyond these, and beyond the rows, idle members slow every step.
+    MOST_ROUGH_ROUNDS = 16  # Only exact ones are sure to make progress.
+    MOST_ROUNDS = 200
+    MOST_UNSETTLED = 4  # Descents on one path.
+    FEW_STEPS = 24  # Of the exact method, which cost about as much as a descent.
+    MOST_CLOSE_CALLS = 8
+
+cdef double ROUGH = 0.1  # Of λ: the error of a descent that only chooses the next members,
+cdef double NEAR = 3e-3  # and of one that guesses the support.
+cdef double DUAL_SHARE = 1.5  # Terms kept for each row, from which the dual system is cheaper.
+cdef double CLOSE_CALL = 1e-8  # Of λ. Takes in all that ties.pxi would call a tie.
+cdef double LEAST_RCOND = 1e-11  # A step of refinement then gains five digits.
+# Errors in the fit that are not worth a step of refinement, as shares of |d| and of |r|,
+cdef double NEGLIGIBLE_IN_TARGET = 2e-15
+cdef double NEGLIGIBLE_IN_RESIDUAL = 1e-13
+cdef double MOST_ERROR = 1e-12  # and the share of |d| that may be left after one.
+
+
+cdef struct Lasso:
+    const Problem* problem
+    double l1_ratio
+    double alpha
+    Columns columns
+    WorkingSet working
+    double* residual
+    double error  # In the fit, by the active terms' own conditions.
+    int unsettled  # The descents on this path that have run out of sweeps.
+    bint may_use_dual
+    bint uses_dual  # For the rest of the path, since smaller alphas keep more terms.
+    # By term.
+    double* unit_bound  # λ at an alpha of 1. Infinite for a term that is held at 0.
+    double* unit_ridge
+    double* moment
+    double* gradient
+    double* z
+    char* is_member
+
+
+cdef inline double bound_of(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
+    return lasso.alpha * lasso.unit_bound[k]
+
+
+cdef inline double violation_of(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
+    return fabs(lasso.gradient[k]) - bound_of(lasso, k)
+
+
+cdef inline bint is_void(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
+    """Neither the data nor the penalty see the term, as with a constant that is standardised."""
+    return lasso.problem.tier[k] == Tier.LAST_RESORT and lasso.columns.length[k] == 0
+
+
+cdef bint has_moderate_length(const Columns* columns, Py_ssize_t k) noexcept nogil:
+    """Or is all zeros, and not so small that its squares are."""
+    if columns.length[k]:
+        return is_moderate(columns.length[k])
+    return columns.first[k] == 0 and norm(column(columns.body, k), columns.body.rows) == 0
+
+
+cdef bint weigh(Lasso* lasso, const Penalty* penalty) noexcept nogil:
+    """The penalties in the units of z. Returns False if float64 has too little room for them."""
+    cdef const Problem* problem = lasso.problem
+    cdef double weight, scale
+    cdef Py_ssize_t k
+    for k in range(lasso.columns.body.columns):
+        lasso.unit_bound[k] = INFINITY
+        lasso.unit_ridge[k] = 0
+        if not has_moderate_length(&lasso.columns, k):
+            return False
+        if problem.tier[k] == Tier.LAST_RESORT and not is_void(lasso, k):
+            lasso.unit_bound[k] = 0
+            lasso.may_use_dual = False
+        if problem.tier[k] != Tier.PENALISED:
+            continue
+        scale = scale_of(problem.summary, k)
+        weight = to_double(problem.weight[k]) * scale
+        lasso.unit_bound[k] = weight * penalty.l1_ratio
+        if k > 0 and penalty.factors != NULL:  # A weight holds only the root of its factor.
+            lasso.unit_bound[k] *= sqrt(penalty.factors[k - 1])
+        lasso.unit_ridge[k] = weight * weight * (1 - penalty.l1_ratio)
+        if not (is_moderate(weight) and is_moderate(lasso.unit_bound[k])):
+            return False
+    return True
+
+
+cdef void add_member(Lasso* lasso, int k) noexcept nogil:
+    cdef WorkingSet* working = &lasso.working
+    working.term[working.count] = k
+    working.members[working.count] = Member(
+        moment=lasso.moment[k],
+        length=lasso.columns.length[k],
+        bound=bound_of(lasso, k),
+        ridge=lasso.alpha * lasso.unit_ridge[k],
+        z=0,
+        sign=0,
+        is_active=False,
+    )
+    working.count += 1
+    lasso.is_member[k] = True
+
+
+cdef void complete_gram(Lasso* lasso, Py_ssize_t known) noexcept nogil:
+    cdef WorkingSet* working = &lasso.working
+    extend_gram(&lasso.columns, working.term, known, leading(working.gram, working.count))
+
+
+cdef void make_room(Lasso* lasso, Py_ssize_t wanted) noexcept nogil:
+    cdef WorkingSet* working = &lasso.working
+    cdef Py_ssize_t most = max(<Py_ssize_t>CACHED_MEMBERS, height_of(&lasso.columns)), m
+    if working.count + wanted <= min(most, working.capacity):
+        return
+    for m in range(working.count):
+        lasso.is_member[working.term[m]] = belongs(working.members + m)
+    drop_idle(working)
+
+
+cdef Py_ssize_t support_size(const WorkingSet* working) noexcept nogil:
+    cdef Py_ssize_t count = 0, m
+    for m in range(working.count):
+        count += working.members[m].z != 0
+    return count
+
+
+cdef Ranking rank_violators(const Lasso* lasso) noexcept nogil:
+    """The worst outside the working set: as many as it has in use, but at most half of them.
+
+    Most of the weaker half are no longer violators once the others have been fitted.
+    """
+    cdef const WorkingSet* working = &lasso.working
+    cdef Py_ssize_t wanted = max(<Py_ssize_t>FEWEST_ADMITTED, support_size(working)), k
+    cdef Ranking ranking = open_ranking(working.ranked, wanted)
+    cdef const double* length = lasso.columns.length
+    cdef double rounding = gradient_rounding(working), violation
+    for k in range(lasso.columns.body.columns):
+        violation = violation_of(lasso, k)
+        if violation > rounding * length[k] and not lasso.is_member[k]:
+            offer(&ranking, k, violation / length[k])
+    ranking.wanted = min(wanted, max(<Py_ssize_t>FEWEST_ADMITTED, ranking.offered // 2))
+    sort_ranking(&ranking)
+    return ranking
+
+
+cdef bint admit(Lasso* lasso, const Ranking* violators) noexcept nogil:
+    """Returns False if there is no room for any."""
+    cdef WorkingSet* working = &lasso.working
+    make_room(lasso, violators.count)
+    cdef Py_ssize_t known = working.count, j
+    for j in range(min(violators.count, working.capacity - known)):
+        add_member(lasso, violators.entries[j].item)
+    complete_gram(lasso, known)
+    return working.count > known or violators.count == 0
+
+
+cdef void find_gradient(Lasso* lasso) noexcept nogil:
+    """From the columns themselves, and so free of the rounding in their normal equations."""
+    cdef WorkingSet* working = &lasso.working
+    cdef int* terms = working.listed
+    cdef double* z = working.scratch.data
+    cdef Py_ssize_t count = list_support(working, terms, z), j
+    for j in range(count):
+        terms[j] = working.term[terms[j]]
+    find_residual(&lasso.columns, terms, z, count, lasso.residual)
+    if count:
+        multiply_all(&lasso.columns, lasso.residual, lasso.gradient, finds_lengths=False)
+    else:
+        memcpy(lasso.gradient, lasso.moment, 8 * lasso.columns.body.columns)
+
+
+cdef void measure_error(Lasso* lasso) noexcept nogil:
+    """U⁻ᵀ times what the active terms miss of their conditions is as long as the fit's error."""
+    cdef WorkingSet* working = &lasso.working
+    cdef const Member* member
+    cdef Py_ssize_t place
+    cdef double slope
+    for place in range(working.active_count):
+        member = active_at(working, place)
+        slope = member.sign * member.bound + member.ridge * member.z
+        working.direction[place] = lasso.gradient[working.term[working.active[place]]] - slope
+    forward_substitute(factor_of(working), 0, vector(working.direction, working.active_count))
+    lasso.error = norm(working.direction, working.active_count)
+
+
+cdef bint refine(Lasso* lasso) noexcept nogil:
+    """Returns whether the active coefficients are now accurate."""
+    cdef WorkingSet* working = &lasso.working
+    cdef double misfit = length_of(lasso.residual, height_of(&lasso.columns))
+    cdef double size = lasso.columns.target_length
+    measure_error(lasso)
+    if lasso.error <= NEGLIGIBLE_IN_TARGET * size + NEGLIGIBLE_IN_RESIDUAL * misfit:
+        return True
+    back_substitute(factor_of(working), working.direction)
+    if line_search(working, 1).is_blocked:
+        return False
+    find_gradient(lasso)
+    measure_error(lasso)
+    return lasso.error <= MOST_ERROR * size
+
+
+cdef Ranking find_close_calls(const Lasso* lasso) noexcept nogil:
+    """The idle terms that may be at their bounds, each with the most that it pulls at the fit."""
+    cdef Ranking close = open_ranking(lasso.working.ranked, MOST_CLOSE_CALLS)
+    cdef const double* length = lasso.columns.length
+    cdef double rounding = gradient_rounding(&lasso.working), largest
+    cdef Py_ssize_t k
+    for k in range(lasso.columns.body.columns):
+        largest = fabs(lasso.gradient[k]) + (rounding + lasso.error) * length[k]
+        if largest >= (1 - CLOSE_CALL) * bound_of(lasso, k) and lasso.z[k] == 0:
+            offer(&close, k, max(violation_of(lasso, k) / length[k] + rounding, 0.0))
+    return close
+
+
+cdef int member_for(Lasso* lasso, int k) noexcept nogil:
+    """There must be room for a new one."""
+    cdef int m = 0
+    if not lasso.is_member[k]:
+        add_member(lasso, k)
+        complete_gram(lasso, lasso.working.count - 1)
+    while lasso.working.term[m] != k:
+        m += 1
+    return m
+
+
+cdef bint close_calls_are_harmless(Lasso* lasso) noexcept nogil:
+    """They are no ties, and too weak to move the fit, if they are well apart from the others."""
+    cdef WorkingSet* working = &lasso.working
+    cdef Ranking close = find_close_calls(lasso)
+    cdef Py_ssize_t known = working.active_count, j
+    cdef double pull = 0, least_share = 1, pivot
+    cdef int m
+    if close.offered > MOST_CLOSE_CALLS:
+        return False
+    for j in range(close.count):
+        if working.count == working.capacity and not lasso.is_member[close.entries[j].item]:
+            return False
+        m = member_for(lasso, close.entries[j].item)
+        if working.members[m].is_active:
+            continue
+        activate(working, &m, 1)
+        if not working.members[m].is_active:
+            return False
+        pivot = column(working.upper, working.active_count - 1)[working.active_count - 1]
+        least_share = min(least_share, pivot / working.members[m].length)
+        pull += close.entries[j].score
+    truncate_factor(working, known)
+    return pull <= MOST_ERROR * least_share * lasso.columns.target_length
+
+
+cdef Py_ssize_t count_waiting(const Lasso* lasso) noexcept nogil:
+    """The idle members that are violators."""
+    cdef const WorkingSet* working = &lasso.working
+    cdef Py_ssize_t count = 0, m
+    for m in range(working.count):
+        count += working.members[m].z == 0 and violation_of(lasso, working.term[m]) > 0
+    return count
+
+
+cdef bint repays_descent(const Lasso* lasso) noexcept nogil:
+    """Coordinates are slow to settle on nearly parallel columns, and spoil an exact support."""
+    return lasso.unsettled < MOST_UNSETTLED and count_waiting(lasso) > FEW_STEPS
+
+
+cdef bint solve_by_rounds(Lasso* lasso) noexcept nogil:
+    """Returns False if it cannot, or if the dual should take over.
+
+    While violators are left waiting, a rough solution is enough to choose the next.
+    """
+    cdef WorkingSet* working = &lasso.working
+    cdef Ranking violators
+    cdef bint is_exact = False
+    cdef int count
+    for count in range(MOST_ROUNDS):
+        violators = rank_violators(lasso)
+        if is_exact and violators.count == 0:
+            return True
+        if not admit(lasso, &violators) or lasso.columns.space.failed:
+            return False
+        is_exact = True
+        if repays_descent(lasso):
+            is_exact = violators.offered == violators.count or count >= MOST_ROUGH_ROUNDS
+            lasso.unsettled += not descend_coordinates(working, NEAR if is_exact else ROUGH)
+        if lasso.may_use_dual and support_size(working) > DUAL_SHARE * height_of(&lasso.columns):
+            lasso.uses_dual = True
+            return False
+        if is_exact and not finish(working):
+            return False
+        find_gradient(lasso)
+    return False
+
+
+cdef bint fit_free_terms(Lasso* lasso) noexcept nogil:
+    cdef WorkingSet* working = &lasso.working
+    cdef Py_ssize_t k
+    for k in range(lasso.columns.body.columns):
+        if lasso.unit_bound[k] != 0:
+            continue
+        if working.count == working.capacity:
+            return False
+        add_member(lasso, k)
+    complete_gram(lasso, 0)
+    if lasso.columns.space.failed or not finish(working):
+        return False
+    find_gradient(lasso)
+    return refine(lasso) and rcond_of(working) > LEAST_RCOND
+
+
+cdef double rcond_of(const WorkingSet* working) noexcept nogil:
+    return triangular_rcond(factor_of(working), working.space) if working.active_count else 1
+
+
+cdef double find_ceiling(const Lasso* lasso) noexcept nogil:
+    cdef double ceiling = 0
+    cdef Py_ssize_t k
+    for k in range(lasso.columns.body.columns):
+        if lasso.unit_bound[k]:
+            ceiling = max(ceiling, fabs(lasso.gradient[k]) / lasso.unit_bound[k])
+    return ceiling
+
+
+cdef bint applies(const Problem* problem) noexcept nogil:
+    """Products of columns would lose the light rows under giant weights."""
+    cdef const Summary* summary = problem.summary
+    if summary.basis.terms.kind != Kind.LINEAR or not problem.has_moderate_terms:
+        return False
+    return summary.head.form != Form.STIFF and not has_uneven_weights(summary)
+
+
+cdef Lasso* reserve(
+    const Problem* problem, const Penalty* penalty, Runner* runner, Workspace* space
+) noexcept nogil:
+    cdef Py_ssize_t height = problem.summary.factor.rows, size = problem.summary.factor.columns
+    cdef Py_ssize_t capacity = min(size, MEMBERS_PER_ROW * height + FEWEST_ADMITTED)
+    cdef Py_ssize_t most_active = capacity if penalty.l1_ratio < 1 else min(capacity, height)
+    cdef Columns columns = take_columns(problem, runner, space)
+    cdef Lasso* lasso = <Lasso*>take(space, 1, sizeof(Lasso))
+    if space.failed:
+        return NULL
+    lasso[0] = Lasso(
+        problem=problem,
+        l1_ratio=penalty.l1_ratio,
+        alpha=1,
+        columns=columns,
+        residual=take_doubles(space, height),
+        error=0,
+        unsettled=0,
+        may_use_dual=penalty.l1_ratio < 1,
+        uses_dual=False,
+        unit_bound=take_doubles(space, size),
+        unit_ridge=take_doubles(space, size),
+        moment=take_doubles(space, size),
+        gradient=take_doubles(space, size),
+        z=take_doubles(space, size),
+        is_member=<char*>take(space, size, 1),
+        working=take_working_set(&columns, capacity, most_active),
+    )
+    if space.failed:
+        return NULL
+    memset(lasso.is_member, 0, size)
+    return lasso
+
+
+cdef void* begin(
+    const Problem* problem, const Penalty* penalty, double* ceiling, Runner* runner,
+    Workspace* space,
+) noexcept nogil:
+    """The problem is ridge at an alpha of 1. Returns NULL if it declines."""
+    cdef Lasso* lasso = reserve(problem, penalty, runner, space) if applies(problem) else NULL
+    if lasso == NULL or not is_moderate(lasso.columns.target_length):
+        return NULL
+    multiply_all(&lasso.columns, lasso.columns.target, lasso.moment, finds_lengths=True)
+    if space.failed or not (weigh(lasso, penalty) and fit_free_terms(lasso)):
+        return NULL
+    ceiling[0] = find_ceiling(lasso)
+    return lasso
+
+
+cdef void set_alpha(Lasso* lasso, double alpha) noexcept nogil:
+    cdef WorkingSet* working = &lasso.working
+    cdef Py_ssize_t m
+    lasso.alpha = alpha
+    for m in range(working.count):
+        working.members[m].bound = bound_of(lasso, working.term[m])
+        working.members[m].ridge = alpha * lasso.unit_ridge[working.term[m]]
+    if lasso.l1_ratio < 1:  # The ridge is part of the factor.
+        truncate_factor(working, 0)
+
+
+cdef void spread_members(Lasso* lasso) noexcept nogil:
+    """Give every term its z."""
+    cdef const WorkingSet* working = &lasso.working
+    cdef Py_ssize_t m
+    clear(vector(lasso.z, lasso.columns.body.columns))
+    for m in range(working.count):
+        lasso.z[working.term[m]] = working.members[m].z
+
+
+cdef double hat_trace(const Lasso* lasso) noexcept nogil:
+    """That of (G + ridge)⁻¹G, without a free intercept's share."""
+    cdef const WorkingSet* working = &lasso.working
+    cdef Py_ssize_t count = working.active_count, place
+    if lasso.l1_ratio == 1:
+        return count
+    for place in range(count):
+        working.direction[place] = active_at(working, place).ridge
+    return count - trace_of_inverse(
+        factor_of(working), working.direction, working.scratch, working.space
+    )
+
+
+cdef bint solve_primal(Lasso* lasso, Answer* answer) noexcept nogil:
+    if not (solve_by_rounds(lasso) and refine(lasso)):
+        return False
+    spread_members(lasso)
+    if not close_calls_are_harmless(lasso):
+        return False
+    answer.rcond = rcond_of(&lasso.working)
+    answer.trace = hat_trace(lasso)
+    return answer.rcond > LEAST_RCOND
+
+
+cdef bint solve_dual(Lasso* lasso, Answer* answer) noexcept nogil:
+    cdef Dual dual = Dual(
+        columns=&lasso.columns,
+        alpha=lasso.alpha,
+        unit_bound=lasso.unit_bound,
+        unit_ridge=lasso.unit_ridge,
+        residual=lasso.residual,
+        gradient=lasso.gradient,
+        z=lasso.z,
+    )
+    return minimise_dual(&dual, answer) and answer.rcond > LEAST_RCOND
+
+
+cdef void write_answer(const Lasso* lasso, Answer* answer) noexcept nogil:
+    """The working constant follows from the first row of Rz = Qᵀy - r."""
+    cdef const Summary* summary = lasso.problem.summary
+    cdef double* z = answer.z.data
+    cdef double rest = summary.rotated.data[0] - lasso.residual[0]
+    cdef Py_ssize_t size = answer.z.rows, k
+    memcpy(z, lasso.z, 8 * size)
+    for k in range(size):
+        answer.undetermined[k] = is_void(lasso, k)
+        if k and z[k]:
+            rest -= column(summary.factor, k)[0] * z[k]
+    z[0] = rest / summary.factor.data[0] + tail(summary, 0).shift
+    answer.misfit[0] = norm(lasso.residual, height_of(&lasso.columns))
+    if lasso.problem.tier[0] == Tier.FREE:
+        answer.trace += 1
+        answer.has_only_z = True
+        return
+    for k in range(size):  # The constant must be exactly 0 if it is not kept.
+        answer.c[k] = dd(lasso.z[k] * scale_of(summary, k))
+
+
+cdef Solver advance(void* state, double alpha, Answer* answer, Workspace* space) noexcept nogil:
+    """Solve for the next alpha, starting from the last solution."""
+    cdef Lasso* lasso = <Lasso*>state
+    cdef Solver solver = Solver.NO_SOLVER
+    if not is_moderate(alpha):
+        return solver
+    set_alpha(lasso, alpha)
+    if not lasso.uses_dual and solve_primal(lasso, answer):
+        solver = Solver.LASSO_NORMAL
+    elif lasso.uses_dual and solve_dual(lasso, answer):
+        solver = Solver.LASSO_DUAL
+    if solver == Solver.NO_SOLVER or space.failed:
+        return Solver.NO_SOLVER
+    write_answer(lasso, answer)
+    return solver
+
+
+cdef const double* last_guess(void* state) noexcept nogil:
+    """The user's coefficients where `advance` gave up. The state serves nothing after this."""
+    cdef Lasso* lasso = <Lasso*>state
+    cdef Py_ssize_t k
+    spread_members(lasso)
+    for k in range(lasso.columns.body.columns):
+        lasso.z[k] *= scale_of(lasso.problem.summary, k)
+    return lasso.z
