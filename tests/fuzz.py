@@ -10,6 +10,7 @@ import warnings
 
 import fuzz_adapters
 import fuzz_fits
+import fuzz_lasso
 import fuzz_searches
 import numpy as np
 import pytest
@@ -69,6 +70,7 @@ FAMILIES = {
     "ridge": (lambda problem, rng: problem, fuzz_fits.check_fit),
     "interfaces": (fuzz_fits.draw_interface, fuzz_fits.check_fit),
     "lasso": (fuzz_fits.draw_lasso, fuzz_fits.check_fit),
+    "many_columns": (fuzz_lasso.draw_many_columns, fuzz_lasso.check_many_columns),
     "statistics": (fuzz_fits.draw_statistics, fuzz_fits.check_statistics),
     "searches": (fuzz_searches.draw_search, fuzz_searches.check_search),
     "categories": (with_categories, fuzz_fits.check_fit),

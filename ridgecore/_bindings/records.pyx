@@ -13,10 +13,10 @@ from ridgecore._numerics.dense cimport reciprocal_power
 from ridgecore._numerics.workspace cimport close_workspace, open_workspace
 from ridgecore._solvers.problem cimport Intercept
 from ridgecore._solvers.solution cimport sizes_of
-from ridgecore._summary.basis cimport lay_out_terms
+from ridgecore._summary.basis cimport copy_basis, lay_out_terms
 from ridgecore._summary.record cimport (
     UNKNOWN_RANK, Form, Head, Route, Summary, Tail, design_width, has_rows, size_count, stride_for,
-    target_width,
+    store_rows, tail, target_width,
 )
 from ridgecore._summary.records cimport summary_of
 
@@ -197,7 +197,27 @@ cdef class Summaries:
         return self.target_rows
 
     def __reduce__(self):
-        return Summaries, (self.model, self.stride, self.designs, self.targets, self.design_of)
+        cdef Summaries small = self.compact()
+        return Summaries, (small.model, small.stride, small.designs, small.targets, small.design_of)
+
+    def compact(self):
+        """With no more rows in R than terms. Only the summary of a single lasso can have more."""
+        cdef Py_ssize_t size = self.model.size
+        if self.stride <= size:
+            return self
+        cdef Summaries out = new_summaries(self.model, size, 1, new_targets(1, size), None)
+        cdef Summary rows = summary_of(&self.records, 0, 1)
+        cdef Summary summary = summary_of(&out.records, 0, 1)
+        cdef Workspace space = open_workspace()
+        with nogil:
+            summary.head[0] = rows.head[0]
+            tail(&summary, 0)[0] = tail(&rows, 0)[0]
+            copy_basis(&rows.basis, &summary.basis)
+            store_rows(&summary, rows.factor, rows.rotated, &space)
+            close_workspace(&space)
+        if space.failed:
+            raise MemoryError
+        return out
 
     def __len__(self):
         return len(self.targets)
@@ -293,6 +313,7 @@ cdef class Summaries:
 
     def take(self, fits):
         """A copy of some fits, with only the designs that they use."""
+        self = self.compact()
         if self.design_of is None:
             return Summaries(self.model, self.stride, self.designs[fits], self.targets[fits])
         used, design_of = np.unique(self.design_of[fits], return_inverse=True)

@@ -28,8 +28,10 @@ from ridgecore._summary.stiff cimport (
 
 
 cdef enum:
-    PANEL = 128
-    PANELS_PER_TASK = 8
+    PANEL = 128  # The most columns in one,
+    NARROWEST_PANEL = 16  # and the fewest: two cache lines of each row.
+    PANEL_VALUES = 1 << 16  # Half of the L2 cache.
+    TASK_VALUES = 1 << 18  # A huge page of R, so that threads seldom wait for the same fresh one.
 
 
 cdef struct Collection:
@@ -42,6 +44,8 @@ cdef struct Panels:
     Summary* summary
     Block anchor  # Holds the weights and the targets.
     Block* blocks  # One per thread.
+    Py_ssize_t width  # In columns.
+    Py_ssize_t per_task
     bint declined  # Only ever set: some row or column needs more care.
 
 
@@ -134,7 +138,7 @@ cdef bint centre_panel(const Panels* panels, Py_ssize_t first, Block* block) noe
     cdef Py_ssize_t i, j, at
     cdef double centre
     rows.columns += first
-    rows.variables = min(<Py_ssize_t>PANEL, rows.variables - first)
+    rows.variables = min(panels.width, rows.variables - first)
     rows.targets = 0
     rows.weight = NULL
     cdef Matrix r = part(panels.summary.factor, 0, rows.count, first + 1, rows.variables)
@@ -166,10 +170,10 @@ cdef bint centre_panel(const Panels* panels, Py_ssize_t first, Block* block) noe
 cdef void centre_panels(void* context, Py_ssize_t index, int slot) noexcept nogil:
     cdef Panels* panels = <Panels*>context
     cdef Py_ssize_t panel
-    for panel in range(index * PANELS_PER_TASK, (index + 1) * PANELS_PER_TASK):
-        if panels.declined or panel * PANEL >= panels.job.rows.variables:
+    for panel in range(index * panels.per_task, (index + 1) * panels.per_task):
+        if panels.declined or panel * panels.width >= panels.job.rows.variables:
             return
-        if not centre_panel(panels, panel * PANEL, panels.blocks + slot):
+        if not centre_panel(panels, panel * panels.width, panels.blocks + slot):
             panels.declined = True
 
 
@@ -177,9 +181,12 @@ cdef bint centre_columns(Job* job, Panels* panels) noexcept nogil:
     """Fill R after its first column, and the basis. Returns False if the data need more care."""
     cdef Rows last = last_variable(job.rows), panel = job.rows[0]
     cdef Py_ssize_t count = last.count, j
-    cdef Py_ssize_t tasks = (panel.variables - 1) // (PANEL * PANELS_PER_TASK) + 1
+    cdef Py_ssize_t width = PANEL_VALUES // count // NARROWEST_PANEL * NARROWEST_PANEL
+    panels.width = min(max(width, <Py_ssize_t>NARROWEST_PANEL), <Py_ssize_t>PANEL)
+    panels.per_task = max(1, TASK_VALUES // (count * panels.width))
+    cdef Py_ssize_t tasks = (panel.variables - 1) // (panels.width * panels.per_task) + 1
     cdef int slots = slots_for(job.runner, tasks)
-    panel.variables = min(<Py_ssize_t>PANEL, panel.variables)
+    panel.variables = min(panels.width, panel.variables)
     panel.targets = 0
     panels.anchor = take_block(&last, count, job.space)
     panels.blocks = <Block*>take(job.space, slots, sizeof(Block))
@@ -224,7 +231,7 @@ cdef bint keep_columns(Job* job, const Plan* plan, Summary* summary) noexcept no
     set_height(summary, count, Form.STIFF if is_stiff else Form.CENTRED_ROWS)
     if is_stiff:
         place_sizes(panels.anchor.root, panels.anchor.root, count, summary, job.space)
-    cdef bint serves = not is_stiff or are_independent(
+    cdef bint serves = not is_stiff or count < plan.size and are_independent(
         summary.factor, summary.row_size, &summary.basis, job.space
     )
     job.space.top = mark

@@ -1,4 +1,4 @@
-from ridgecore._kernels.types cimport Rows
+from ridgecore._kernels.types cimport Rows, Terms
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.problem cimport Penalty
@@ -9,6 +9,13 @@ cdef Outcome summarise(
     const Rows* rows, Summary* summary, bint refine, Runner* runner, Workspace* space
 ) noexcept nogil
 cdef Outcome fit_one(
+    const Rows* rows, Summary* summary, const Penalty* penalty, double* solution, Runner* runner,
+    Workspace* space,
+) noexcept nogil
+cdef bint repays_keeping_rows(
+    const Rows* rows, const Terms* terms, const Penalty* penalty
+) noexcept nogil
+cdef bint fit_kept_rows(
     const Rows* rows, Summary* summary, const Penalty* penalty, double* solution, Runner* runner,
     Workspace* space,
 ) noexcept nogil

@@ -225,7 +225,7 @@ def save_fit(path: Path, state: State, record: Record | None) -> None:
         "known_sigma": state.known_sigma,
         "selection": None,
     }
-    arrays |= _pack_summaries(state.summaries)
+    arrays |= _pack_summaries(state.summaries.compact())
     arrays |= {
         f"fit_{field}": state.solutions.field(field).astype(float) for field in _SOLUTION_FIELDS
     }
