@@ -13,6 +13,7 @@ SUITES = (
     "limits",
     "batch",
     "selection",
+    "lasso",
     "streaming",
     "backends",
     "corners",
