@@ -37,8 +37,12 @@ class Solution(exact.Solution):
             for norm in (self._norm[j, j], 1)
             if norm and self._gram[j, j]
         ] or [arb(1)]
-        self._vanishing = (VANISHING * min(sizes)).mid()
-        spread = int(float((max(sizes) / min(sizes)).log_base(2)))
+        # It must be faint beside the real ridge too, and the plain norm beside the penalty's.
+        least = min([*sizes, arb(float(alpha))])
+        lightest = min([arb(1), *(arb(each) for each in self._norm.entries() if each)])
+        self._vanishing = (VANISHING * least).mid()
+        self._plain = (VANISHING.sqrt() * lightest).mid()
+        spread = int(float((max(sizes) / least / lightest).log_base(2)))
         self._precision = PRECISION + spread * (self.rank < self._gram.nrows())
 
     def _penalty(self, *fields):
@@ -74,7 +78,7 @@ class Solution(exact.Solution):
         gram, (squares, weights) = arb_mat(self._gram), self._weights()
         alpha, ratio = arb(float(self._alpha)), arb(float(self._l1_ratio))
         for j, square in enumerate(squares):
-            plain = VANISHING.sqrt() if j + self._first else 0
+            plain = self._plain if j + self._first else 0
             gram[j, j] += alpha * (1 - ratio) * square + self._vanishing * (square + plain)
         return _search(gram, arb_mat(self._moment), [(alpha * ratio * w).mid() for w in weights])
 

@@ -1,6 +1,7 @@
 """The oracle against certified values, answers known in closed form and other libraries."""
 
 import exact
+import exact_lasso
 import numpy as np
 import published
 import pytest
@@ -118,3 +119,10 @@ def test_the_assertions_accept_up_to_their_bounds_and_no_further():
     for factor in (1 + 2.1e-10, -1, np.nan):
         with pytest.raises(AssertionError):
             exact.assert_rss(solution.rss * factor, solution)
+
+
+def test_tied_lasso_terms_share_equally_however_small_their_variances():
+    """On two rows the standardised x and x² are the same column, so each has half of the slope."""
+    x, y = np.array([0, 2.0**-400]), np.array([0, 2.0**-400])
+    coef = exact_lasso.Solution(x, y, 2, 1e-200, standardize=True).coef
+    np.testing.assert_allclose(coef[1:], [0.5, 2.0**399], rtol=1e-14)
