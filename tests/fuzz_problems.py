@@ -57,7 +57,7 @@ def to_json(problem):
     return json.dumps(problem._asdict(), default=encode)
 
 
-def kept_faults():
+def kept_faults(file="faults.json"):
     """By name: the family, the seed that arranges the rows, and the problem."""
 
     def decode(fields):
@@ -65,7 +65,7 @@ def kept_faults():
             return rc.Grid(fields["grid"])
         return np.array(fields["array"]) if "array" in fields else fields
 
-    text = (Path(__file__).parent / "files" / "faults.json").read_text()
+    text = (Path(__file__).parent / "files" / file).read_text()
     return {
         name: (each["family"], each["seed"], Problem(**each["problem"]))
         for name, each in json.loads(text, object_hook=decode).items()

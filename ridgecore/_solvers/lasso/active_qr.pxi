@@ -83,6 +83,13 @@ cdef ActiveSet take_active_set(
     return active
 
 
+cdef inline void clear_active_set(ActiveSet* active) noexcept nogil:
+    """`term` keeps its entries until others take their places."""
+    memset(active.slot_taken, 0, active.rows - active.height)
+    active.count = 0
+    active.rows = active.height
+
+
 cdef bint is_active(const ActiveSet* active, Py_ssize_t term) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(active.count):

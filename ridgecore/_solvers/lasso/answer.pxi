@@ -79,8 +79,7 @@ cdef void write_answer(
     cdef Py_ssize_t i
     write_coefficients(lasso, answer, space)
     answer.misfit[0] = to_double(to_dd(length(lasso.residual, lasso.active.height)))
-    answer.trace = hat_trace(lasso)
-    answer.rcond = active_rcond(&lasso.active, space)
     memset(answer.undetermined, 0, lasso.size)
     for i in range(ties.count):
-        answer.undetermined[ties.term[i]] = True
+        if lasso.l1_ratio == 1 or not is_penalised(lasso.role[ties.term[i]]):
+            answer.undetermined[ties.term[i]] = True

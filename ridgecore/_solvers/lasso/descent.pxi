@@ -29,6 +29,7 @@ cdef struct Lasso:
     Real* d
     ActiveSet active
     Real* residual
+    double rcond  # Of the active columns. If a ridge is faint, of the independent ones.
     bint has_ties  # Other solutions are as good as the last one found.
     # By term.
     Role* role
@@ -89,8 +90,8 @@ cdef Py_ssize_t farthest_from_zero(const Lasso* lasso) noexcept nogil:
     return best
 
 
-cdef void refactor(Lasso* lasso) noexcept nogil:
-    """Factor afresh, longest columns first, so that none swamps what a shorter one has left."""
+cdef void order_columns(Lasso* lasso) noexcept nogil:
+    """Longest first, so that none swamps what a shorter one has left. Q and T no longer match."""
     cdef ActiveSet* active = &lasso.active
     cdef int* term = active.term
     cdef Py_ssize_t count = active.count, j, i
@@ -102,13 +103,16 @@ cdef void refactor(Lasso* lasso) noexcept nogil:
     if farthest != NONE:
         for j in range(farthest, 0, -1):
             term[j - 1], term[j] = term[j], term[j - 1]
-    memset(active.slot_taken, 0, active.rows - active.height)
-    active.count = 0
-    active.rows = active.height
+
+
+cdef void refactor(Lasso* lasso) noexcept nogil:
+    cdef Py_ssize_t count = lasso.active.count, j
+    order_columns(lasso)
+    clear_active_set(&lasso.active)
     for j in range(count):
         if should_stop_if_large(lasso.space, lasso.size):
             return
-        enter(lasso, term[j])
+        enter(lasso, lasso.active.term[j])
 
 
 cdef void solve_for_signs(Lasso* lasso) noexcept nogil:

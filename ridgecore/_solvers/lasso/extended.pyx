@@ -4,6 +4,7 @@ from ridgecore._numerics.workspace cimport Workspace, take
 from ridgecore._solvers.extended.cancellation cimport DD_LIMIT, powers_cancel
 from ridgecore._solvers.lasso cimport in_dd, in_long
 from ridgecore._solvers.problem cimport Answer, Penalty, Problem
+from ridgecore._summary.record cimport UNKNOWN_RANK
 
 
 cdef enum Stage:
@@ -25,6 +26,10 @@ cdef void* begin(
     cdef Path* path = <Path*>take(space, 1, sizeof(Path))
     if space.failed:
         return NULL
+    if problem.summary.head.rank == UNKNOWN_RANK:  # Double-double cannot tell a dependent column.
+        path.stage = Stage.LONG
+        path.long_lasso = in_long.begin(problem, penalty, ceiling, space)
+        return path
     path.stage = Stage.TRUSTED
     path.dd_lasso = in_dd.begin(problem, penalty, ceiling, space)
     if space.failed:

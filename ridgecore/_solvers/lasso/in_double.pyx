@@ -25,3 +25,8 @@ cdef void start_from(void* state, const double* guess) noexcept nogil:
             lasso.c[k] = guess[k]
         else:
             remove_newest(&lasso.active)
+
+
+cdef double last_rcond(void* state) noexcept nogil:
+    """That of the active columns, apart from any that only a faint ridge keeps independent."""
+    return (<Lasso*>state).rcond

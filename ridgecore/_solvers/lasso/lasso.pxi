@@ -25,7 +25,10 @@ include "dependence.pxi"
 include "active_qr.pxi"
 include "descent.pxi"
 include "ties.pxi"
+include "least_norm.pxi"
 include "answer.pxi"
+
+cdef double FAINT_RIDGE = 1e-5  # Beside λ or the data. Rounding then decides along dependences.
 
 
 cdef void assign_roles(Lasso* lasso, const Penalty* penalty) noexcept nogil:
@@ -70,6 +73,7 @@ cdef void* reserve(const Problem* problem, const Penalty* penalty, Workspace* sp
         d=take_reals(space, height),
         active=active,
         residual=take_reals(space, active.stride),
+        rcond=1,
         has_ties=False,
         role=<Role*>take(space, size, sizeof(Role)),
         length=take_reals(space, size),
@@ -187,6 +191,20 @@ cdef void set_alpha(Lasso* lasso, double alpha) noexcept nogil:
         refactor(lasso)
 
 
+cdef bint may_hide_ties(const Lasso* lasso) noexcept nogil:
+    """Whether terms may be dependent, under a ridge that is too faint to choose among them."""
+    cdef Py_ssize_t j, k
+    cdef Real pull
+    if lasso.l1_ratio == 1 or lasso.problem.summary.head.rank == lasso.size:
+        return False
+    for j in range(lasso.active.count):
+        k = lasso.active.term[j]
+        pull = mul(mul(lasso.ridge[k], lasso.ridge[k]), lasso.c[k])
+        if larger(mul(lasso.bound[k], real(FAINT_RIDGE)), pull):
+            return True
+    return lasso.rcond < FAINT_RIDGE
+
+
 cdef bint advance(void* state, double alpha, Answer* answer, Workspace* space) noexcept nogil:
     """Solve for the next alpha, starting from the last solution. Returns False if it cannot."""
     cdef Lasso* lasso = <Lasso*>state
@@ -198,6 +216,11 @@ cdef bint advance(void* state, double alpha, Answer* answer, Workspace* space) n
         refactor(lasso)
         if not descend(lasso):
             return False
+    answer.trace = hat_trace(lasso)
+    answer.rcond = lasso.rcond = active_rcond(&lasso.active, space)
+    if not GRADED and may_hide_ties(lasso):
+        factor_without_ridge(lasso)
+        lasso.rcond = active_rcond(&lasso.active, space)
     cdef Ties ties = find_ties(lasso, space)
     lasso.has_ties = ties.count > 0
     if lasso.has_ties:

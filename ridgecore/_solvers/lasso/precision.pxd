@@ -7,8 +7,11 @@ from ridgecore._summary.record cimport Summary
 
 cdef enum Method:
     NORMAL_EQUATIONS
-    QR_IN_DOUBLE
-    QR_EXTENDED
+    IN_DOUBLE
+    EXTENDED
+    # In extra precision too, for the dependent terms of a surface:
+    FAINT_ROWS  # Each dependent term has a row that keeps it from using its rounding.
+    TRUNCATED  # R is cut to its rank. This needs long numbers.
 
 
 # A path in progress. It must stay where it is, since its state points into it.
@@ -17,7 +20,11 @@ cdef struct Lasso:
     const Penalty* penalty
     Problem problem
     Method method
+    bint may_truncate
+    char* undetermined  # NULL, or by term what ridge says of those without a penalty.
     void* state
+    Problem jittered  # The truncated one with other last digits,
+    void* jittered_state  # and its path, or NULL until that is needed.
     Mark end  # In the workspace, of what lasts from one alpha to the next.
 
 
