@@ -4,6 +4,7 @@ from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._summary.record cimport Summary
 
 
+cdef bint are_giant(double lightest, double weight, double count) noexcept nogil
 cdef bint has_giant_weights(const Summary* summary) noexcept nogil
 cdef bint may_be_stiff(const Summary* summary) noexcept nogil
 cdef void size_by_columns(Matrix rows, double* size) noexcept nogil

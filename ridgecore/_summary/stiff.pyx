@@ -60,9 +60,13 @@ cdef void size_rows(const Summary* summary, Matrix rows, double* size) noexcept 
         size_by_columns(rows, size)
 
 
+cdef bint are_giant(double lightest, double weight, double count) noexcept nogil:
+    return 0 < GIANT_ROOTS * lightest < sqrt(weight / count)
+
+
 cdef bint has_giant_weights(const Summary* summary) noexcept nogil:
     cdef const Head* head = summary.head
-    return 0 < GIANT_ROOTS * head.lightest < sqrt(head.weight / head.count)
+    return are_giant(head.lightest, head.weight, head.count)
 
 
 cdef void measure_noise(const Summary* summary, double* noise) noexcept nogil:
