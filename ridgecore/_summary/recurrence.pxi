@@ -16,6 +16,16 @@ cdef inline Real node_gap(
     return add(gap, sub(real(target_origin), real(source_origin)))
 
 
+cdef inline bint share_second_node(
+    const Basis* source, const Basis* target, Py_ssize_t variable
+) noexcept nogil:
+    if source == NULL or target == NULL or source.chebyshev or target.chebyshev:
+        return False
+    cdef Py_ssize_t second = variable * (source.terms.degree + 1) + 1
+    cdef bint has_same_origin = source.origin[variable] == target.origin[variable]
+    return has_same_origin and source.node[second] == target.node[second]
+
+
 cdef inline void raise_power(
     const Basis* source, const Basis* target, Py_ssize_t variable, Py_ssize_t e, const Real* older,
     const Real* old, Real* new,
@@ -35,6 +45,9 @@ cdef inline void raise_power(
         new[f + 1] = higher
         if f and target != NULL and target.chebyshev:
             new[f - 1] = add(new[f - 1], higher)
+    if e > 1 and share_second_node(source, target, variable):
+        # The polynomial vanishes there, which gives this share without cancelling a far node.
+        new[1] = mul(node_gap(source, target, variable, first + e, first), old[1])
     if source == NULL:
         return
     for f in range(e + 2):
