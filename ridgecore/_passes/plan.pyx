@@ -3,6 +3,7 @@
 One variable:  CHEBYSHEV, then NEWTON, then NEWTON_QR.
 Several:       CENTRED, then WEAK_TERMS, then CENTRED_QR; or WEIGHT_TIERS for giant weights.
                A pilot may start at WEAK_TERMS.
+               A surface with far values tries NEWTON after CENTRED, and then keeps its terms.
 Few rows:      KEPT_COLUMNS, then KEPT_ROWS.
 """
 
@@ -13,14 +14,17 @@ from ridgecore._passes.chebyshev cimport suits_chebyshev
 from ridgecore._passes.kept cimport last_variable
 from ridgecore._passes.newton cimport choose_nodes, improve_nodes
 from ridgecore._passes.origins cimport move_origins, needs_origin, record_columns
+from ridgecore._passes.outliers cimport place_far_nodes, shows_far_values
 from ridgecore._passes.pilot cimport run_pilot
 from ridgecore._passes.probe cimport find_probe, rests_on_light_rows
 from ridgecore._passes.steps cimport Evidence, finished, open_plan, stopped
 from ridgecore._passes.survey cimport Survey, centre_variables, survey_all, survey_sample
 from ridgecore._passes.weak cimport is_centred, plan_weak_terms
 from ridgecore._summary.basis cimport use_chebyshev
+from ridgecore._summary.far cimport has_far_nodes
 from ridgecore._summary.record cimport Route, are_uneven
 from ridgecore._summary.rounding cimport is_twin
+from ridgecore._summary.stiff cimport are_giant
 
 
 # A sample's range falls about this share short of a uniform x's, at each end.
@@ -58,6 +62,13 @@ cdef void plan_polynomial(Job* job, Plan* plan, Survey survey) noexcept nogil:
         plan_from_survey(job, plan, survey_all(job, plan))
 
 
+cdef bint allows_far_nodes(const Job* job, const Plan* plan, double weight) noexcept nogil:
+    """Giant weights need tiers, and those need terms that are at most of size 1 on every row."""
+    if plan.basis.terms.kind != Kind.SURFACE or plan.basis.terms.degree < 2:
+        return False
+    return not are_giant(job.lightest, weight, job.used)
+
+
 cdef void plan_from_survey(Job* job, Plan* plan, Survey survey) noexcept nogil:
     if finished(job):
         return
@@ -68,6 +79,8 @@ cdef void plan_from_survey(Job* job, Plan* plan, Survey survey) noexcept nogil:
         return
     centre_variables(job, &plan.basis, survey)
     plan.route = Route.KEPT_ROWS if job.rows.count < plan.size else Route.CENTRED
+    if plan.route == Route.KEPT_ROWS and allows_far_nodes(job, plan, survey.weight):
+        place_far_nodes(job, plan)
     plan.end = job.space.top
 
 
@@ -138,13 +151,23 @@ cdef void plan_on_all_rows(Job* job, Plan* plan, Route route) noexcept nogil:
         centre_variables(job, &plan.basis, survey)
 
 
+cdef bint needs_far_nodes(Job* job, const Plan* plan, Matrix sums) noexcept nogil:
+    if plan.route != Route.CENTRED or not allows_far_nodes(job, plan, sums.data[0]):
+        return False
+    return shows_far_values(job, plan, sums)
+
+
 cdef void after_centred(Job* job, Plan* plan, Matrix sums, Evidence evidence) noexcept nogil:
     cdef bint is_uneven = are_uneven(job.lightest, sums.data[0], job.used)
+    if needs_far_nodes(job, plan, sums):
+        plan_on_all_rows(job, plan, Route.NEWTON)
+        place_far_nodes(job, plan)
+        return
     if not (plan.surveyed or is_centred(sums, job.rows.variables)):
         # A probe needs sums in the new terms.
         plan_on_all_rows(job, plan, Route.CENTRED if is_uneven else Route.CENTRED_QR)
         return
-    if is_uneven:
+    if is_uneven and not has_far_nodes(&plan.basis):
         plan.probe = find_probe(job, sums)
         plan.end = job.space.top
     if plan_weak_terms(job, plan, sums, evidence):
@@ -165,10 +188,10 @@ cdef void plan_again(Job* job, Plan* plan, const Sums* sums, Trust trust) noexce
         plan_on_all_rows(job, plan, Route.WEIGHT_TIERS)
     elif plan.route == Route.CHEBYSHEV:
         after_chebyshev(job, plan, sums)
-    elif plan.route == Route.NEWTON:
+    elif plan.route == Route.NEWTON and plan.basis.terms.kind == Kind.POLYNOMIAL:
         if not improve_nodes(job, plan):
             plan.route = Route.NEWTON_QR
-    elif plan.route == Route.CENTRED:
+    elif plan.route == Route.CENTRED or plan.route == Route.NEWTON:
         after_centred(job, plan, sums.values, Evidence.PLAIN_PASS)
     elif plan.route == Route.WEAK_TERMS and plan.weak.evidence == Evidence.PILOT:
         after_centred(job, plan, sums.values, Evidence.RESTORED)

@@ -111,7 +111,7 @@ cdef void solve(
     """Write a solution record for each target."""
     if not has_rows(summary):
         write_failures(summary, status_without_rows(summary.head.form), records)
-    elif is_blurred(summary, space):
+    elif is_blurred(summary, penalty.standardize and penalty.alpha > 0, space):
         write_failures(summary, Status.UNFINISHED, records)
     elif penalty.l1_ratio > 0 and penalty.alpha > 0:
         solve_each_lasso(summary, penalty, records, runner, space)

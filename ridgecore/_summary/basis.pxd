@@ -59,6 +59,21 @@ cdef inline int stem_of(const Terms* terms, int term) noexcept nogil:
     return term
 
 
+cdef inline int degree_of(const Terms* terms, int term) noexcept nogil:
+    return 1 + degree_of(terms, terms.parent[term]) if term else 0
+
+
+cdef inline int power_in(const Terms* terms, int term, int variable) noexcept nogil:
+    while term and terms.variable[term] != variable:
+        term = terms.parent[term]
+    return terms.power[term]
+
+
+cdef inline Py_ssize_t last_node(const Basis* basis, Py_ssize_t variable) noexcept nogil:
+    """No term uses it. For several variables it is the centre, and its scale is of the radius."""
+    return variable * (basis.terms.degree + 1) + basis.terms.degree
+
+
 cdef inline double reach_of_term(const Basis* basis, Py_ssize_t term) noexcept nogil:
     """Of several variables: about its largest value. That is 1 unless columns were kept as is."""
     cdef Py_ssize_t at = basis.terms.variable[term] * (basis.terms.degree + 1)

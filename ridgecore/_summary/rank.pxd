@@ -27,7 +27,7 @@ cdef PivotedQR factorise_in_units(
 cdef double lightest_row(const Summary* summary) noexcept nogil
 cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil
 cdef PivotedQR pivoted_terms(const Summary* summary, Workspace* space) noexcept nogil
-cdef bint is_blurred(const Summary* summary, Workspace* space) noexcept nogil
+cdef bint is_blurred(const Summary* summary, bint standardises, Workspace* space) noexcept nogil
 cdef double condition_of(const PivotedQR* qr, Workspace* space) noexcept nogil
 cdef Matrix truncated_factor(const PivotedQR* qr, Workspace* space) noexcept nogil
 cdef void solve_dependence(PivotedQR* qr, bint refit, Workspace* space) noexcept nogil

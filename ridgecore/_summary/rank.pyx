@@ -8,7 +8,7 @@ several variables it is the number of pivots of `pivoted_qr` above `rank_thresho
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
-from ridgecore._kernels.types cimport Kind
+from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.dense cimport (
     add_scaled, clear, column, copy, norm, part, set_identity, solve_upper, triangular_rcond,
     vector,
@@ -18,7 +18,10 @@ from ridgecore._numerics.rowwise cimport Stack, sort_rows, take_stack
 from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
-from ridgecore._summary.basis cimport reach_of_term
+from ridgecore._summary.basis cimport degree_of, power_in, reach_of_term
+from ridgecore._summary.far cimport (
+    has_far_node, has_far_nodes, is_zero_at_far_row, loss_to_far_value,
+)
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
 
@@ -30,6 +33,8 @@ cdef double SURELY_FULL_RANK = 1e-22
 # Of the constant's row. A stiff R without lighter rows can be judged by its columns like any other.
 cdef double FAINT_ROW = 1e-5
 cdef double MERGED_ROUNDING = 20 * DBL_EPSILON  # Of the longest part that a column is made from.
+# Times the threshold: the share of a column that its ordinary rows need, at a modest condition.
+cdef double LEAST_ORDINARY = 1000
 
 
 cdef double rank_threshold(const Summary* summary) noexcept nogil:
@@ -144,10 +149,11 @@ cdef double lightest_row(const Summary* summary) noexcept nogil:
 
 
 cdef PivotedQR factorise_stiff(
-    const Summary* summary, double* length, Matrix sides, Workspace* space
+    const Summary* summary, Matrix sides, Workspace* space
 ) noexcept nogil:
     """Every row counts. With the heavy ones first, each keeps its own relative accuracy."""
     cdef Matrix r = summary.factor
+    cdef double* length = take_doubles(space, r.columns)
     cdef Stack stack = take_stack(r.rows, r.columns, sides.columns, space)
     cdef Py_ssize_t i, k
     if not space.failed:
@@ -166,17 +172,23 @@ cdef PivotedQR factorise_stiff(
     return qr
 
 
-cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil:
-    """The rank-revealing factorisation of R."""
+cdef PivotedQR factorise_by_columns(
+    const Summary* summary, Matrix sides, Workspace* space
+) noexcept nogil:
     cdef Matrix r = summary.factor
     cdef double* length = take_doubles(space, r.columns)
     cdef Py_ssize_t k
-    if lightest_row(summary) < FAINT_ROW:
-        return factorise_stiff(summary, length, sides, space)
     if not space.failed:
         for k in range(r.columns):
             length[k] = length_of(summary, k)
     return factorise_in_units(r, length, rank_threshold(summary), sides, space)
+
+
+cdef PivotedQR pivoted_qr(const Summary* summary, Matrix sides, Workspace* space) noexcept nogil:
+    """The rank-revealing factorisation of R."""
+    if lightest_row(summary) < FAINT_ROW:
+        return factorise_stiff(summary, sides, space)
+    return factorise_by_columns(summary, sides, space)
 
 
 cdef PivotedQR pivoted_terms(const Summary* summary, Workspace* space) noexcept nogil:
@@ -184,17 +196,83 @@ cdef PivotedQR pivoted_terms(const Summary* summary, Workspace* space) noexcept 
     return pivoted_qr(summary, part(summary.rotated, 0, summary.factor.rows, 0, 0), space)
 
 
-cdef bint is_blurred(const Summary* summary, Workspace* space) noexcept nogil:
+cdef Py_ssize_t rank_without(
+    const Summary* summary, int variable, int degree, Workspace* space
+) noexcept nogil:
+    """Of the terms up to this degree that do not hold this variable."""
+    cdef const Terms* terms = summary.basis.terms
+    cdef Mark mark = space.top
+    cdef Summary rest = summary[0]
+    cdef int k
+    rest.factor = take_matrix(space, summary.factor.rows, summary.factor.columns)
+    if space.failed:
+        return 0
+    copy(summary.factor, rest.factor)
+    for k in range(rest.factor.columns):
+        if power_in(terms, k, variable) or degree_of(terms, k) > degree:
+            clear(part(rest.factor, 0, rest.factor.rows, k, 1))
+    cdef Matrix no_sides = part(summary.rotated, 0, summary.factor.rows, 0, 0)
+    cdef Py_ssize_t rank = factorise_by_columns(&rest, no_sides, space).rank
+    space.top = mark
+    return rank
+
+
+cdef bint may_lack_rank(
+    const Summary* summary, Py_ssize_t rank, int variable, Workspace* space
+) noexcept nogil:
+    """Not if the rows or the other variables allow no more, nor if this one adds only a far row."""
+    cdef int top = summary.basis.terms.degree, degree
+    cdef Py_ssize_t most = rank_without(summary, variable, top, space)
+    if rank <= most + 1:
+        return False
+    for degree in range(top):  # Each of those times a power of the variable.
+        most += rank_without(summary, variable, degree, space)
+    return rank < min(most, summary.head.count)
+
+
+cdef bint loses_terms(
+    const Summary* summary, const PivotedQR* qr, int variable, bint standardises, Workspace* space
+) noexcept nogil:
+    """Whether this variable's far values have cost a dependent term what the fit needs of it.
+
+    From degree 3 a product can hold the far node. If the user's term is 0 at the far row, a
+    standardised penalty uses it even where it adds no rank.
+    """
+    cdef double limit = 1 / (LEAST_ORDINARY * rank_threshold(summary))
+    cdef bint is_any_lost = False
+    cdef bint uses_zero_terms = standardises and summary.basis.terms.degree > 2
+    cdef Py_ssize_t k
+    for k in range(qr.rank, summary.factor.columns):
+        if loss_to_far_value(summary, qr.order[k], variable) > limit:
+            is_any_lost = True
+            if uses_zero_terms and is_zero_at_far_row(&summary.basis, qr.order[k], variable):
+                return True
+    return is_any_lost and may_lack_rank(summary, qr.rank, variable, space)
+
+
+cdef bint has_faint_pivot(const Summary* summary, const PivotedQR* qr) noexcept nogil:
     """Whether a change of centre has cancelled so much that a pivot may be only its rounding."""
-    cdef double blur = MERGED_ROUNDING * summary.head.magnification
-    if blur <= rank_threshold(summary):
+    cdef double pivot = fabs(column(qr.upper, qr.rank - 1)[qr.rank - 1])
+    return not qr.is_stiff and pivot < MERGED_ROUNDING * summary.head.magnification
+
+
+cdef bint is_blurred(const Summary* summary, bint standardises, Workspace* space) noexcept nogil:
+    """Whether rounding, and not the data, may have decided which terms count."""
+    cdef bint has_cancelled = MERGED_ROUNDING * summary.head.magnification > rank_threshold(summary)
+    cdef bint may_lose_terms = summary.head.rank == UNKNOWN_RANK and has_far_nodes(&summary.basis)
+    if not (has_cancelled or may_lose_terms):
         return False
     cdef Mark mark = space.top
     cdef PivotedQR qr = pivoted_terms(summary, space)
-    cdef Py_ssize_t last = qr.rank - 1
-    cdef bint is_faint = not space.failed and fabs(column(qr.upper, last)[last]) < blur
+    if space.failed:
+        return False
+    cdef bint blurred = has_cancelled and has_faint_pivot(summary, &qr)
+    cdef int v
+    for v in range(summary.basis.terms.variables):
+        if may_lose_terms and has_far_node(&summary.basis, v):
+            blurred |= loses_terms(summary, &qr, v, standardises, space)
     space.top = mark
-    return is_faint and not qr.is_stiff
+    return blurred
 
 
 cdef double condition_of(const PivotedQR* qr, Workspace* space) noexcept nogil:

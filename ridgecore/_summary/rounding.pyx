@@ -14,7 +14,7 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.double_double cimport DoubleDouble, add_product, dd, plus, to_double
 from ridgecore._numerics.lapack cimport syrk
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
-from ridgecore._summary.basis cimport use_powers
+from ridgecore._summary.basis cimport power_in, use_powers
 from ridgecore._summary.rank cimport (
     PivotedQR, assess, cut_at, factorise_in_units, rank_threshold, solve_dependence,
 )
@@ -30,6 +30,7 @@ cdef double DEPENDENT_RMS = 2  # In units of rounding, whose own rms is about 0.
 cdef double RCOND_MARGIN = 100  # Covers the error of an estimated rcond.
 cdef double LEAST_GRAM_RCOND = 1e-12  # Under this, the rcond of a product is itself rounding.
 cdef double FEW_ROUNDINGS = 8 * DBL_EPSILON
+cdef double FACTOR_ROUNDING = 32 * DBL_EPSILON  # About the most left of an exact dependence.
 cdef double RANGE_IN_DEVIATIONS = 4  # About the most for rows of like weight.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
 
@@ -148,12 +149,6 @@ cdef inline void note_change(Summary* summary, double share) noexcept nogil:
     summary.head.rounding = max(summary.head.rounding, share)
 
 
-cdef bint holds_variable(const Summary* summary, Py_ssize_t term, Py_ssize_t v) noexcept nogil:
-    while term and summary.basis.terms.variable[term] != v:
-        term = summary.basis.terms.parent[term]
-    return term != 0
-
-
 cdef void make_constant(Summary* summary, Py_ssize_t variable) noexcept nogil:
     """Move the node to the mean, and take every term that holds the variable to be 0."""
     cdef Py_ssize_t height = summary.factor.rows, k
@@ -162,7 +157,7 @@ cdef void make_constant(Summary* summary, Py_ssize_t variable) noexcept nogil:
     use_powers(&summary.basis, variable, node + mean_past_node(summary, variable), 0)
     clear(part(summary.factor, 0, height, variable + 1, 1))
     for k in range(summary.basis.terms.variables + 1, summary.factor.columns):
-        if holds_variable(summary, k, variable):
+        if power_in(summary.basis.terms, k, variable):
             clear(part(summary.factor, 0, height, k, 1))
 
 
@@ -335,7 +330,7 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
     cdef double harmless = rank_threshold(summary) if summary.basis.terms.degree == 1 else noise
     if only_shifts and change < harmless:
         return
-    if only_shifts or residual > rank_threshold(summary) or change > noise:
+    if only_shifts or residual > FACTOR_ROUNDING or change > noise:
         note_change(summary, change)
     substitute(summary, &rule, space)
     mark_as_dependent(summary)

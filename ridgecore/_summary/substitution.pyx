@@ -2,10 +2,10 @@
 
 from libc.math cimport fabs
 
-from ridgecore._kernels.types cimport Terms
+from ridgecore._kernels.types cimport Basis, Terms
 from ridgecore._numerics.dense cimport add_scaled, clear, column, norm, vector
 from ridgecore._numerics.workspace cimport should_stop_if_large, take_doubles
-from ridgecore._summary.basis cimport raised
+from ridgecore._summary.basis cimport power_in, raised
 
 
 cdef int times_variable(const Terms* terms, int term, int variable) noexcept nogil:
@@ -20,23 +20,50 @@ cdef bint is_affected(const Terms* terms, const Substitution* rule, int term) no
     return term != 0
 
 
-cdef void multiply(
-    const Terms* terms, const Substitution* rule, int variable, const double* factor, double* out
+cdef void add_multiple(
+    const Basis* basis, int variable, int e, double share, const double* factor, double* out
 ) noexcept nogil:
-    """Multiply a polynomial, given by the share of each term, by what a variable becomes."""
-    cdef Py_ssize_t place = rule.place[variable + 1] - rule.shares.rows, i, k
-    cdef const double* shares
-    clear(vector(out, terms.size))
+    """Add a share of a polynomial, given by its terms' shares, times a variable's factor e."""
+    cdef const Terms* terms = basis.terms
+    cdef const double* node = basis.node + variable * (terms.degree + 1)
+    cdef const double* scale = basis.scale + variable * (terms.degree + 1)
+    cdef int k, f
     for k in range(terms.size):
-        if factor[k] == 0:
-            continue
-        if place < 0:
-            out[times_variable(terms, k, variable)] += factor[k]
-            continue
-        shares = column(rule.shares, place)
-        out[k] += shares[0] * factor[k]
-        for i in range(1, rule.shares.rows):
-            out[times_variable(terms, k, rule.order[i] - 1)] += shares[i] * factor[k]
+        if factor[k]:
+            f = power_in(terms, k, variable)
+            out[times_variable(terms, k, variable)] += share * factor[k] * (scale[e] / scale[f])
+            out[k] += share * factor[k] * (scale[e] * (node[f] - node[e]))
+
+
+cdef void multiply(
+    const Basis* basis, const Substitution* rule, int term, const double* factor, double* out
+) noexcept nogil:
+    """Multiply such a polynomial by what the last factor of a term becomes."""
+    cdef int variable = basis.terms.variable[term], e = basis.terms.power[term] - 1
+    cdef Py_ssize_t place = rule.place[variable + 1] - rule.shares.rows, i
+    clear(vector(out, basis.terms.size))
+    if place < 0:
+        add_multiple(basis, variable, e, 1, factor, out)
+        return
+    cdef const double* node = basis.node + variable * (basis.terms.degree + 1)
+    cdef const double* scale = basis.scale + variable * (basis.terms.degree + 1)
+    cdef const double* shares = column(rule.shares, place)
+    cdef double ratio = scale[e] / scale[0]
+    add_scaled(out, ratio * shares[0] + scale[e] * (node[0] - node[e]), factor, basis.terms.size)
+    for i in range(1, rule.shares.rows):
+        add_multiple(basis, rule.order[i] - 1, 0, ratio * shares[i], factor, out)
+
+
+cdef void expand_term(
+    const Basis* basis, const Substitution* rule, int term, double* shares, double* spare
+) noexcept nogil:
+    """The share of each term in what this one becomes. In this order, no far node cancels."""
+    if term == 0:
+        clear(vector(shares, basis.terms.size))
+        shares[0] = 1
+        return
+    expand_term(basis, rule, basis.terms.parent[term], spare, shares)
+    multiply(basis, rule, term, spare, shares)
 
 
 cdef void replace_product(
@@ -46,12 +73,9 @@ cdef void replace_product(
     cdef Py_ssize_t height = summary.factor.rows, k
     cdef double* out = column(summary.factor, term)
     cdef double longest = 0
-    clear(vector(shares, terms.size))
-    shares[0] = 1
-    while term:
-        multiply(terms, rule, terms.variable[term], shares, spare)
-        shares, spare = spare, shares
-        term = terms.parent[term]
+    if norm(out, height) == 0:  # Rounding in the shares would make a term of it.
+        return
+    expand_term(&summary.basis, rule, term, shares, spare)
     clear(vector(out, height))
     for k in range(terms.size):
         if shares[k]:
@@ -96,7 +120,7 @@ cdef double largest_change(
 
 
 cdef void substitute(Summary* summary, const Substitution* rule, Workspace* space) noexcept nogil:
-    """The working terms must be plain powers. R is then triangular only in its first column."""
+    """R is then triangular only in its first column."""
     cdef const Terms* terms = summary.basis.terms
     cdef double* scratch = take_doubles(space, 2 * terms.size)
     cdef Py_ssize_t k

@@ -13,6 +13,7 @@ from ridgecore._numerics.dense cimport clear, norm, solve_positive
 from ridgecore._numerics.workspace cimport Mark, take_matrix
 from ridgecore._solvers.problem cimport Truncation, side_of
 from ridgecore._summary.basis cimport change_of_basis
+from ridgecore._summary.far cimport has_far_nodes
 from ridgecore._summary.record cimport UNKNOWN_RANK, Summary
 
 include "weighted.pxi"
@@ -212,12 +213,19 @@ cdef bint attempt(
     return solved
 
 
+cdef bint needs_long_numbers(const Problem* problem) noexcept nogil:
+    """Beside a far value, terms may stand in for the constant by under double-double's rounding."""
+    return problem.tier[0] == Tier.FORBIDDEN and has_far_nodes(&problem.summary.basis)
+
+
 cdef bint solve_graded(const Problem* problem, Answer* answer, Workspace* space) noexcept nogil:
     """Try the quicker form first. Returns False if too much has cancelled.
 
     R must be a triangle beside zeros, or be described by the problem's truncation.
     """
     cdef Matrix r = problem.summary.factor
+    if problem.truncation and not TRUST_ZEROS and needs_long_numbers(problem):
+        return False
     if problem.truncation:
         return attempt(problem, Start.DUAL, answer, space)
     if r.rows < r.columns:
