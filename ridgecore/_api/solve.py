@@ -44,6 +44,21 @@ def _warn_of_rank(which: str, summaries: Summaries) -> None:
     warn(message, RankWarning)
 
 
+def _blame_far_values(state: State) -> None:
+    """For a single fit that is unfinished. A surface keeps a far value as its second node."""
+    model, labels = state.summaries.model, state.setup.variables.labels()
+    if model.variables == 1 or model.degree < 2:
+        return
+    nodes = state.summaries.basis()[0, 0] + state.summaries.origins()[0, :, None]
+    if far := [f"{labels[v]} = {own[1]:g}" for v, own in enumerate(nodes) if own[1] != own[-1]]:
+        raise np.linalg.LinAlgError(
+            f"This surface cannot be solved to full accuracy with outliers such as "
+            f"{' and '.join(far)}: the other rows are lost in their powers. If these are fill "
+            'values, set them to NaN and pass nan_policy="omit". Otherwise lower the degree, or '
+            "transform the variable, as by a logarithm."
+        )
+
+
 def _report_batch(state: State) -> bool:
     """Where a single fit would raise, now or when a result is read, a batch has a status."""
     solutions = state.solutions
@@ -71,6 +86,8 @@ def report_status(state: State) -> bool:
     status = state.solutions.worst_status
     if not status:
         return False
+    if status == Status.UNFINISHED:
+        _blame_far_values(state)
     check_finished(status)
     check_in_range(state.summaries)
     if status == Status.EMPTY:

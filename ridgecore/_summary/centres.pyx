@@ -6,6 +6,7 @@ from ridgecore._numerics.dense cimport clear, column, norm, part
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large
 from ridgecore._summary.basis cimport Change, change_of_basis, use_powers
+from ridgecore._summary.far cimport middle_of
 from ridgecore._summary.rank cimport rank_threshold
 from ridgecore._summary.record cimport Form, has_uneven_weights, offset_of
 
@@ -29,9 +30,9 @@ cdef double median_centre(
     cdef double best = 0, least = INFINITY, centre, cost
     cdef Py_ssize_t p, other
     for p in range(count):
-        centre, cost = centre_of(parts + p, basis, variable), 0
+        centre, cost = middle_of(parts + p, basis, variable), 0
         for other in range(count):
-            cost += fabs(centre_of(parts + other, basis, variable) - centre) * (
+            cost += fabs(middle_of(parts + other, basis, variable) - centre) * (
                 parts[other].head.weight / parts.head.weight
             )
         cost += 1e-6 * fabs(centre)

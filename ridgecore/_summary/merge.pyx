@@ -8,6 +8,7 @@ from ridgecore._numerics.rowwise cimport Stack, take_stack
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 from ridgecore._summary.anchors cimport stack_polynomials
 from ridgecore._summary.centres cimport Centre, centre_variables, stack_products
+from ridgecore._summary.far cimport has_far_nodes, keep_far_nodes
 from ridgecore._summary.rank cimport PivotedQR, pivoted_terms
 from ridgecore._summary.record cimport (
     Form, Route, Tail, clear_head, has_rows, offset_of, set_height, tail,
@@ -92,6 +93,8 @@ cdef double merge_about(
     cdef Py_ssize_t p
     clear(stack.terms)
     centre_variables(parts, count, out.head.weight, centre, &out.basis)
+    if not has_giant_weights(out):
+        keep_far_nodes(parts, count, &out.basis, space)
     cdef double cancelled = stack_products(
         parts, count, &out.basis, stack.terms, stack.length, space
     )
@@ -124,7 +127,7 @@ cdef void merge_surfaces(
     the parts to pass for a term. About the means they keep their length.
     """
     cdef double cancelled = merge_about(Centre.MEDIANS, parts, count, stack, out, space)
-    if cancelled < MOST_CANCELLED or has_giant_weights(out):
+    if cancelled < MOST_CANCELLED or has_giant_weights(out) or has_far_nodes(&out.basis):
         return
     if merge_about(Centre.MEANS, parts, count, stack, out, space) < MOST_CANCELLED:
         if has_clear_rank(out, space):

@@ -7,7 +7,7 @@ from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.dense cimport column, copy, part
 from ridgecore._numerics.rowwise cimport Stack, take_stack
 from ridgecore._numerics.workspace cimport Mark, take_doubles
-from ridgecore._summary.basis cimport raised
+from ridgecore._summary.basis cimport last_node, raised
 from ridgecore._summary.record cimport design_width, has_rows, tail, view_summary
 from ridgecore._summary.stiff cimport store_restated
 
@@ -26,6 +26,8 @@ cdef void truncate(const Summary* summary, Summary* out, Workspace* space) noexc
         out.basis.epsilon[v] = summary.basis.epsilon[v]
         for e in range(lower.degree + 1):
             at, source = v * (lower.degree + 1) + e, v * (summary.basis.terms.degree + 1) + e
+            if e == lower.degree and lower.kind != Kind.POLYNOMIAL:
+                source = last_node(&summary.basis, v)
             out.basis.node[at] = summary.basis.node[source]
             out.basis.scale[at] = summary.basis.scale[source]
     if has_rows(summary) and not space.failed:
