@@ -23,6 +23,7 @@ import math
 import operator
 
 import numpy as np
+from exact_condition import conditions_of, far_nodes, terms_on_nodes
 from exact_rank import join_twins, rational, remove_rounding
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz_mat
 
@@ -293,25 +294,30 @@ class Solution:
         variables = np.vectorize(rational, otypes=[object])(self._x.reshape(len(self._x), -1))
         return tuple(_expand(variables - np.array(self._medians), self._terms))
 
-    def _conditions_of(self, columns, rank):
-        """For each rank up to this one, the condition number of the scaled columns cut to it."""
-        root = np.sqrt(self.weights * self.repeats)
-        scaled = [root * (each / top).astype(float) for each in columns if (top := max(abs(each)))]
-        if not scaled:
-            return np.ones(0)
-        singular = np.linalg.svd([each / math.hypot(*each) for each in scaled], compute_uv=False)
-        return singular[0] / np.maximum(singular[:rank], 1e-300)
+    def _centred_conditions(self, columns):
+        weights = self._integer_weights
+        centred = [each * weights.sum() - (each * weights).sum() for each in columns[1:]]
+        return conditions_of(centred, weights, self._centred_rank)
+
+    @functools.cached_property
+    def _centred_rank(self):
+        return fmpq_mat([row[:-1] for row in self._sums[:-1]]).numer_denom()[0].rank() - 1
+
+    @functools.cached_property
+    def power_conditions(self):
+        """Those of the centred terms, from 0 or from the medians, whichever are the less."""
+        options = [self._columns] + ([self._about_medians[0]] if self._is_surface else [])
+        return _least(map(self._centred_conditions, options))
 
     @functools.cached_property
     def conditions(self):
-        """Those of the centred terms, from 0 or from the medians, whichever are the less."""
-        weights = self._integer_weights
-        rank = fmpq_mat([row[:-1] for row in self._sums[:-1]]).numer_denom()[0].rank() - 1
-        options = []
-        for columns in [self._columns] + ([self._about_medians[0]] if self._is_surface else []):
-            centred = [each * weights.sum() - (each * weights).sum() for each in columns[1:]]
-            options.append(self._conditions_of(centred, rank))
-        return min(options, key=lambda conditions: conditions.max(initial=1))
+        """The same or, if they are less, those of terms with nodes on far values."""
+        is_eligible = self._is_surface and len(self._medians) > 1
+        nodes = far_nodes(self._x, self._medians) if is_eligible else None
+        if nodes is None:
+            return self.power_conditions
+        columns = terms_on_nodes(self._x, self._terms, nodes, self._medians)
+        return _least([self.power_conditions, self._centred_conditions(columns)])
 
     @property
     def _is_surface(self):
@@ -344,7 +350,7 @@ class Solution:
         if self.is_dependent and (self._alpha or self._first):
             kappas.append(self.cancellation)
         if self._first and self.rank == len(np.unique(self.x, axis=0)):
-            kappas.extend(self._conditions_of(self._columns[1:], self.rank))
+            kappas.extend(conditions_of(self._columns[1:], self._integer_weights, self.rank))
         return max(kappas)
 
 
@@ -383,6 +389,10 @@ def _conditioning(solution):
     if solution.x.ndim == 1:
         return 10 * solution.delta
     return 10 * (EPS * solution.kappa + solution.delta * solution.conditions.max(initial=1))
+
+
+def _least(options):
+    return min(options, key=lambda conditions: conditions.max(initial=1))
 
 
 def _integers(values):

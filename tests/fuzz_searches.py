@@ -97,7 +97,10 @@ def _exact_score(problem, y, top_degree=0):
 
 
 def _is_delicate(problem):
-    return problem.x.ndim > 1 and solve_exactly(problem).kappa > FARTHEST_MOVE
+    if problem.x.ndim == 1:
+        return False
+    solution = solve_exactly(problem)
+    return max([solution.kappa, *solution.power_conditions]) > FARTHEST_MOVE
 
 
 def may_be_refused(problem):
