@@ -1,6 +1,7 @@
 """A quick sample of the random problems, and the right values of faults that they have shown."""
 
 import checks
+import exact
 import fuzz
 import numpy as np
 import pytest
@@ -15,9 +16,7 @@ SAMPLE["many_columns"] = 15
 
 
 @pytest.mark.parametrize("family", fuzz.FAMILIES)
-def test_random_problems_keep_the_promises(family, request):
-    if family == "surface_outliers":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="see Known faults in method.md"))
+def test_random_problems_keep_the_promises(family):
     failures = dict(fuzz.failures(family, range(SAMPLE.get(family, 100))))
     assert not failures, "\n".join(failures.values())
 
@@ -81,8 +80,7 @@ def test_an_outlier_does_not_spoil_a_surface(degree):
     checks.surface(X, samples.y(X[:, 0]), degree)
 
 
-@pytest.mark.parametrize("alpha", [0.0, 1.0])
-def test_chunks_of_a_surface_raise_if_their_centres_cancel_at_a_fill_value(alpha):
+def test_chunks_of_a_surface_with_different_centres_keep_a_fill_value():
     rng = np.random.default_rng(0)
     X, y = rng.integers(3, size=(900, 2)).astype(float), rng.normal(size=900)
     X[:200, 0] = 2  # The median of the first chunk, where that of all is 1.
@@ -90,8 +88,9 @@ def test_chunks_of_a_surface_raise_if_their_centres_cancel_at_a_fill_value(alpha
     total = rc.SurfaceAccumulator(3)
     for rows in np.split(np.arange(900), 3):
         total.update(X[rows], y[rows])
-    with pytest.raises(np.linalg.LinAlgError, match="outliers"):
-        total.solve(alpha)
+    with pytest.warns(rc.RankWarning):
+        fit = total.solve()
+    checks.assert_matches(fit, exact.surface(X, y, 3))
 
 
 def test_a_search_that_would_need_too_many_digits_raises():
