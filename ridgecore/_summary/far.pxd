@@ -18,4 +18,4 @@ cdef void keep_far_nodes(
 cdef bint has_far_node(const Basis* basis, Py_ssize_t variable) noexcept nogil
 cdef bint has_far_nodes(const Basis* basis) noexcept nogil
 cdef bint is_zero_at_far_row(const Basis* basis, int term, int variable) noexcept nogil
-cdef double loss_to_far_value(const Summary* summary, int term, int variable) noexcept nogil
+cdef double loss_to_far_values(const Summary* summary, int term) noexcept nogil

@@ -200,7 +200,7 @@ cdef bint is_zero_at_far_row(const Basis* basis, int term, int variable) noexcep
     return False
 
 
-cdef double loss_to_far_value(const Summary* summary, int term, int variable) noexcept nogil:
+cdef double loss_to(const Summary* summary, int term, int variable) noexcept nogil:
     """About how many times smaller a variable's far values make what a term adds to the others.
 
     Far rows that the nodes have missed swamp it. And where its other factors vanish at the far
@@ -220,3 +220,12 @@ cdef double loss_to_far_value(const Summary* summary, int term, int variable) no
     if power_in(terms, term, variable) == 1:
         loss = max(loss, linear * (scale[1] / scale[0]))
     return max(loss, pow(linear, 1 - highest)) if rest and linear else loss
+
+
+cdef double loss_to_far_values(const Summary* summary, int term) noexcept nogil:
+    cdef double loss = 1
+    cdef int variable
+    for variable in range(summary.basis.terms.variables):
+        if has_far_node(&summary.basis, variable):
+            loss *= max(loss_to(summary, term, variable), 1)
+    return loss

@@ -20,7 +20,7 @@ from ridgecore._numerics.workspace cimport (
 )
 from ridgecore._summary.basis cimport degree_of, power_in, reach_of_term
 from ridgecore._summary.far cimport (
-    has_far_node, has_far_nodes, is_zero_at_far_row, loss_to_far_value,
+    has_far_node, has_far_nodes, is_zero_at_far_row, loss_to_far_values,
 )
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
@@ -238,14 +238,17 @@ cdef bint loses_terms(
     From degree 3 a product can hold the far node. If the user's term is 0 at the far row, a
     standardised penalty uses it even where it adds no rank.
     """
+    cdef const Terms* terms = summary.basis.terms
     cdef double limit = 1 / (LEAST_ORDINARY * rank_threshold(summary))
     cdef bint is_any_lost = False
-    cdef bint uses_zero_terms = standardises and summary.basis.terms.degree > 2
+    cdef bint uses_zero_terms = standardises and terms.degree > 2
+    cdef int term
     cdef Py_ssize_t k
     for k in range(qr.rank, summary.factor.columns):
-        if loss_to_far_value(summary, qr.order[k], variable) > limit:
+        term = qr.order[k]
+        if power_in(terms, term, variable) and loss_to_far_values(summary, term) > limit:
             is_any_lost = True
-            if uses_zero_terms and is_zero_at_far_row(&summary.basis, qr.order[k], variable):
+            if uses_zero_terms and is_zero_at_far_row(&summary.basis, term, variable):
                 return True
     return is_any_lost and may_lack_rank(summary, qr.rank, variable, space)
 
