@@ -44,15 +44,18 @@ def linear(X, y, alpha=0.0, **options):
     return surface(X, y, 1, alpha, **options)
 
 
-def surface(X, y, degree, alpha=0.0, **options):
-    """Fit products of the columns of X, by total degree and then in lexicographic order."""
-    columns = range(np.shape(X)[1])
-    terms = [
+def surface_terms(variables, degree):
+    """By total degree and then in lexicographic order."""
+    return [
         term
         for total in range(degree + 1)
-        for term in itertools.combinations_with_replacement(columns, total)
+        for term in itertools.combinations_with_replacement(range(variables), total)
     ]
-    return Solution(X, y, terms, alpha, **options)
+
+
+def surface(X, y, degree, alpha=0.0, **options):
+    """Fit products of the columns of X."""
+    return Solution(X, y, surface_terms(np.shape(X)[1], degree), alpha, **options)
 
 
 class Solution:

@@ -1,8 +1,8 @@
 """The guarded score, from the rows: their Gauss rule is exact, and rounded once to float64."""
 
 import itertools
-import math
 
+import exact_box
 import numpy as np
 from flint import arb, arb_poly, ctx, fmpq, fmpq_poly
 
@@ -71,43 +71,13 @@ def variance_and_swing(solution, top_degree):
     return variance, swing
 
 
-def _fills_box(standard, weights):
-    skewness, kurtosis = (np.average(standard**k, axis=0, weights=weights) for k in (3, 4))
-    is_spread = (skewness**2 + 1 + 1e-9 < kurtosis) & (kurtosis < 6.1)
-    return (is_spread | (kurtosis == 0)).all()
-
-
-def variance_and_swing_in_box(solution, top_degree):
-    """Likewise for several variables."""
-    weights = solution.weights * solution.repeats
-    mean_weight = weights.sum() / solution.n_samples
-    shares, origin = weights / weights.sum(), solution.x[weights.argmax()]
-    mean = shares @ (solution.x - origin)
-    centred = solution.x - origin - mean
-    deviation = np.array([math.hypot(*each) for each in centred.T * np.sqrt(shares)])
-    standard = centred / np.where(deviation > 0, deviation, 1)
-    is_uneven = 1e4 * solution.weights.min() < mean_weight
-    if top_degree < 2 or is_uneven or not _fills_box(standard, shares):
-        return 0.0, 0.0
-    _, s, vt = np.linalg.svd(standard * np.sqrt(shares)[:, None], full_matrices=False)
-    cube = np.random.RandomState(0).uniform(-1.2, 1.2, (64, len(mean)))
-    steps = mean + deviation * (cube @ (vt.T * s) @ vt)
-    values = solution.predict(origin + steps)
-    middles = solution.predict(origin + (steps + np.roll(steps, 1, axis=0)) / 2)
-    swing = np.mean((middles - (values + np.roll(values, 1)) / 2) ** 2)
-    return mean_weight * solution.leverage(origin + steps).mean(), swing
-
-
 def score(solution, top_degree):
     distrust = min(solution.dof / (solution.dof - 1), 1e4) if solution.dof > 1 else 1e4
     base = solution.gcv * distrust
     if base == np.inf:
         return base
-    is_surface = solution.x.size > len(solution.y)
-    probe = variance_and_swing_in_box if is_surface else variance_and_swing
-    variance, swing = probe(solution, top_degree)
-    guarded = base + np.fmin(base * variance, swing / 4)
-    if is_surface and solution.is_dependent:
-        weights = solution.weights * solution.repeats
-        guarded += max(swing - 2 * np.cov(solution.y, aweights=weights, ddof=0), 0)
-    return guarded
+    if solution.x.size == len(solution.y):
+        variance, swing = variance_and_swing(solution, top_degree)
+        return base + np.fmin(base * variance, swing / 4)
+    variance, swing = exact_box.variance_and_swing(solution, top_degree)
+    return base + np.fmin(base * variance, swing / 4) + exact_box.excess(solution, top_degree)

@@ -1,6 +1,7 @@
 """The scores of a search, by exact refitting from the rows. One-dimensional x is a polynomial."""
 
 import exact
+import exact_box
 import exact_guard
 import exact_lasso
 import numpy as np
@@ -60,7 +61,10 @@ def score(x, y, degree, alpha, cv=None, top_degree=0, **options):
         cv = "guarded"
     if not isinstance(cv, str):
         labels = cv if np.ndim(cv) else dealt_labels(x, y, cv, options.get("sample_weight"))
-        return np.mean(np.divide(*fold_errors(x, y, degree, alpha, labels, **options)))
+        mean = np.mean(np.divide(*fold_errors(x, y, degree, alpha, labels, **options)))
+        if cv is None and x.size > len(y):
+            mean += exact_box.excess(solve(x, y, degree, alpha, **options), max(degree, top_degree))
+        return mean
     whole = solve(x, y, degree, alpha, **options)
     if cv == "gcv":
         return whole.gcv

@@ -15,8 +15,7 @@ cdef struct Scoring:
 @cython.final
 cdef class Spectrum:
     cdef readonly Summaries summaries
-    cdef readonly object designs, of_fit, u, s, failed
-    cdef object p
+    cdef readonly object designs, of_fit, u, s, p, failed
     cdef Components* components  # By fit.
 
     cdef const double* alphas_of(self, alphas) except? NULL

@@ -80,7 +80,6 @@ cdef Probes first_probes(Summaries summaries, Py_ssize_t designs, reach, bulges)
     return Probes(
         reach=doubles(reach, designs * stride),
         bulges=Matrix(data=data, rows=count, columns=stride, stride=count),
-        is_undetermined=False,
     )
 
 
@@ -88,7 +87,6 @@ cdef struct Guarding:
     Scoring scoring
     const int64_t* design  # By fit.
     Probes first
-    Py_ssize_t full_rank  # Under this a fit is undetermined.
 
 
 cdef Outcome guarded_step(const Turn* turn, Summary* summary) noexcept nogil:
@@ -98,7 +96,6 @@ cdef Outcome guarded_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef Probes probes = Probes(
         reach=task.first.reach + design * y.u.columns,
         bulges=nth_matrix(task.first.bulges, design),
-        is_undetermined=summary.head.count - y.least_dof < task.full_rank,
     )
     for at in range(turn.item * task.scoring.count, (turn.item + 1) * task.scoring.count):
         task.scoring.out[at] = NAN
@@ -171,14 +168,13 @@ cdef class Spectrum:
         out[self.failed] = NAN
         return out
 
-    def guarded_scores(self, alphas, reach, bulges, Py_ssize_t full_rank, pool):
-        """Likewise, given each design's `Probes`, and the rank that determines a fit."""
+    def guarded_scores(self, alphas, reach, bulges, pool):
+        """Likewise, given each design's `Probes`."""
         out = np.empty(alphas.shape)
         cdef Guarding task = Guarding(
             scoring=self.scoring(alphas, out),
             design=<int64_t*>address(self.of_fit),
             first=first_probes(self.summaries, len(self.designs), reach, bulges),
-            full_rank=full_rank,
         )
         self.for_each_alpha(guarded_step, &task, task.scoring.count, pool)
         out[self.failed] = NAN

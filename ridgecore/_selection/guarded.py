@@ -5,8 +5,8 @@
 
 GCV trusts a residual that few degrees of freedom have left small by chance, and looks only at the
 rows' own x. Between the rows, v is the fit's mean variance in units of σ², and swing is its mean
-squared distance from its chords. For a linear fit both are 0. A surface with dependent terms also
-pays for all swing beyond twice the variance of y.
+squared distance from its chords. For a linear fit both are 0. A surface also pays for what
+`unseen.py` finds.
 """
 
 import numpy as np
@@ -16,9 +16,10 @@ from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import respond
 from ridgecore._bindings.spectrum import Spectrum, nested_guarded_scores, probe_terms
 from ridgecore._results.state import Setup
-from ridgecore._selection.box import box_terms
+from ridgecore._selection.box import box_terms, find_box, is_surface
 from ridgecore._selection.candidates import ALPHA_RANGE
 from ridgecore._selection.scores import Scorer
+from ridgecore._selection.unseen import Unseen
 
 _MOST_REACH = 1e300  # Keeps the sum over all components finite.
 _MOST_PLAIN_REACH = 1e16  # Past this, the rounding of a singular vector would show in v.
@@ -34,8 +35,7 @@ def _plain_curves(summaries: Summaries, designs: Integers, setup: Setup) -> Floa
 
 def _full_rank(summaries: Summaries, setup: Setup) -> int:
     """Under this rank a surface is undetermined. Other fits are not treated so, and get 0."""
-    is_surface = summaries.model.variables > 1 and summaries.model.degree > 1
-    return summaries.model.size - (not setup.fit_intercept) if is_surface else 0
+    return summaries.model.size - (not setup.fit_intercept) if is_surface(summaries) else 0
 
 
 def _refine_curves(
@@ -73,19 +73,26 @@ def _probe(curves: Floats, terms: Floats) -> tuple[Floats, Floats]:
     return reach, bulges
 
 
-def _terms_at_probes(summaries: Summaries, designs: Integers, setup: Setup) -> Floats:
+def _terms_at_probes(
+    summaries: Summaries, unit: Floats, setup: Setup
+) -> tuple[Floats, Unseen | None]:
+    designs = summaries.representatives()[0]
     if summaries.model.variables == 1:
-        return probe_terms(summaries, designs, setup.pool)
-    return box_terms(summaries, designs) if summaries.model.degree > 1 else np.empty(0)
+        return probe_terms(summaries, designs, setup.pool), None
+    if not is_surface(summaries):
+        return np.empty(0), None
+    box = find_box(summaries, setup.pool)
+    return box_terms(box, len(designs)), Unseen(summaries, box, unit, setup.pool)
 
 
 def _without_probes(summaries: Summaries, designs: int) -> tuple[Floats, Floats]:
     return np.zeros((designs, summaries.stride)), np.zeros((designs, summaries.stride, 0))
 
 
-def _probe_components(spectrum: Spectrum, terms: Floats, setup: Setup) -> tuple[Floats, Floats]:
-    if not terms.any():
-        return _without_probes(spectrum.summaries, len(spectrum.designs))
+def _probe_components(
+    spectrum: Spectrum, terms: Floats, setup: Setup
+) -> tuple[Floats, Floats, Floats]:
+    """By design: each component's working coefficients without a penalty, its reach and bulges."""
     summaries = spectrum.summaries
     # Without a penalty the solver may drop dependent terms, which any alpha would keep.
     is_undetermined = np.count_nonzero(spectrum.s, axis=1) < _full_rank(summaries, setup)
@@ -95,29 +102,42 @@ def _probe_components(spectrum: Spectrum, terms: Floats, setup: Setup) -> tuple[
     reach, bulges = _probe(curves, terms)
     if len(places := np.flatnonzero(is_undetermined | (reach.max(axis=1) > _MOST_PLAIN_REACH))):
         _refine_curves(spectrum, places, curves, terms, setup)
-        return _probe(curves, terms)
-    return reach, bulges
+        reach, bulges = _probe(curves, terms)
+    return curves, reach, bulges
 
 
-def guarded(spectra: list[Spectrum], setup: Setup) -> list[Scorer]:
+def _scorer(spectrum: Spectrum, terms: Floats, unseen: Unseen | None, setup: Setup) -> Scorer:
+    if not terms.any():
+        probes = _without_probes(spectrum.summaries, len(spectrum.designs))
+        return lambda alphas: spectrum.guarded_scores(alphas, *probes, setup.pool)[:, :, None]
+    curves, reach, bulges = _probe_components(spectrum, terms, setup)
+
+    def score(alphas: Floats) -> Floats:
+        scores = spectrum.guarded_scores(alphas, reach, bulges, setup.pool)
+        if unseen:
+            squares = spectrum.s[spectrum.of_fit, None] ** 2
+            kept = np.where(squares > 0, squares / (squares + alphas[:, :, None]), 0)
+            own = curves if len(curves) == 1 else curves[spectrum.of_fit]
+            scores += unseen.excess(kept * spectrum.p[:, None] @ own)
+        return scores[:, :, None]
+
+    return score
+
+
+def guarded(spectra: list[Spectrum], unit: Floats, setup: Setup) -> list[Scorer]:
     """For the same fits at ascending degrees, which are all probed where the highest is."""
-    top = spectra[-1]
-    terms = _terms_at_probes(top.summaries, top.designs, setup)
-    probes = [_probe_components(each, terms, setup) for each in spectra]
-
-    def scorer(spectrum: Spectrum, probes: tuple[Floats, Floats]) -> Scorer:
-        rank = _full_rank(spectrum.summaries, setup)
-        return lambda alphas: spectrum.guarded_scores(alphas, *probes, rank, setup.pool)[:, :, None]
-
-    return list(map(scorer, spectra, probes))
+    terms, unseen = _terms_at_probes(spectra[-1].summaries, unit, setup)
+    return [_scorer(each, terms, unseen, setup) for each in spectra]
 
 
-def nested_guarded(summaries: Summaries, sizes: list[int], unit: float, setup: Setup) -> Floats:
+def nested_guarded(summaries: Summaries, sizes: list[int], unit: Floats, setup: Setup) -> Floats:
     """Of a single fit of full rank without a penalty, for each number of its leading terms."""
-    designs = np.zeros(1, np.int64)
-    terms = _terms_at_probes(summaries, designs, setup)
-    if terms.any():
-        probes = _probe(_plain_curves(summaries, designs, setup), terms)
-    else:
-        probes = _without_probes(summaries, 1)
-    return nested_guarded_scores(summaries, sizes, unit, *probes)
+    terms, unseen = _terms_at_probes(summaries, unit, setup)
+    if not terms.any():
+        return nested_guarded_scores(summaries, sizes, unit.item(), *_without_probes(summaries, 1))
+    curves = _plain_curves(summaries, np.zeros(1, np.int64), setup)
+    scores = nested_guarded_scores(summaries, sizes, unit.item(), *_probe(curves, terms))
+    if unseen:
+        target = summaries.rotated()[:, None] / unit
+        scores += [unseen.excess(target[..., :k] @ curves[:, :k, :k]).item() for k in sizes]
+    return scores

@@ -9,11 +9,13 @@ from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solving import solve_paths
 from ridgecore._bindings.spectrum import Spectrum, nested_gcv_scores
 from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import model_for
 from ridgecore._results.selection import Method, Record
 from ridgecore._results.state import Setup
+from ridgecore._selection.box import find_box, is_surface
 from ridgecore._selection.candidates import (
     FIRST_CANDIDATES,
     REFINEMENTS,
@@ -34,6 +36,7 @@ from ridgecore._selection.scores import (
     leaving_one_out,
 )
 from ridgecore._selection.trials import Trials
+from ridgecore._selection.unseen import Unseen
 
 _CHUNK_VALUES = 1 << 21  # Fits are searched in chunks whose arrays hold about this many values.
 
@@ -64,6 +67,10 @@ class Chunk:
             self.counted = counted_folds(self.folds, self.training)
         self.spectra: dict[int, Spectrum] = {}
         self.scorers = self._scorers()
+        self.unseen: Unseen | None = None
+        if self.folds and searcher.search.folds is None and is_surface(self.total):
+            box = find_box(self.total, self.setup.pool)
+            self.unseen = Unseen(self.total, box, self.unit, self.setup.pool)
 
     def _spectrum(self, degree: int) -> Spectrum:
         if degree not in self.spectra:
@@ -75,7 +82,7 @@ class Chunk:
     def _scorers(self) -> list[Scorer]:
         degrees = self.searcher.degrees
         if self.searcher.search.method == "guarded":
-            return guarded([self._spectrum(degree) for degree in degrees], self.setup)
+            return guarded([self._spectrum(degree) for degree in degrees], self.unit, self.setup)
         return [self._scorer(degree) for degree in degrees]
 
     def _scorer(self, degree: int) -> Scorer:
@@ -94,7 +101,18 @@ class Chunk:
         if not self.folds:
             return Trials(alphas, by_fold[..., 0], by_fold)
         counted = self.counted[:, None, None]
-        return Trials(alphas, np.where(counted, by_fold, 0).sum(-1) / counted.sum(-1), by_fold)
+        scores = np.where(counted, by_fold, 0).sum(-1) / counted.sum(-1)
+        if self.unseen:
+            paths = [self._path(degree, alphas) for degree in self.searcher.degrees]
+            scores += np.stack([self.unseen.excess(z) for z in paths], axis=1)
+        return Trials(alphas, scores, by_fold)
+
+    def _path(self, degree: int, alphas: Floats) -> Floats:
+        """The working coefficients of each candidate on all the rows, in units."""
+        summaries = self.searcher.lowered(self.total, degree)
+        regulariser = self.setup.regulariser(summaries.model.size)
+        solutions = solve_paths(summaries, regulariser, alphas, self.setup.pool)[0]
+        return solutions.z / self.unit[:, None, None]
 
     def _directions(self, trials: Trials) -> Integers:
         degree, alpha = np.divmod(trials.best(), FIRST_CANDIDATES)
@@ -170,7 +188,7 @@ class Searcher:
         setup, total = self.setup, self.total
         sizes = [model_for(setup.variables.width, degree).size for degree in self.degrees]
         if self.search.method == "guarded":
-            scores = nested_guarded(total, sizes, self.unit.item(), setup)
+            scores = nested_guarded(total, sizes, self.unit, setup)
         else:
             scores = nested_gcv_scores(total, sizes, self.unit.item())
         return Trials(np.zeros((1, 1)), scores.reshape(1, -1, 1), scores.reshape(1, -1, 1, 1))

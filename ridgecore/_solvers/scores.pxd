@@ -23,7 +23,6 @@ cdef struct Components:
 cdef struct Probes:
     const double* reach  # What each adds to the mean variance, in units of σ².
     Matrix bulges  # A column for each, and a row for each probe: none for a linear fit.
-    bint is_undetermined  # A surface with dependent terms, which can bend unseen by any row.
 
 
 cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil

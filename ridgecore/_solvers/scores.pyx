@@ -10,7 +10,6 @@ from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, long_dot, part, vector
 from ridgecore._numerics.workspace cimport take_doubles
-from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.spacing cimport PROBES
 from ridgecore._summary.leftovers cimport MET_ROW
 from ridgecore._summary.record cimport tail
@@ -21,8 +20,6 @@ cdef double MOST_DISTRUST = 1e4
 # Of a curve's squared distance from its chords, the share that may be error: the true curve bends
 # too. bench/trust.py gives much the same from 0.1 to 0.3.
 cdef double SWING_SHARE = 0.25
-# In variances of y. A true wave swings up to about this much over the long chords of a surface.
-cdef double MOST_TRUE_SWING = 2
 
 
 cdef void write_target(
@@ -132,12 +129,6 @@ cdef inline double guard(double base, double variance, double swing) noexcept no
     return base + (most if most < base * variance else base * variance)
 
 
-cdef double excess_swing(const Summary* summary, double swing, double unit) noexcept nogil:
-    """What y cannot account for. The penalty alone can cause that, at hardly any variance."""
-    cdef double spread = sizes_of(summary, 0).centred / unit
-    return max(swing - MOST_TRUE_SWING * spread * spread / summary.head.weight, 0)
-
-
 cdef double guarded_score(
     const Summary* summary, const Components* y, Probes probes, double alpha
 ) noexcept nogil:
@@ -152,9 +143,7 @@ cdef double guarded_score(
         kept = over_stiffness(y.s[j] * y.s[j], y.s[j], alpha) if y.s[j] < UNPENALISED else 1
         variance += kept * kept * probes.reach[j]
         add_scaled(bulge, kept * y.p[j], column(probes.bulges, j), count)
-    cdef double swing = swing_of(summary, bulge, count)
-    score = guard(score, variance, swing)
-    return score + excess_swing(summary, swing, y.unit) if probes.is_undetermined else score
+    return guard(score, variance, swing_of(summary, bulge, count))
 
 
 cdef double nested_gcv_score(const Summary* summary, Py_ssize_t size, double unit) noexcept nogil:

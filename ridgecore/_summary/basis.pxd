@@ -28,6 +28,9 @@ cdef void use_powers(Basis* basis, Py_ssize_t variable, double centre, double re
 cdef double weighted_median(Candidates candidates, const double* strength) noexcept nogil
 cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space) noexcept nogil
 cdef void evaluate_terms(const Basis* basis, const double* x, Matrix out) noexcept nogil
+cdef void evaluate_products(
+    const Basis* basis, const double* points, Matrix out, Workspace* space
+) noexcept nogil
 cdef Change change_of_basis(
     const Basis* source, const Basis* target, Workspace* space
 ) noexcept nogil

@@ -141,23 +141,44 @@ cdef Py_ssize_t use_newton(Basis* basis, Candidates candidates, Workspace* space
     return rank
 
 
-cdef void evaluate_terms(const Basis* basis, const double* x, Matrix out) noexcept nogil:
-    """A polynomial's first terms, with a column for each x, by the kernel that fills the tiles."""
-    cdef double points[PADDING]
-    cdef double tile[PADDING * (MAX_DEGREE + 1)]
-    cdef const double* values = points
-    cdef Matrix terms = Matrix(data=&tile[0], rows=PADDING, columns=out.rows, stride=PADDING)
+cdef void evaluate_in(
+    const Basis* basis, const double* x, Matrix out, const double** columns, double* room
+) noexcept nogil:
+    """There is room for `PADDING` values of each variable and each term."""
+    cdef Py_ssize_t variables = basis.terms.variables, start, count, i, k, v
+    cdef Matrix tile = Matrix(
+        data=room + variables * PADDING, rows=PADDING, columns=out.rows, stride=PADDING
+    )
     cdef Block block
-    cdef Py_ssize_t start, count, i, k
-    block.columns, block.root = &values, NULL
+    block.columns, block.root = columns, NULL
     for start from 0 <= start < out.columns by PADDING:
         count = min(<Py_ssize_t>PADDING, out.columns - start)
-        for i in range(PADDING):
-            points[i] = x[start + min(i, count - 1)]
-        kernels().fill_terms(&block, basis, terms)
+        for v in range(variables):
+            columns[v] = room + v * PADDING
+            for i in range(PADDING):
+                room[v * PADDING + i] = x[(start + min(i, count - 1)) * variables + v]
+        kernels().fill_terms(&block, basis, tile)
         for i in range(count):
             for k in range(out.rows):
-                out.data[k + (start + i) * out.stride] = tile[i + k * PADDING]
+                out.data[k + (start + i) * out.stride] = tile.data[i + k * PADDING]
+
+
+cdef void evaluate_terms(const Basis* basis, const double* x, Matrix out) noexcept nogil:
+    """A polynomial's first terms, with a column for each x, by the kernel that fills the tiles."""
+    cdef double room[PADDING * (MAX_DEGREE + 2)]
+    cdef const double* values
+    evaluate_in(basis, x, out, &values, room)
+
+
+cdef void evaluate_products(
+    const Basis* basis, const double* points, Matrix out, Workspace* space
+) noexcept nogil:
+    """Likewise for several variables. The points follow each other."""
+    cdef Py_ssize_t variables = basis.terms.variables
+    cdef const double** columns = <const double**>take(space, variables, sizeof(double*))
+    cdef double* room = take_doubles(space, PADDING * (variables + out.rows))
+    if not space.failed:
+        evaluate_in(basis, points, out, columns, room)
 
 
 cdef Change change_of_basis(

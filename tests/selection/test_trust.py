@@ -9,6 +9,7 @@ import pytest
 import refit
 import samples
 from checks import assert_close
+from scipy.spatial import Delaunay
 
 import ridgecore as rc
 
@@ -143,6 +144,72 @@ def test_a_surface_far_from_zero_stays_near_the_size_of_y_between_transects(line
     fit = rc.fit_surface(_utm(points), Y, degree, "auto")
     errors = fit.predict(_utm(between)) - _terrain(between)[:, None]
     assert np.sqrt(np.mean(errors**2, axis=0)).max() < 2 * Y.std()
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+@pytest.mark.parametrize("kind", ["plain", "flag", "tail", "one_light_row", "uneven"])
+def test_a_surface_between_transects_is_better_than_the_mean(kind, penalty):
+    rng = np.random.default_rng(0)
+    points = np.vstack([_transects(3, 30), rng.random((300, 2))])
+    X, truth, weight = _utm(points), _terrain(points), np.ones(90)
+    if kind == "flag":
+        X = np.column_stack([X, rng.random(390) < 0.4])
+        truth += 10 * X[:, 2]
+    elif kind == "tail":
+        X[:, 1] = 5.4e6 + 1e3 / (1.04 - points[:, 1])
+    elif kind == "one_light_row":
+        weight[3] = 1e-6
+    elif kind == "uneven":
+        weight = 10 ** rng.uniform(-3, 3, 90)
+    y = truth[:90] + rng.normal(size=90)
+    fit = rc.fit_surface(X[:90], y, 4, "auto", penalty=penalty, sample_weight=weight)
+    assert np.sqrt(np.mean((fit.predict(X[90:]) - truth[90:]) ** 2)) < y.std()
+
+
+def test_a_surface_stays_tame_along_a_heavy_tail():
+    rng = np.random.default_rng(0)
+    errors = []
+    for _ in range(20):
+        X = np.column_stack([rng.random(340), rng.lognormal(size=340)])
+        truth = _terrain(np.column_stack([X[:, 0], X[:, 1] / (1 + X[:, 1])]))
+        fit = rc.fit_surface(X[:40], truth[:40] + rng.normal(size=40), 5, "auto")
+        inside = Delaunay(X[:40]).find_simplex(X) >= 0
+        errors.append(np.std((fit.predict(X) - truth)[inside]) / truth.std())
+    assert np.mean(np.array(errors) > 1) <= 0.1
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_a_surface_is_not_probed_at_amounts_that_a_flag_rules_out(penalty):
+    rng = np.random.default_rng(0)
+    flag = rng.random(80) < 0.5
+    amount = flag * rng.normal(500, 1, 80)
+    y = flag * (amount - 500) ** 2 + rng.normal(0, 0.01, 80)
+    fit = rc.fit_surface(np.column_stack([amount, flag]), y, 2, "auto", penalty=penalty)
+    assert fit.rss < 80 * 0.02**2
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_a_surface_is_not_probed_at_codes_that_cannot_occur(penalty):
+    """Without an intercept it is the codes that carry the level of y."""
+    rng = np.random.default_rng(0)
+    level, x = rng.choice(4, 120, p=[0.4, 0.3, 0.24, 0.06]), rng.normal(size=120)
+    X = np.column_stack([x, level[:, None] == np.arange(4)])
+    y = 1000 + x * level + rng.normal(0, 0.01, 120)
+    fit = rc.fit_surface(X, y, 2, "auto", penalty=penalty, fit_intercept=False)
+    assert fit.rss < 120 * 0.02**2
+
+
+@pytest.mark.parametrize("lines", [4, 1000])
+def test_a_surface_is_not_flattened_to_pins_that_all_have_one_y(lines):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(lines, size=1000) / (lines - 1), rng.random(1000)])
+    X[:8] = [[0, 0], [0, 0.5], [0, 1], [1 / 3, 0], [2 / 3, 1], [1, 0], [1, 0.5], [1, 1]]
+    truth, weight = np.sin(np.pi * X).prod(axis=1), np.where(np.arange(1000) < 8, 1e6, 1)
+    y = truth + rng.normal(0, 0.01, 1000) / np.sqrt(weight)
+    fit = rc.fit_surface(X, y, 5, "auto", sample_weight=weight)
+    assert np.std(fit.predict(X) - truth) < 0.1 * truth.std()
 
 
 @pytest.mark.parametrize("waves", [1, 1.5, 2])
