@@ -2,11 +2,14 @@
 
 import checks
 import exact
+import fuzz
 import numpy as np
 import pytest
+from fuzz_problems import kept_faults
 
 import ridgecore as rc
 
+FAULTS = kept_faults("surface_faults.json")
 COUNT = 120
 ONE, SOME, RUN, MOST = [5], np.s_[7::10], np.s_[:50], np.arange(COUNT) % 4 > 0
 
@@ -112,3 +115,8 @@ def test_a_search_over_degrees_sees_past_a_fill_value(cv):
     fit = rc.fit_surface(X, y, rc.Grid(range(7)), cv=cv)
     assert fit.degree >= 3
     assert_exact(fit, exact.surface(X, y, fit.degree))
+
+
+@pytest.mark.parametrize(("family", "seed", "problem"), FAULTS.values(), ids=FAULTS)
+def test_faults_that_random_surfaces_have_shown(family, seed, problem):
+    fuzz.check(problem, family, seed)
