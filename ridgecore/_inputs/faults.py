@@ -40,7 +40,12 @@ def _spread(mask: np.ndarray, argument: Argument, like: np.ndarray) -> np.ndarra
 
 
 def _first_fault(
-    argument: Argument, arguments: Sequence[Argument], rows: slice, refuse_nan: bool, first_row: int
+    argument: Argument,
+    arguments: Sequence[Argument],
+    rows: slice,
+    refuse_nan: bool,
+    first_row: int,
+    first_series: tuple[int, ...],
 ) -> tuple[int, str] | None:
     values = argument.values.floats(rows)
     bad = np.isinf(values)
@@ -60,6 +65,8 @@ def _first_fault(
         return None
     place = np.unravel_index(bad.argmax(), bad.shape)
     value, row, index = values[place], first_row + rows.start + int(place[0]), list(place[1:])
+    if index and first_series and not argument.is_variables:
+        index = list(np.add(index, first_series))
     index.insert(argument.axis if index else 0, row)
     where = subscript(argument.name, (*index, *[argument.column] * (argument.column is not None)))
     if argument.names:
@@ -74,13 +81,19 @@ def _first_fault(
 
 
 def describe_fault(
-    arguments: Sequence[Argument], refuse_nan: bool, first_row: int = 0
+    arguments: Sequence[Argument],
+    refuse_nan: bool,
+    first_row: int = 0,
+    first_series: tuple[int, ...] = (),
 ) -> ValueError:
     count = len(arguments[0].values.array)
     step = max(1, _CHUNK * count // sum(each.values.array.size for each in arguments))
     for start in range(0, count, step):
         rows = slice(start, start + step)
-        faults = [_first_fault(each, arguments, rows, refuse_nan, first_row) for each in arguments]
+        faults = [
+            _first_fault(each, arguments, rows, refuse_nan, first_row, first_series)
+            for each in arguments
+        ]
         if any(faults):
             return ValueError(min(filter(None, faults), key=lambda fault: fault[0])[1])
     return ValueError("The data held NaN or infinity, and changed while they were being read.")

@@ -65,6 +65,7 @@ class Inputs:
     """The data of a fit, checked in shape and labels but not yet in value. Samples are first."""
 
     first_row = 0  # Of these rows among all, for errors.
+    first_series: tuple[int, ...] = ()  # Likewise, along each axis of the series.
 
     def __init__(
         self,
@@ -194,4 +195,5 @@ class Inputs:
         arguments.append(Argument("y", self.y, self.axis))
         if self.weight is not None:
             arguments.append(Argument("sample_weight", self.weight, self.axis))
-        return describe_fault(arguments, self.nan_policy == "raise", self.first_row)
+        refuse_nan = self.nan_policy == "raise"
+        return describe_fault(arguments, refuse_nan, self.first_row, self.first_series)
