@@ -1,6 +1,7 @@
 """A running sum of summaries, which accumulators and Dask share. It is never changed in place."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from ridgecore._bindings.bases import with_variables_in
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
+from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.quick import summarise_quickly
 from ridgecore._bindings.records import Summaries
 from ridgecore._inputs.alignment import by_name
@@ -152,11 +154,12 @@ class Chunk(NamedTuple):
     nan_policy: str
     first_row: int = 0  # For errors.
     axis: int | None = None
+    first_series: tuple[int, ...] = ()  # For errors.
 
 
 def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total | None:
     """None if it has no rows."""
-    x, y, weight, policy, _, axis = chunk
+    x, y, weight, policy, _, axis, _ = chunk
     plain = not axis and check_nan_policy(policy)
     if (
         plain
@@ -174,6 +177,7 @@ def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total 
     if inputs.count == 0:
         return None
     inputs.first_row = chunk.first_row
+    inputs.first_series = chunk.first_series
     model = checked_model(inputs.variables.width, degree, inputs.count)
     if inputs.shape:
         summaries = Source(inputs, None, pool).summarise(model)
@@ -184,3 +188,48 @@ def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total 
 
 def add(a: Total | None, b: Total | None, pool: Pool) -> Total | None:
     return b if a is None else a if b is None else a.plus(b, pool)
+
+
+def _with_stride(part: Summaries, stride: int) -> Summaries:
+    """With room for more rows of R, which only fits of several variables can lack."""
+    more = stride - part.stride
+    if not more:
+        return part
+    up_to_sizes = part.designs[:, : -part.stride * part.model.size]
+    columns = np.pad(part.factors().transpose(0, 2, 1), [(0, 0), (0, 0), (0, more)])
+    designs = [np.pad(up_to_sizes, [(0, 0), (0, more)]), columns.reshape(len(columns), -1)]
+    targets = np.insert(part.targets, [part.stride] * more, 0, axis=1)
+    return Summaries(part.model, stride, np.hstack(designs), targets, part.design_of)
+
+
+def _interleave(parts: list[Summaries], places: Iterable[Integers]) -> Summaries:
+    stride, count = max(part.stride for part in parts), sum(map(len, parts))
+    parts = [_with_stride(part, stride) for part in parts]
+    targets = np.empty((count, parts[0].targets.shape[1]))
+    design_of = np.empty(count, np.int64)
+    designs, used = [], 0
+    shared: dict[bytes, int] = {}
+    for part, fits in zip(parts, places, strict=True):
+        # Series without gaps have the first design of each part. It is kept, and solved, once.
+        first = used
+        if part.design_of is not None:
+            first = shared.setdefault(part.designs[0].tobytes(), used)
+        repeated = int(first != used)
+        own = part.design_numbers()
+        design_of[fits] = np.where(own == 0, first, own + used - repeated)
+        targets[fits] = part.targets
+        designs.append(part.designs[repeated:])
+        used += len(designs[-1])
+    return Summaries(parts[0].model, stride, np.concatenate(designs), targets, design_of)
+
+
+def side_by_side(
+    totals: list[Total], places: Iterable[Integers], layout: Layout, pool: Pool
+) -> Total:
+    """Totals of different series as one. `places` has the flat numbers of the fits of each."""
+    first = totals[0]
+    for total in totals[1:]:
+        variables, measures = _common_meaning(first, total)
+        first = first._replace(variables=variables, measures=measures)
+    summaries = _interleave([total.merged(pool) for total in totals], places)
+    return first._replace(layout=layout, levels=((summaries,),))

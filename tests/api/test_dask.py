@@ -259,6 +259,13 @@ def test_a_cluster_gives_the_same_fit(client):
     checks.assert_matches(fits[0], exact.surface(X, Z, 2))
 
 
+def test_a_cluster_fits_a_cube_tile_by_tile(client):
+    Y = samples.with_gaps(y[:, None, None] * np.arange(1, 25).reshape(4, 6))
+    fits = rc.fit_polynomial(x, lazy(Y, (250, 3, 2)), 2, nan_policy="omit")
+    for i, j in [(0, 0), (1, 3), (3, 5)]:
+        checks.assert_matches(fits[i, j], exact.polynomial(x, Y[:, i, j], 2))
+
+
 def test_only_a_summary_reaches_the_client(client):
     rows = da.linspace(0, 1, 8_000_000, chunks=1_000_000)
     tracemalloc.start()
