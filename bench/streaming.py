@@ -17,12 +17,14 @@ from .harness import (
     under,
     within,
 )
-from .report import seconds
+from .report import megabytes, seconds
 
 N = 10**7
 CHUNK = 10**6
 DEGREE = 9
 UPDATES = 2**32 // CHUNK + 1
+CUBE = (800, 360, 720)  # Times, latitudes and longitudes: 1.7 GB.
+TILE = (800, 90, 90)
 
 
 def split(x, y, rows):
@@ -86,6 +88,45 @@ def dask_lstsq(x, y):
         yield partial(call, in_blocks(V, rows), in_blocks(y, rows))
 
 
+def lazy_cube():
+    """Noise in blocks that are already in memory, so that reading them costs nothing."""
+    import dask.array as da
+    import xarray
+
+    values = da.random.default_rng(0).random(CUBE, chunks=TILE).persist()
+    return xarray.DataArray(values, {"time": np.linspace(-1, 1, CUBE[0])}, ("time", "lat", "lon"))
+
+
+@contender("ridgecore")
+def our_cube(labelled):
+    cube = lazy_cube()
+    x, y = (cube.time, cube) if labelled else (cube.time.values, cube.data)
+    yield lambda: rc.fit_polynomial(x, y, 2).coef
+
+
+def xarray_cube(**options):
+    from threadpoolctl import threadpool_limits
+
+    cube = lazy_cube()
+
+    def call():
+        with threadpool_limits(1):
+            coefficients = cube.polyfit("time", 2, **options).polyfit_coefficients.values
+        return np.moveaxis(coefficients[::-1], 0, -1)
+
+    yield call
+
+
+@contender("xarray polyfit")
+def xarray_default():
+    yield from xarray_cube()
+
+
+@contender("xarray polyfit, `skipna=False`")
+def xarray_without_gaps():
+    yield from xarray_cube(skipna=False)
+
+
 def large_chunks(us, in_memory):
     yield within(measure(us), measure(in_memory)._replace(name="the fit in memory"), 1.25)
 
@@ -111,6 +152,18 @@ def small_chunks(bench):
 def dask_arrays(bench):
     x, y = data.curve(N)
     yield from bench.faster(measure(our_dask(x, y)), 10, dask_lstsq(x, y))
+
+
+def dask_cube(labelled, bench):
+    us, usage = measure(our_cube(labelled)), extra_memory(our_cube, labelled)
+    if bench.skip_peers:
+        yield from (Row(seconds(us.seconds)), Row(megabytes(usage.bytes)))
+        return
+    for peer in (xarray_default, xarray_without_gaps):
+        yield from bench.faster(us, 5, peer())
+        theirs = extra_memory(peer).bytes
+        row = Row(megabytes(usage.bytes), peer().name, megabytes(theirs), target="no more memory")
+        yield row if np.isnan(theirs) else row._replace(met=usage.bytes <= theirs)
 
 
 @contender("ridgecore")
@@ -141,5 +194,7 @@ CASES = {
     "10⁷ × 4 in chunks of 10⁶": linear_chunks,
     "10⁶ points in chunks of 10³, degree 9": small_chunks,
     "Dask, 10⁷ points, degree 9": dask_arrays,
+    "Dask cube of 1.7 GB in 32 tiles, degree 2": partial(dask_cube, False),
+    "Dask cube of 1.7 GB in 32 tiles, in a DataArray": partial(dask_cube, True),
     "one accumulator past 2³² rows, degree 9": long_stream,
 }
