@@ -25,13 +25,12 @@ def test_a_category_that_lies_at_the_median_adds_no_terms(median):
     checks.assert_matches(total.solve(1.0), exact.surface(np.vstack(xs), np.hstack(ys), 3, 1.0))
 
 
-def test_what_stiff_chunks_have_dropped_does_not_count_as_a_term():
+def test_stiff_chunks_with_far_values_are_refused_rather_than_given_a_false_term():
+    """There are 13 distinct rows, but a summary cannot show that the outliers cost no 14th."""
     case = json.loads((Path(__file__).parents[1] / "files" / "stiff_chunks.json").read_text())
     x, y, weight = (np.array(case[field]) for field in ("x", "y", "weight"))
     total = rc.SurfaceAccumulator(3)
     for rows in case["chunks"]:
         total.update(x[rows], y[rows], sample_weight=weight[rows])
-    repeats = np.bincount(np.concatenate(case["chunks"]))
-    solution = exact.surface(x, y, 3, sample_weight=weight, repeats=repeats)
-    with pytest.warns(rc.RankWarning):
-        checks.assert_matches(total.solve(), solution)
+    with pytest.raises(np.linalg.LinAlgError, match=r"outliers such as x1 = 1.18059e\+27"):
+        total.solve()
