@@ -12,6 +12,8 @@ from ridgecore._kernels.packs cimport *
 from ridgecore._kernels.simd cimport *
 from ridgecore._kernels.types cimport *
 
+include "convert.pxi"
+include "transpose.pxi"
 include "read.pxi"
 include "screen.pxi"
 include "moments.pxi"

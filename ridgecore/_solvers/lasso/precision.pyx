@@ -7,7 +7,7 @@ from libc.math cimport NAN, fabs, sqrt
 from libc.string cimport memchr, memset
 
 from ridgecore._kernels.types cimport Kind
-from ridgecore._numerics.dense cimport add_scaled, column, norm, part
+from ridgecore._numerics.dense cimport add_scaled, column, norm
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, over, times, to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
 from ridgecore._solvers.choice cimport needs_extra_precision, solve_ridge
