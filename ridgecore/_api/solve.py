@@ -32,11 +32,14 @@ def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> S
     return State(setup, summaries, solutions, alpha)
 
 
-def _warn_of_rank(which: str, summaries: Summaries) -> None:
+def _warn_of_rank(which: str, state: State) -> None:
+    summaries = state.summaries
     message = (
         f"The data do not determine every coefficient of {which}, so those of minimum norm "
         "were chosen. Use fewer terms, or a ridge penalty."
     )
+    if state.setup.penalty.standardize and np.any(state.alpha):
+        message += " With standardize, a penalty does not reach a constant column."
     if summaries.head("rounding").any():
         message += " Some variables are constant or dependent but for the rounding of their dtype."
         if summaries.epsilons().max() > np.finfo(float).eps:
@@ -75,7 +78,7 @@ def _report_batch(state: State) -> bool:
             RuntimeWarning,
         )
     if deficient := np.count_nonzero(statuses == Status.RANK_DEFICIENT):
-        _warn_of_rank(f"{deficient} of {len(solutions)} fits (see status)", state.summaries)
+        _warn_of_rank(f"{deficient} of {len(solutions)} fits (see status)", state)
     return bool(deficient)
 
 
@@ -96,7 +99,7 @@ def report_status(state: State) -> bool:
             "or has a sample_weight of 0."
         )
     if status == Status.RANK_DEFICIENT:
-        _warn_of_rank("this fit", state.summaries)
+        _warn_of_rank("this fit", state)
     return status == Status.RANK_DEFICIENT
 
 

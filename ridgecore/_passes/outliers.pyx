@@ -59,7 +59,7 @@ cdef Bulk bulk_of_pair(
     return bulk
 
 
-cdef Bulk bulk_of(const Values* values, const Basis* basis, Py_ssize_t variable) noexcept nogil:
+cdef Bulk bulk_of(Values* values, const Basis* basis, Py_ssize_t variable) noexcept nogil:
     """The median, and the least distance from it that holds half the values."""
     cdef const double* x = values.x
     cdef double spread = 0

@@ -202,8 +202,9 @@ cdef void copy_uncentred(const Summary* summary, Matrix out, double* unit) noexc
 
 cdef bint spans_all_rows(const Summary* summary, Workspace* space) noexcept nogil:
     """With more variables than rows, whether the first few leave no direction to rounding."""
-    cdef Py_ssize_t rows = summary.factor.rows, count = rows + rows // 4 + GLANCE, i, k
-    if count > summary.basis.terms.variables:
+    cdef Py_ssize_t rows = summary.factor.rows, i, k
+    cdef Py_ssize_t count = min(rows + rows // 4 + GLANCE, summary.basis.terms.variables)
+    if count < rows:
         return False
     cdef Matrix first = take_matrix(space, rows, count + 1), gram = take_matrix(space, rows, rows)
     cdef double* unit = take_doubles(space, count + 1)
