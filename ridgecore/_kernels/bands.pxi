@@ -35,7 +35,6 @@ cdef inline void fill_band(
 ) noexcept nogil:
     """The terms and then y, of the block's rows from `start` on."""
     cdef const Basis* basis = design.basis
-    cdef const Column* columns = block.rows.columns
     cdef const double* root = band.data if block.root else NULL
     cdef Py_ssize_t variables = basis.terms.variables
     cdef double* y = band.data + (band.columns - 1) * band.stride
@@ -51,7 +50,7 @@ cdef inline void fill_band(
     else:
         fill_from_singles(block, basis, span.start, &band, &gram.fetcher)
     if block.unread > variables:
-        fill_single(columns + variables, design.level, span, NULL, y)
+        fill_single(block.rows.columns + variables, design.level, span, NULL, y)
     else:
         level_target(block.columns[variables] + start, root, band.rows, design.level, y)
     if design.substitution:

@@ -104,7 +104,7 @@ cdef void read_columns(const Rows* rows, Span span, Block* block) noexcept nogil
     cdef Py_ssize_t total = rows.variables + rows.targets, count = span.count, k, run
     cdef Py_ssize_t j = 0
     cdef const Column* column
-    block.rows = rows
+    block.rows = rows if block.unread else NULL  # A sample outlives its rows.
     block.start = span.start
     block.count = block.used = count
     block.padded = parts(count, PADDING) * PADDING
