@@ -21,6 +21,7 @@ include "terms.pxi"
 include "ahead.pxi"
 include "cross.pxi"
 include "narrow.pxi"
+include "multiply.pxi"
 include "panels.pxi"
 include "gram.pxi"
 include "unread.pxi"
@@ -46,6 +47,7 @@ cdef Kernels table = Kernels(
     substitute=substitute,
     combine=combine,
     cross=cross,
+    multiply=multiply,
     gram_of_tile=gram_of_tile,
     gram_of_terms=gram_of_terms,
     cross_across=cross_across,

@@ -180,6 +180,11 @@ cdef inline const double* listed_column(Listed columns, Py_ssize_t j) noexcept n
     return columns.matrix.data + (columns.index[j] if columns.index else j) * columns.matrix.stride
 
 
+# What a product does to the matrix that receives it.
+cdef enum Update:
+    ASSIGN, ADD, SUBTRACT
+
+
 cdef struct Extent:
     double low
     double high
@@ -205,6 +210,7 @@ cdef struct Kernels:
     void (*cross)(
         const Block*, Matrix tile, const int* listed, Py_ssize_t first, Matrix sums
     ) noexcept nogil
+    void (*multiply)(Matrix a, bint transposed, Matrix b, Update, Matrix out) noexcept nogil
     void (*gram_of_tile)(const Block*, Matrix tile, Matrix sums, double* scratch) noexcept nogil
     bint (*gram_of_terms)(const Block*, const Design*, Matrix sums, double* scratch) noexcept nogil
     void (*cross_across)(
