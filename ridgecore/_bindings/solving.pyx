@@ -33,6 +33,7 @@ from ridgecore._summary.records cimport summary_of
 
 cdef enum:
     RUN = 256  # Fits that are solved at once when they share a design and an alpha.
+    RUN_PER_TERM = 8  # Each run factors its system anew, which this many hide.
 
 # A y beyond this can overflow in a solver, which would take its whole run to another method.
 cdef double HUGE_TARGET = 1e60
@@ -136,7 +137,7 @@ cdef Solutions solve_fits(Summaries summaries, Regulariser regulariser, alphas, 
     cdef Solving task = Solving(strengths_of(summaries, regulariser, alphas), solutions.first)
     cdef Fits fits = fits_of(summaries, None, 1)
     if in_runs and 2 * len(summaries.designs) < len(summaries):
-        fits.items.grain = RUN
+        fits.items.grain = max(<Py_ssize_t>RUN, RUN_PER_TERM * summaries.stride)
         fits.items.cost = 2000 + 20.0 * summaries.model.size * summaries.stride
     cdef LaneSteps steps = LaneSteps(
         fits=fits, strengths=&task.strengths, context=&task, write=write_solution, step=solve_step
