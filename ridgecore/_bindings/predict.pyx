@@ -5,6 +5,7 @@ from ridgecore._bindings.buffers cimport doubles, indices, require, writable_dou
 from ridgecore._bindings.loop cimport Items, for_each
 from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.solutions cimport Solutions
+from ridgecore._numerics.dense cimport suits_product
 from ridgecore._passes.evaluate cimport Evaluation, evaluate_range
 from ridgecore._passes.series cimport Batch
 from ridgecore._solvers.solution cimport Solution
@@ -13,6 +14,7 @@ from ridgecore._solvers.solution cimport Solution
 cdef enum:
     PIECE = 16384  # The rows of one fit that make an item of work.
     LONG_PIECE = 1 << 19  # Two huge pages, so that threads seldom wait for the same fresh one.
+    SHARED_FITS = 384  # Enough on one design to hide the making of its terms.
 
 
 cdef int evaluate(Data data, Summaries summaries, Evaluation task, out, pool) except -1:
@@ -36,6 +38,9 @@ cdef int evaluate(Data data, Summaries summaries, Evaluation task, out, pool) ex
         grain=1,
         one_by_one=False,
     )
+    cdef bint is_shared = 2 * len(summaries.designs) < len(summaries) and task.depth == 0
+    if is_shared and suits_product(summaries.model.size, batch.series):
+        items.grain = min(<Py_ssize_t>SHARED_FITS, batch.series)
     return for_each(evaluate_range, &task, items, pool)
 
 

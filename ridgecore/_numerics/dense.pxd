@@ -2,15 +2,28 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ridgecore._kernels.types cimport Matrix
+from ridgecore._kernels.types cimport Matrix, Update
 from ridgecore._numerics.lapack cimport nrm2
 from ridgecore._numerics.workspace cimport Workspace
+
+
+cdef enum:
+    # From this many terms and targets, one matrix product beats a loop over the targets.
+    PRODUCT_TERMS = 24
+    PRODUCT_TARGETS = 8
 
 
 cdef double solve_positive(Matrix a, double* b, double floor, Workspace* space) noexcept nogil
 cdef double triangular_rcond(Matrix upper, Workspace* space) noexcept nogil
 cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil
+cdef void multiply_upper(
+    Matrix upper, bint transposed, Matrix b, Update update, Matrix out
+) noexcept nogil
 cdef void add_gram(Matrix a, Matrix out, Workspace* space) noexcept nogil
+
+
+cdef inline bint suits_product(Py_ssize_t terms, Py_ssize_t targets) noexcept nogil:
+    return terms >= PRODUCT_TERMS and targets >= PRODUCT_TARGETS
 
 
 cdef inline bint trusted(double rcond) noexcept nogil:

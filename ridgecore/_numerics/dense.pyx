@@ -14,6 +14,9 @@ cdef enum:
     # Up to these sizes our own code is about as fast as BLAS, and starts no threads.
     LOOP_LIMIT = 128
     KERNEL_LIMIT = 320
+    HALVING_LIMIT = 1024
+    HALVED_TARGETS = 128  # Stay in the L2 cache while the halves pass over them.
+    UPPER_STRIP = 24  # Rows of a product with a triangle that skip the same zeros.
 
 
 cdef bint posv_tiny(Matrix a, double* b) noexcept nogil:
@@ -113,10 +116,34 @@ cdef double triangular_rcond(Matrix upper, Workspace* space) noexcept nogil:
     return length * length
 
 
+cdef void solve_by_halves(Matrix upper, bint transposed, Matrix b) noexcept nogil:
+    """Leaves nearly all the work to the products with the corner between the halves."""
+    if upper.rows <= PADDING:
+        solve_upper(upper, transposed, b)
+        return
+    cdef Py_ssize_t half = (upper.rows // 2 + PADDING - 1) // PADDING * PADDING
+    cdef Py_ssize_t rest = upper.rows - half
+    cdef Matrix corner = part(upper, 0, half, half, rest)
+    cdef Matrix top = part(b, 0, half, 0, b.columns), bottom = part(b, half, rest, 0, b.columns)
+    if transposed:
+        solve_by_halves(part(upper, 0, half, 0, half), True, top)
+        kernels().multiply(corner, True, top, Update.SUBTRACT, bottom)
+        solve_by_halves(part(upper, half, rest, half, rest), True, bottom)
+    else:
+        solve_by_halves(part(upper, half, rest, half, rest), False, bottom)
+        kernels().multiply(corner, False, bottom, Update.SUBTRACT, top)
+        solve_by_halves(part(upper, 0, half, 0, half), False, top)
+
+
 cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil:
     cdef Py_ssize_t size = upper.rows, j, k
     cdef double* x
     cdef const double* entries
+    if suits_product(size, b.columns) and size <= HALVING_LIMIT:
+        for k from 0 <= k < b.columns by HALVED_TARGETS:
+            j = min(<Py_ssize_t>HALVED_TARGETS, b.columns - k)
+            solve_by_halves(upper, transposed, part(b, 0, size, k, j))
+        return
     if size > LOOP_LIMIT or (size > TINY and b.columns == 1):
         trsm(upper, transposed, b)
         return
@@ -131,6 +158,23 @@ cdef void solve_upper(Matrix upper, bint transposed, Matrix b) noexcept nogil:
             else:
                 x[size - 1 - j] /= column(upper, size - 1 - j)[size - 1 - j]
                 add_scaled(x, -x[size - 1 - j], column(upper, size - 1 - j), size - 1 - j)
+
+
+cdef void multiply_upper(
+    Matrix upper, bint transposed, Matrix b, Update update, Matrix out
+) noexcept nogil:
+    """As the kernels' `multiply`, for a matrix that holds zeros under its diagonal."""
+    cdef Py_ssize_t row, rows
+    cdef Matrix left, right
+    for row from 0 <= row < out.rows by UPPER_STRIP:
+        rows = min(<Py_ssize_t>UPPER_STRIP, out.rows - row)
+        if transposed:
+            left = part(upper, 0, min(row + rows, upper.rows), row, rows)
+            right = part(b, 0, left.rows, 0, b.columns)
+        else:
+            left = part(upper, row, rows, row, upper.columns - row)
+            right = part(b, row, left.columns, 0, b.columns)
+        kernels().multiply(left, transposed, right, update, part(out, row, rows, 0, out.columns))
 
 
 cdef void add_gram(Matrix a, Matrix out, Workspace* space) noexcept nogil:

@@ -13,20 +13,18 @@ from ridgecore._summary.record cimport Form, set_height, triangle
 
 
 cdef bint find_rss(const Summary* summary, Matrix z, double* rss, double* diagonal) noexcept nogil:
-    """Write Qᵀy = Rz, and each rss as a difference. Returns whether any of those has cancelled."""
+    """Write each rss as a difference. Returns whether any of those has cancelled."""
     cdef Py_ssize_t size = z.rows, j, k
     cdef double* d
     cdef double parts, squares
     cdef bint cancelled = False
     for k in range(size):
         diagonal[k] = dot(column(summary.factor, k), column(summary.factor, k), k + 1)
-    clear(summary.rotated)
     for j in range(z.columns):
         d = column(summary.rotated, j)
         squares = column(z, j)[size]
         parts = 0
         for k in range(size):
-            add_scaled(d, column(z, j)[k], column(summary.factor, k), k + 1)
             parts += column(z, j)[k] * column(z, j)[k] * diagonal[k]
         rss[j] = squares - dot(d, d, size)
         cancelled |= cancels(rss[j], max(squares, parts))
@@ -53,7 +51,7 @@ cdef void correct_from_residuals(
 
 
 cdef void settle_targets(Job* job, const Plan* plan, Matrix z, Summary* summary) noexcept nogil:
-    """From the least-squares solutions, with each target's sum of squares under its column."""
+    """From Qᵀy and the solutions z, with each target's sum of squares under its column of z."""
     cdef double* rss = take_doubles(job.space, z.columns + z.rows)
     cdef Py_ssize_t j
     if stopped(job):
@@ -71,7 +69,7 @@ cdef bint factor_by_cholesky(
 
     `floor` is the share of the weight under which a diagonal entry is mostly rounding.
     """
-    cdef Py_ssize_t size = plan.size
+    cdef Py_ssize_t size = plan.size, k
     cdef Matrix upper = part(summary.factor, 0, size, 0, size)
     cdef Matrix z = take_matrix(job.space, size + 1, 1)
     if stopped(job):
@@ -86,5 +84,8 @@ cdef bint factor_by_cholesky(
     summary.head.rank = size
     set_height(summary, size, Form.CHOLESKY)
     clear(part(summary.factor, 0, size, size, summary.factor.columns - size))
+    clear(summary.rotated)
+    for k in range(size):  # Qᵀy = Rz
+        add_scaled(summary.rotated.data, z.data[k], column(summary.factor, k), k + 1)
     settle_targets(job, plan, z, summary)
     return True

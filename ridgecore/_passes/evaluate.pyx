@@ -4,14 +4,21 @@ from libc.math cimport NAN, hypot, isfinite, sqrt
 from libc.string cimport memcpy
 
 from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Block, Column, Fault, Matrix, Rows
+from ridgecore._kernels.types cimport Block, Column, Fault, Matrix, Rows, Update
 from ridgecore._numerics.blocks cimport pitch_for, take_block, tile_rows
+from ridgecore._numerics.dense cimport part, suits_product
 from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport (
+    Workspace, should_stop_if_large, take, take_doubles, take_matrix,
+)
 from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.series cimport Batch, rows_of
 from ridgecore._summary.record cimport Summary, has_rows
 from ridgecore._summary.records cimport run_of_design, summary_of
+
+
+cdef enum:
+    PRODUCT_FITS = 128  # Their values and coefficients stay in the L2 cache.
 
 
 cdef struct Scratch:
@@ -19,6 +26,8 @@ cdef struct Scratch:
     Matrix tile
     double* values
     double* squares
+    Matrix product  # The values of several fits. It has no columns if they are not to be used.
+    Workspace* space
 
 
 cdef bint evaluate_tile(const Evaluation* task, Py_ssize_t fit, Scratch* scratch) noexcept nogil:
@@ -44,6 +53,25 @@ cdef bint evaluate_tile(const Evaluation* task, Py_ssize_t fit, Scratch* scratch
         for i in range(count):
             scratch.values[i] = hypot(scratch.values[i] if j else 0, scratch.squares[i])
     return finite
+
+
+cdef bint evaluate_among(
+    const Evaluation* task, Py_ssize_t first, Py_ssize_t fit, Py_ssize_t end, Scratch* scratch
+) noexcept nogil:
+    """Likewise, for each fit of a range in turn. One product serves several of them."""
+    cdef Py_ssize_t place = (fit - first) % PRODUCT_FITS, rows = scratch.tile.rows
+    cdef Matrix z = Matrix(
+        data=<double*>task.z + fit * task.z_step, rows=scratch.tile.columns,
+        columns=min(<Py_ssize_t>PRODUCT_FITS, end - fit), stride=task.z_step,
+    )
+    cdef double one = 1
+    if not (scratch.product.columns and suits_product(z.rows, end - first)):
+        return evaluate_tile(task, fit, scratch)
+    if place == 0:
+        kernels().multiply(
+            scratch.tile, False, z, Update.ASSIGN, part(scratch.product, 0, rows, 0, z.columns)
+        )
+    return kernels().combine(part(scratch.product, 0, rows, place, 1), &one, scratch.values)
 
 
 cdef void deliver(
@@ -74,6 +102,8 @@ cdef Outcome evaluate_rows(
     cdef Py_ssize_t stop = min((piece + 1) * share, rows.count)
     read_from_origins(&summary.basis, <Column*>rows.columns)
     for start from piece * share <= start < stop by step:
+        if should_stop_if_large(scratch.space, scratch.tile.columns):
+            break
         kernels().read(rows, start, min(step, stop - start), &scratch.block)
         scratch.tile.rows = scratch.block.padded
         if not kernels().fill_terms(&scratch.block, &summary.basis, scratch.tile):
@@ -85,7 +115,7 @@ cdef Outcome evaluate_rows(
             if not has_rows(&summary):
                 for i in range(scratch.block.count):
                     scratch.values[i] = NAN
-            elif not evaluate_tile(task, each, scratch):
+            elif not evaluate_among(task, fit, each, fit + fits, scratch):
                 if not task.spares:
                     return Outcome.OUT_OF_RANGE
                 for i in range(scratch.block.count):
@@ -103,11 +133,14 @@ cdef Outcome evaluate_range(
     cdef Py_ssize_t size = task.records.terms.size, step = tile_rows(size), fit, fits
     cdef Py_ssize_t count = batch.series * batch.groups
     cdef Column* columns = <Column*>take(space, batch.rows.variables + 2, sizeof(Column))
+    cdef bint has_products = task.depth == 0 and suits_product(size, stop - start)
     cdef Scratch scratch = Scratch(
         block=take_block(&batch.rows, step, space),
         tile=take_matrix(space, pitch_for(step), size),
         values=take_doubles(space, step),
         squares=take_doubles(space, step),
+        product=take_matrix(space, pitch_for(step), PRODUCT_FITS if has_products else 0),
+        space=space,
     )
     cdef Outcome outcome = Outcome.DONE
     cdef Rows rows

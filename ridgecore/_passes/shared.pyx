@@ -4,7 +4,7 @@ from libc.math cimport isnan
 from libc.string cimport memcpy, memset
 
 from ridgecore._kernels.types cimport Extent, Kind, Matrix, Terms
-from ridgecore._numerics.dense cimport column, solve_upper
+from ridgecore._numerics.dense cimport column, copy, solve_upper, suits_product
 from ridgecore._numerics.workspace cimport Mark, take_doubles
 from ridgecore._passes.accumulate cimport accumulate
 from ridgecore._passes.across cimport lie_across, sum_across
@@ -37,13 +37,16 @@ cdef bint are_mostly_gappy(const Extent* targets, Py_ssize_t count) noexcept nog
 
 cdef void reuse_cholesky(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
     cdef Matrix z
-    if lie_across(job.rows.columns + job.rows.variables, job.rows.targets):
+    cdef const Rows* rows = job.rows
+    cdef bint may_go_across = not (rows.index or suits_product(plan.size, rows.targets))
+    if may_go_across and lie_across(rows.columns + rows.variables, rows.targets):
         z = sum_across(job, plan, 0)
     else:
         z = sum_residuals(job, plan, NULL)
     if stopped(job):
         return
     solve_upper(triangle(summary), True, z)
+    copy(z, summary.rotated)
     solve_upper(triangle(summary), False, z)
     settle_targets(job, plan, z, summary)
 

@@ -5,9 +5,11 @@ They return a matrix in the layout of `Sums.values`, which is valid unless the j
 
 from libc.math cimport isfinite
 
-from ridgecore._kernels.types cimport PADDING, Block, Design, Kind, Matrix, Stream, band_rows
+from ridgecore._kernels.types cimport (
+    PADDING, Block, Design, Kind, Matrix, Stream, Update, band_rows,
+)
 from ridgecore._numerics.blocks cimport gram_rows, gram_scratch, tile_rows
-from ridgecore._numerics.dense cimport column, part
+from ridgecore._numerics.dense cimport column, long_dot, part, suits_product
 from ridgecore._numerics.lapack cimport syrk
 from ridgecore._passes.steps cimport Job, Plan
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
@@ -124,6 +126,27 @@ cdef bint visit_residuals(
     return True
 
 
+cdef bint visit_many_residuals(
+    const Sweep* sweep, const Block* block, double* room, double* scratch
+) noexcept nogil:
+    """Here the arithmetic outweighs the reading, so all targets go into one product."""
+    cdef const Matrix* z = <const Matrix*>sweep.context
+    cdef Py_ssize_t size = sweep.plan.size, count = sweep.job.rows.targets, j
+    cdef Matrix tile = view_tile(sweep, block, scratch, size + count), sums = view_sums(sweep, room)
+    cdef Matrix targets = part(tile, 0, tile.rows, size, count)
+    cdef double* squares = column(tile, size + count)
+    if not fill_beside(sweep, block, tile, squares):
+        return False
+    if z:
+        sweep.job.kernels.multiply(tile, False, z[0], Update.SUBTRACT, targets)
+    for j in range(count):
+        if z:
+            squares[j] = long_dot(column(targets, j), column(targets, j), tile.rows)
+        column(sums, j)[size] += squares[j]
+    sweep.job.kernels.multiply(tile, True, targets, Update.ADD, sums)
+    return True
+
+
 cdef Matrix sum_residuals(Job* job, const Plan* plan, const Matrix* z) noexcept nogil:
     """Aᵀ(B - Az), or AᵀB without z. Gaps in a single target must be known from an earlier pass."""
     cdef Py_ssize_t size = plan.size, targets = job.rows.targets
@@ -132,4 +155,7 @@ cdef Matrix sum_residuals(Job* job, const Plan* plan, const Matrix* z) noexcept 
     sweep.context = z
     sweep.block_rows = SERIES_ROWS if targets > 1 and size <= 16 and contiguous else tile_rows(size)
     sweep.row_cost = (size + 4) * (targets + 6)
+    if suits_product(size, targets):
+        sweep.visit = visit_many_residuals
+        return sweep_tiles(&sweep, targets, size + targets)
     return sweep_tiles(&sweep, targets, size + TARGET_GROUP)

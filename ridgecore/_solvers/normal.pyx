@@ -7,11 +7,12 @@ With g the first row of M and slack = 1 / W[0]², it enters through a multiplier
 """
 
 from libc.math cimport INFINITY, hypot
+from libc.string cimport memchr
 
-from ridgecore._kernels.types cimport Matrix
+from ridgecore._kernels.types cimport Matrix, Update
 from ridgecore._numerics.dense cimport (
-    add_gram, add_scaled, cancels, clear, column, copy, dot, norm, part, solve_positive,
-    solve_upper, trusted, vector,
+    add_gram, add_scaled, cancels, clear, column, copy, dot, multiply_upper, norm, part,
+    solve_positive, solve_upper, suits_product, trusted, vector,
 )
 from ridgecore._numerics.double_double cimport (
     DoubleDouble, add_product, dd, negated, over, plus, times, to_double,
@@ -24,6 +25,10 @@ from ridgecore._summary.basis cimport Change, apply_change, apply_roughly, apply
 from ridgecore._summary.record cimport Summary, tail
 
 
+cdef enum:
+    PANEL = 128  # Targets that are solved together, in the L2 cache.
+
+
 cdef struct System:
     const Problem* problem
     Py_ssize_t size
@@ -34,6 +39,9 @@ cdef struct System:
     double slack
     double stiffness  # g·H⁻¹g + slack
     double* step
+    char* has_c  # By target.
+    double* multipliers  # For a panel of targets,
+    Matrix misfits  # as are these: Qᵀy - Rz.
     DoubleDouble* z
     DoubleDouble* work
 
@@ -66,9 +74,22 @@ cdef void apply_inverse(const System* system, Matrix b) noexcept nogil:
     solve_upper(system.upper, False, b)
 
 
+cdef void write_sides(const Summary* summary, Py_ssize_t first, Matrix out) noexcept nogil:
+    """Rᵀd for the targets from this one on."""
+    cdef Matrix r = summary.factor, d = part(summary.rotated, 0, r.rows, first, out.columns)
+    cdef Py_ssize_t j, k
+    if suits_product(r.columns, d.columns):
+        multiply_upper(r, True, d, Update.ASSIGN, out)
+        return
+    for j in range(d.columns):
+        for k in range(r.columns):
+            column(out, j)[k] = dot(column(r, k), column(d, j), r.rows)
+
+
 cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noexcept nogil:
     cdef const Summary* summary = system.problem.summary
-    cdef Py_ssize_t size = system.size, j, k
+    cdef Py_ssize_t size = system.size, j
+    cdef Matrix z
     cdef double* scratch = take_doubles(space, size + system.problem.monomial.start[size])
     system.upper = take_matrix(space, size, size)
     if space.failed:
@@ -76,17 +97,17 @@ cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noex
     clear(system.upper)
     add_gram(summary.factor, system.upper, space)
     add_penalty(system.problem, system.upper, scratch, space)
-    for j in range(answer.z.columns):
+    write_sides(summary, 0, part(answer.z, 0, size, 0, 1))
+    answer.rcond = solve_positive(system.upper, answer.z.data, 0, space)
+    if not trusted(answer.rcond):
+        return False
+    for j from 1 <= j < answer.z.columns by PANEL:
         if should_stop_if_large(space, size):
             return False
-        for k in range(size):
-            column(answer.z, j)[k] = dot(
-                column(summary.factor, k), column(summary.rotated, j), summary.factor.rows
-            )
-    answer.rcond = solve_positive(system.upper, answer.z.data, 0, space)
-    if trusted(answer.rcond):
-        apply_inverse(system, part(answer.z, 0, size, 1, answer.z.columns - 1))
-    return trusted(answer.rcond)
+        z = part(answer.z, 0, size, j, min(<Py_ssize_t>PANEL, answer.z.columns - j))
+        write_sides(summary, j, z)
+        apply_inverse(system, z)
+    return True
 
 
 cdef bint constrain_intercept(System* system) noexcept nogil:
@@ -111,13 +132,18 @@ cdef double enforce_intercept(const System* system, double* z, double excess) no
     return multiplier
 
 
-cdef double misfit_of(const System* system, Py_ssize_t target, const double* z) noexcept nogil:
+cdef void write_misfits(const System* system, Py_ssize_t first, Matrix z) noexcept nogil:
+    """For the targets from this one on."""
     cdef Matrix r = system.problem.summary.factor
-    cdef Py_ssize_t k
-    copy(part(system.problem.summary.rotated, 0, r.rows, target, 1), vector(system.step, r.rows))
-    for k in range(system.size):
-        add_scaled(system.step, -z[k], column(r, k), min(k + 1, r.rows))
-    return norm(system.step, r.rows)
+    cdef Matrix out = part(system.misfits, 0, r.rows, 0, z.columns)
+    cdef Py_ssize_t j, k
+    copy(part(system.problem.summary.rotated, 0, r.rows, first, z.columns), out)
+    if suits_product(r.columns, z.columns):
+        multiply_upper(r, False, z, Update.SUBTRACT, out)
+        return
+    for j in range(z.columns):
+        for k in range(system.size):
+            add_scaled(column(out, j), -column(z, j)[k], column(r, k), min(k + 1, r.rows))
 
 
 cdef double refine(const System* system, Py_ssize_t target, double* multiplier) noexcept nogil:
@@ -166,13 +192,13 @@ cdef bint needs_refinement(const System* system, Py_ssize_t target, double misfi
 
 
 cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexcept nogil:
-    """From the solution with a free intercept, find the target's z, c and misfit."""
+    """Find the z and misfit of a target of the present panel, and its c unless z suffices."""
     cdef Py_ssize_t size = system.size, k
     cdef double* z = column(answer.z, target)
     cdef DoubleDouble* c = answer.c + target * size
     cdef double shift = tail(system.problem.summary, target).shift
-    cdef double multiplier = enforce_intercept(system, z, shift)
-    cdef double misfit = misfit_of(system, target, z)
+    cdef double multiplier = system.multipliers[target % PANEL]
+    cdef double misfit = norm(column(system.misfits, target % PANEL), system.misfits.rows)
     cdef bint precise = needs_refinement(system, target, misfit)
     for k in range(size):
         system.z[k] = dd(z[k])
@@ -181,14 +207,45 @@ cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexce
     system.z[0] = plus(system.z[0], dd(shift))
     for k in range(size):
         z[k] = to_double(system.z[k])
+    system.has_c[target] = precise or system.is_constrained
     if precise:
         apply_change(&system.problem.monomial, system.z, c)
-    else:
+    elif system.is_constrained:
         apply_roughly(&system.problem.monomial, system.z, c)
     if system.is_constrained:
         c[0] = dd(system.slack * multiplier)
     answer.misfit[target] = misfit
     return misfit < INFINITY
+
+
+cdef bint finish_panel(
+    const System* system, Py_ssize_t first, Answer* answer, Workspace* space
+) noexcept nogil:
+    """From the solutions with a free intercept."""
+    cdef Py_ssize_t count = min(<Py_ssize_t>PANEL, answer.z.columns - first), j
+    cdef Matrix z = part(answer.z, 0, system.size, first, count)
+    cdef double shift
+    for j in range(count):
+        shift = tail(system.problem.summary, first + j).shift
+        system.multipliers[j] = enforce_intercept(system, column(z, j), shift)
+    write_misfits(system, first, z)
+    for j in range(first, first + count):
+        if should_stop_if_large(space, system.size) or not finish(system, j, answer):
+            return False
+    return True
+
+
+cdef void complete_coefficients(const System* system, Answer* answer) noexcept nogil:
+    """Those of many targets are left to the writer, which is quicker, if none needed care."""
+    cdef Py_ssize_t size = system.size, count = answer.z.columns, j, k
+    if suits_product(size, count) and not memchr(system.has_c, True, count):
+        answer.has_only_z = True
+        return
+    for j in range(count):
+        if not system.has_c[j]:
+            for k in range(size):
+                system.z[k] = dd(column(answer.z, j)[k])
+            apply_roughly(&system.problem.monomial, system.z, answer.c + j * size)
 
 
 cdef bint penalises_a_term(const Problem* problem) noexcept nogil:
@@ -215,9 +272,10 @@ cdef bint solve_system(System* system, Answer* answer, Workspace* space) noexcep
         return False
     if system.is_constrained and not constrain_intercept(system):
         return False
-    for j in range(answer.z.columns):
-        if should_stop_if_large(space, system.size) or not finish(system, j, answer):
+    for j from 0 <= j < answer.z.columns by PANEL:
+        if not finish_panel(system, j, answer, space):
             return False
+    complete_coefficients(system, answer)
     return True
 
 
@@ -225,6 +283,7 @@ cdef bint solve_normal(const Problem* problem, Answer* answer, Workspace* space)
     """Returns False if these equations cannot be trusted. R must be triangular."""
     cdef Mark mark = space.top
     cdef Py_ssize_t size = problem.monomial.size
+    cdef Py_ssize_t panel = min(<Py_ssize_t>PANEL, answer.z.columns)
     cdef System system
     system.problem = problem
     system.size = size
@@ -233,6 +292,9 @@ cdef bint solve_normal(const Problem* problem, Answer* answer, Workspace* space)
     system.g = take_doubles(space, size)
     system.response = take_doubles(space, size)
     system.step = take_doubles(space, size)
+    system.has_c = <char*>take(space, answer.z.columns, 1)
+    system.multipliers = take_doubles(space, panel)
+    system.misfits = take_matrix(space, problem.summary.factor.rows, panel)
     system.z = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
     system.work = <DoubleDouble*>take(space, 3 * size, sizeof(DoubleDouble))
     cdef bint solved = not space.failed and solve_system(&system, answer, space)
