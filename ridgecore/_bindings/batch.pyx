@@ -3,35 +3,23 @@
 import numpy as np
 
 from libc.stdint cimport int64_t
-from libc.string cimport memchr
 
 from ridgecore._bindings.arrays cimport Data
 from ridgecore._bindings.buffers cimport address, indices
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
 from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
+from ridgecore._bindings.sharing cimport FIT_COST, LONG_FIT, Sharing, may_share_designs
 from ridgecore._bindings.single cimport row_cost
-from ridgecore._bindings.threads cimport ThreadPool
 from ridgecore._kernels.packs cimport PACK
-from ridgecore._kernels.types cimport Dtype, Rows, plain_column
-from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace, close_workspace
 from ridgecore._passes.batches cimport (
-    PANEL, STAGED_PANEL, WIDE_PANEL, Work, is_worth_staging, may_share_design, may_tally,
-    project_range, summarise_range, tally_range,
+    STAGED_PANEL, WIDE_PANEL, Work, is_worth_staging, may_tally, summarise_range, tally_range,
 )
 from ridgecore._passes.gaps cimport SharedX
 from ridgecore._passes.lanes cimport suits_lanes, summarise_in_lanes
 from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.series cimport Batch, group_size, rows_in_fit
-from ridgecore._passes.summarise cimport summarise
-from ridgecore._summary.record cimport Summary, has_rows, stride_for
+from ridgecore._summary.record cimport Summary, stride_for
 from ridgecore._summary.records cimport summary_of
-
-
-cdef enum:
-    FIT_COST = 5000  # The multiply-adds that setting up one fit is worth.
-
-cdef double LONG_FIT = 2e7  # From this cost a fit keeps all threads busy by itself.
 
 
 cdef Work work_on(Data data, Summaries out, fits):
@@ -92,6 +80,7 @@ cdef Summaries summarise_gappy(Data data, Summaries shared, Summaries out, order
     cdef Summary design = summary_of(&shared.records, 0, 1)
     if out.model.size > QUIET_TERMS or not may_tally(&work, &design):
         return summarise_each(data, out, order, pool)
+    read_from_origins(&design.basis, data.columns)
     x = data.first_variable()
     by_x = np.argsort(x).astype(np.int64)
     x = x[by_x]
@@ -105,47 +94,6 @@ cdef Summaries summarise_gappy(Data data, Summaries shared, Summaries out, order
     return out
 
 
-cdef bint summarise_design(Data data, Summaries out, pool) except -1:
-    """With a target of zeros, which has no gaps. Returns False if no series can share it."""
-    cdef Rows rows = data.batch.rows
-    cdef Summary summary = summary_of(&out.records, 0, 1)
-    cdef ThreadPool threads = ThreadPool()
-    cdef Runner* runner = threads.hire(pool, rows.count * row_cost(out.model))
-    cdef Workspace space = threads.workspace(0)
-    cdef double zero = 0
-    cdef Outcome outcome
-    data.columns[rows.variables] = plain_column(&zero, 0, Dtype.FLOAT64)
-    with nogil:
-        outcome = summarise(&rows, &summary, False, runner, &space)
-        close_workspace(&space)
-    data.columns[rows.variables] = data.batch.y.first
-    # A NaN or an overflow in x is no fault where a series masks it, so each series decides.
-    cdef bint is_faulty = outcome in (Outcome.BAD_VALUE, Outcome.OUT_OF_RANGE)
-    threads.conclude(Outcome.DONE if is_faulty else outcome)
-    if is_faulty:
-        return False
-    if has_rows(&summary):
-        read_from_origins(&summary.basis, data.columns)
-    return has_rows(&summary)
-
-
-cdef object project_all(Data data, Summaries out, fits, pool):
-    """Summarise all series on the shared design. Returns those left over."""
-    settled = np.zeros(len(fits), bool)
-    cdef Work work = work_on(data, out, fits)
-    cdef double cost = data.batch.rows.count * (out.model.size + 8.0)
-    cdef Items items = Items(
-        count=len(fits), cost=FIT_COST / 10 + cost, grain=PANEL, one_by_one=False
-    )
-    if WIDE_PANEL * cost < LONG_FIT:
-        items.grain = WIDE_PANEL
-    if out.model.size > QUIET_TERMS or len(fits) <= PANEL or PANEL * cost >= LONG_FIT:
-        items.one_by_one = True
-    work.settled = <char*>address(settled)
-    for_each(project_range, &work, items, pool)
-    return fits[~settled] if memchr(work.settled, False, items.count) else ()
-
-
 def summarise_all(Data data not None, Model model not None, order, pool):
     """Summarise every fit. `order` lists them all, in the order in which memory is best read."""
     cdef const Batch* batch = &data.batch
@@ -156,19 +104,16 @@ def summarise_all(Data data not None, Model model not None, order, pool):
         rows = max(rows, group_size(batch, group))
     cdef Py_ssize_t stride = stride_for(&model.terms, rows)
     targets = new_targets(count, stride)
-    if not may_share_design(batch):
+    if not may_share_designs(batch, model):
         return summarise_each(data, new_summaries(model, stride, count, targets, None), order, pool)
-    design_of = np.zeros(count, np.int64)
-    shared = new_summaries(model, stride, 1, targets, design_of)
-    if not summarise_design(data, shared, pool):
-        return summarise_each(data, new_summaries(model, stride, count, targets, None), order, pool)
-    left = project_all(data, shared, order, pool)
+    cdef Sharing sharing = Sharing(data, model, stride, targets, pool)
+    left = sharing.share(order)
     if len(left) == 0:
-        return shared
-    if 4 * len(left) > 3 * count:  # Too few share the design for it to be worth keeping.
-        out = new_summaries(model, stride, count, targets, None)
-        return summarise_gappy(data, shared, out, order, pool)
-    design_of[left] = np.arange(1, len(left) + 1)
-    out = new_summaries(model, stride, len(left) + 1, targets, design_of)
-    out.designs[0] = shared.designs[0]
-    return summarise_each(data, out, left, pool)
+        return sharing.with_room_for(left)
+    if len(sharing.designs) > 1 or 4 * len(left) <= 3 * count:
+        return summarise_each(data, sharing.with_room_for(left), left, pool)
+    # Too few share the design for it to be worth keeping.
+    out = new_summaries(model, stride, count, targets, None)
+    if sharing.whole is None:
+        return summarise_each(data, out, order, pool)
+    return summarise_gappy(data, sharing.whole, out, order, pool)

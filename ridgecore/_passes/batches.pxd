@@ -24,7 +24,6 @@ cdef struct Work:
 
 
 cdef bint is_worth_staging(const Batch* batch, const Series* series) noexcept nogil
-cdef bint may_share_design(const Batch* batch) noexcept nogil
 cdef bint may_tally(const Work* work, const Summary* design) noexcept nogil
 cdef Outcome summarise_range(
     void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space

@@ -6,7 +6,7 @@ from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.simd cimport prefetch
 from ridgecore._kernels.types cimport Block, Column, Dtype, Extent, Rows, bare_rows
 from ridgecore._numerics.blocks cimport take_block
-from ridgecore._numerics.dense cimport column
+from ridgecore._numerics.dense cimport column, suits_product
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 from ridgecore._passes.across cimport SERIES_GRAIN, lie_across
 from ridgecore._passes.gaps cimport Tallies, summarise_tallied, tally_panel
@@ -35,10 +35,6 @@ cdef bint is_worth_staging(const Batch* batch, const Series* series) noexcept no
     if series.ndim == 0 or batch.bounds:
         return False
     return batch.rows.count <= STAGED_ROWS and not -64 <= series.first.stride <= 64
-
-
-cdef bint may_share_design(const Batch* batch) noexcept nogil:
-    return batch.series > 1 and not (batch.bounds or batch.x.ndim or batch.weight.ndim)
 
 
 cdef Stage open_stage(
@@ -150,7 +146,12 @@ cdef Outcome project_range(
     rows.columns = columns
     rows.separate_targets = True
     while start < stop:
-        rows.targets = next_panel(work, start, stop, may_be_wide, columns + rows.variables)
+        if suits_product(work.records.terms.size, stop - start):
+            rows.targets = min(<Py_ssize_t>WIDE_PANEL, stop - start)
+            for j in range(rows.targets):
+                columns[rows.variables + j] = series_column(&work.batch.y, work.fits[start + j])
+        else:
+            rows.targets = next_panel(work, start, stop, may_be_wide, columns + rows.variables)
         summary.rotated.columns = rows.targets
         outcome = project(&rows, &summary, work.settled + start, runner, space)
         if outcome != Outcome.DONE:
