@@ -15,7 +15,7 @@ from ridgecore._bindings.records cimport Regulariser, Summaries
 from ridgecore._bindings.solutions cimport Solutions, new_solutions
 from ridgecore._kernels.packs cimport PACK
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport column, nth_matrix
+from ridgecore._numerics.dense cimport column, nth_matrix, suits_product
 from ridgecore._numerics.double_double cimport times, to_double
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Mark, Workspace
@@ -58,6 +58,16 @@ cdef inline Penalty penalty_at(const Strengths* strengths, Py_ssize_t fit) noexc
     cdef Penalty penalty = strengths.penalty
     penalty.alpha = strengths.alphas[fit * strengths.step]
     return penalty
+
+
+cdef inline Py_ssize_t run_of_alpha(
+    const Strengths* strengths, Py_ssize_t fit, Py_ssize_t most
+) noexcept nogil:
+    """How many fits from this one on share its alpha."""
+    cdef Py_ssize_t count = 1 if strengths.step else most
+    while count < most and strengths.alphas[fit + count] == strengths.alphas[fit]:
+        count += 1
+    return count
 
 
 # A step for each fit, with a quicker way for those that lanes have solved.
@@ -118,9 +128,16 @@ cdef struct Solving:
 
 cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const Solving* task = <const Solving*>turn.context
-    cdef Penalty penalty = penalty_at(&task.strengths, turn.item)
-    cdef double* records = task.records + turn.item * solution_width(summary.basis.terms)
-    solve(summary, &penalty, records, turn.runner, turn.space)
+    cdef Py_ssize_t fit = turn.item, end = fit + summary.rotated.columns, count
+    cdef Py_ssize_t width = solution_width(summary.basis.terms)
+    cdef Penalty penalty
+    while fit < end and not turn.space.failed:
+        penalty = penalty_at(&task.strengths, fit)
+        count = run_of_alpha(&task.strengths, fit, end - fit)
+        summary.rotated.columns = count
+        solve(summary, &penalty, task.records + fit * width, turn.runner, turn.space)
+        summary.rotated.data += count * summary.rotated.stride
+        fit += count
     return Outcome.DONE
 
 
@@ -175,15 +192,31 @@ cdef Summaries with_zeros_for(Summaries summaries, list fits):
     return changed.take(np.arange(len(changed)))
 
 
-def solve_all(Summaries summaries not None, Regulariser regulariser not None, alphas, pool):
+cdef Solutions solve_in_runs(Summaries summaries, Regulariser regulariser, alphas, pool):
     """Huge fits are solved apart. Zeros hold their places, on which the others' bits depend."""
-    cdef bint in_runs = alphas.size == 1 and summaries.design_of is not None
-    cdef list huge = huge_fits(summaries) if in_runs else []
+    cdef list huge = huge_fits(summaries)
     if not huge:
-        return solve_fits(summaries, regulariser, alphas, in_runs, pool)
+        return solve_fits(summaries, regulariser, alphas, True, pool)
     solutions = solve_fits(with_zeros_for(summaries, huge), regulariser, alphas, True, pool)
+    alphas = alphas if alphas.size == 1 else alphas[huge]
     apart = solve_fits(summaries.take(huge), regulariser, alphas, False, pool)
     solutions.records[huge] = apart.records
+    return solutions
+
+
+def solve_all(Summaries summaries not None, Regulariser regulariser not None, alphas, pool):
+    """Large fits that share a design and an alpha are brought together, to share a factor."""
+    if summaries.design_of is None:
+        return solve_fits(summaries, regulariser, alphas, False, pool)
+    cdef bint is_large = suits_product(summaries.model.size, len(summaries))
+    if alphas.size == 1 and (len(summaries.designs) == 1 or not is_large):
+        return solve_in_runs(summaries, regulariser, alphas, pool)
+    if not is_large:
+        return solve_fits(summaries, regulariser, alphas, False, pool)
+    alphas = np.broadcast_to(alphas, len(summaries))
+    order = np.lexsort((alphas, summaries.design_of))
+    solutions = solve_in_runs(summaries.take(order), regulariser, alphas[order], pool)
+    solutions.records[order] = solutions.records.copy()
     return solutions
 
 
