@@ -3,21 +3,27 @@
 import numpy as np
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from ridgecore._bindings.arrays cimport Data
-from ridgecore._bindings.buffers cimport address, doubles, indices
+from ridgecore._bindings.buffers cimport address, doubles, first_matrix, indices
 from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
 from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.spectrum cimport Spectrum
 from ridgecore._kernels.types cimport Column, Matrix, Rows
-from ridgecore._numerics.dense cimport nth_matrix
+from ridgecore._numerics.dense cimport column, nth_matrix, part
 from ridgecore._numerics.runner cimport Outcome
-from ridgecore._numerics.workspace cimport take
+from ridgecore._numerics.workspace cimport Workspace, take
 from ridgecore._passes.leave_out cimport Shrinkage, left_out_cost, shrinkage_of, sum_left_out_errors
 from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.series cimport Batch, rows_of
 from ridgecore._solvers.scores cimport Components
 from ridgecore._summary.record cimport Summary, has_rows
+
+
+cdef enum:
+    RUN_PER_TERM = 4  # Fits on one design that hide the finding of each row's coordinates,
+    RUN_VALUES = 1 << 22  # unless their components at all alphas would be more than this.
 
 
 cdef struct LeavingOut:
@@ -26,24 +32,41 @@ cdef struct LeavingOut:
     const Components* components
     const int64_t* design_of
     Matrix vectors  # Of the first design.
-    const double* alphas
-    Py_ssize_t count  # Of each fit's alphas.
-    double* out
+    Matrix alphas  # A column for each fit,
+    Matrix out  # as here.
+
+
+cdef Rows rows_of_run(
+    const Batch* batch, const int64_t* fits, Py_ssize_t count, Workspace* space
+) noexcept nogil:
+    """Fits that share a design differ only in their targets. Valid unless the workspace fails."""
+    cdef Py_ssize_t variables = batch.rows.variables, j
+    cdef Column* columns = <Column*>take(space, variables + count, sizeof(Column))
+    cdef Column* own = <Column*>take(space, variables + 2, sizeof(Column))
+    cdef Rows rows = batch.rows
+    if space.failed:
+        return rows
+    for j in range(count):
+        rows = rows_of(batch, fits[j], own)
+        columns[variables + j] = own[variables]
+    memcpy(columns, own, variables * sizeof(Column))
+    rows.columns = columns
+    rows.targets = count
+    return rows
 
 
 cdef Outcome leave_out_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const LeavingOut* task = <const LeavingOut*>turn.context
-    cdef Py_ssize_t item = turn.item, variables = summary.basis.terms.variables
-    cdef Column* columns = <Column*>take(turn.space, variables + 2, sizeof(Column))
+    cdef Py_ssize_t item = turn.item, count = summary.rotated.columns
     cdef Shrinkage fit = shrinkage_of(
-        task.components + item, nth_matrix(task.vectors, task.design_of[item]).data,
-        task.alphas + item * task.count, task.count, turn.space,
+        task.components + item, nth_matrix(task.vectors, task.design_of[item]),
+        part(task.alphas, 0, task.alphas.rows, item, count), turn.space,
     )
+    cdef Rows rows = rows_of_run(task.batch, task.fits + item, count, turn.space)
     if turn.space.failed or not has_rows(summary):
         return Outcome.DONE
-    cdef Rows rows = rows_of(task.batch, task.fits[item], columns)
-    cdef double* out = task.out + item * (fit.alphas + 1 + fit.depth)
-    read_from_origins(&summary.basis, columns)
+    read_from_origins(&summary.basis, <Column*>rows.columns)
+    cdef double* out = column(task.out, item)
     return sum_left_out_errors(&rows, summary, &fit, out, turn.runner, turn.space)
 
 
@@ -63,14 +86,17 @@ def leave_one_out(Data data not None, listed, Spectrum spectrum not None, vector
         components=spectrum.components,
         design_of=<int64_t*>address(spectrum.of_fit),
         vectors=Matrix(data=first, rows=size, columns=depth, stride=size),
-        alphas=spectrum.alphas_of(alphas),
-        count=count,
-        out=<double*>address(out),
+        alphas=Matrix(
+            data=<double*>spectrum.alphas_of(alphas), rows=count, columns=len(out), stride=count
+        ),
+        out=first_matrix(out[None]),
     )
     cdef double rows = data.batch.rows.count / <double>data.batch.groups
     cdef Fits fits = fits_of(summaries, None, 1)
     fits.items.cost = 5000 + rows * left_out_cost(depth, count, size)
-    fits.items.one_by_one = fits.items.cost > 2e7
+    if 2 * len(spectrum.designs) < len(out):
+        fits.items.grain = min(RUN_PER_TERM * size, 1 + RUN_VALUES // (depth * count), len(out))
+    fits.items.one_by_one = fits.items.grain * fits.items.cost > 2e7
     for_each_fit(leave_out_step, &task, fits, pool)
     noted = np.arange(depth) < out[:, count, None]
     return out[:, :count], np.where(noted, out[:, count + 1 :], -1).astype(np.int64)

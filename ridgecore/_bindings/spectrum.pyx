@@ -26,6 +26,10 @@ from ridgecore._summary.record cimport Summary, has_rows, tail
 from ridgecore._summary.records cimport summary_of
 
 
+cdef enum:
+    RUN = 128  # Fits on one design whose components are found together.
+
+
 cdef struct Spectra:
     const Penalty* penalty
     Matrix u
@@ -140,6 +144,8 @@ cdef class Spectrum:
         cdef Fits fits = fits_of(summaries, None, 1)
         fits.items.cost = 200 + 2.0 * stride * stride
         fits.items.one_by_one = False
+        if 2 * len(self.designs) < count:
+            fits.items.grain = RUN
         for_each_fit(components_step, self.components, fits, pool)
 
     def __dealloc__(self):

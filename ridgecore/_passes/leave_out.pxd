@@ -1,26 +1,24 @@
-from ridgecore._kernels.types cimport Level, Rows
+from ridgecore._kernels.types cimport Matrix, Rows
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._solvers.scores cimport Components
 from ridgecore._summary.record cimport Summary
 
 
-# The ridge fits of one target at many alphas. Values of y are in its level's units.
+# The ridge fits at many alphas of targets that share a design. Values of y are in their units.
 cdef struct Shrinkage:
-    Py_ssize_t depth
+    const Components* y  # By target.
+    Matrix vectors  # The working coefficients of each singular vector.
     Py_ssize_t alphas
-    const double* vectors  # The working coefficients of each singular vector.
-    const double* p
-    double* g  # A row per alpha.
-    double* gp
-    double* floor  # Per alpha: the largest g if the rows are interpolated, else 1.
-    Level level
+    bint shares_alphas  # Then g and the floors are those of the first target alone.
+    Matrix g  # A column for each target and alpha,
+    Matrix gp
+    double* floor  # and for each the largest g if the rows are interpolated, else 1.
     bint interpolated
 
 
 cdef Shrinkage shrinkage_of(
-    const Components* y, const double* vectors, const double* alphas, Py_ssize_t count,
-    Workspace* space,
+    const Components* y, Matrix vectors, Matrix alphas, Workspace* space
 ) noexcept nogil
 cdef Outcome sum_left_out_errors(
     const Rows* rows, const Summary* summary, const Shrinkage* fit, double* out, Runner* runner,

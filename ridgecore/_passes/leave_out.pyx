@@ -5,20 +5,24 @@ With t a row's coordinates on the singular vectors, p those of y, and g = alpha 
     error = (y - t·p + t·(g p)) / (1 - t·t + t²·g)
 """
 
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
-from ridgecore._kernels.types cimport Block, Kernels, Matrix
-from ridgecore._numerics.dense cimport clear, column, dot, part
-from ridgecore._numerics.workspace cimport take_doubles
+from ridgecore._kernels.types cimport Block, Kernels, Update
+from ridgecore._numerics.dense cimport clear, column, long_dot, part
+from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._passes.steps cimport Job, Plan, open_job, open_plan
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport tile_pitch, view_tile
-from ridgecore._solvers.scores cimport UNREACHED, least_singular_value, over_stiffness
+from ridgecore._solvers.scores cimport (
+    UNREACHED, components_of, least_singular_value, level_of, over_stiffness,
+)
 
 
 cdef enum:
-    BLOCK_ROWS = 64  # Keeps a tile of some 60 columns in L1 while it is combined many times over.
-    VECTORS = 5  # Of `Scratch`.
+    SHORT_BLOCK = 72  # Rows that keep a tile in L1, up to about as many columns.
+    LONG_BLOCK = 240  # Rows that hide the reading of g p from memory.
+    PRODUCT_COLUMNS = 256  # Targets times alphas: they hide the packing of t, and stay in L2.
+    VECTORS = 2  # Of `Scratch`.
 
 # A row whose denominator is under this has lost nine digits to cancellation, and must be refitted.
 cdef double LEAST_DENOMINATOR = 1e-7
@@ -27,15 +31,14 @@ cdef double LEAST_FLOOR = 1e-280  # So must every row, once g underflows.
 
 # A value for each row of a block, in each column.
 cdef struct Scratch:
-    double* residual  # y - t·p
     double* slack  # 1 - t·t
-    double* top
-    double* bottom
     double* least  # The least denominator, over its floor.
     Matrix terms
     Matrix t
     Matrix squares  # Of t.
-    Matrix errors  # By alpha.
+    Matrix gains  # By alpha: 1 over the denominator, or 0 for a row that must be refitted.
+    Matrix residuals  # y - t·p, for a panel of targets.
+    Matrix errors  # For each of those and each alpha.
 
 
 cdef double alpha_for_zero(const Components* y) noexcept nogil:
@@ -48,108 +51,180 @@ cdef double alpha_for_zero(const Components* y) noexcept nogil:
     return alpha if y.least_dof == 0 and alpha > 1e-290 else 0
 
 
+cdef void fill_shares(const Shrinkage* fit, Py_ssize_t place, double alpha) noexcept nogil:
+    """One column of g, and its floor."""
+    cdef double* g = column(fit.g, place)
+    cdef Py_ssize_t k
+    alpha = alpha or alpha_for_zero(fit.y)
+    fit.floor[place] = LEAST_FLOOR if fit.interpolated else 1
+    for k in range(fit.g.rows):
+        g[k] = over_stiffness(alpha, fit.y.s[k], alpha)
+        fit.floor[place] = max(fit.floor[place], g[k])
+
+
 cdef Shrinkage shrinkage_of(
-    const Components* y, const double* vectors, const double* alphas, Py_ssize_t count,
-    Workspace* space,
+    const Components* y, Matrix vectors, Matrix alphas, Workspace* space
 ) noexcept nogil:
-    """Valid unless the workspace has failed."""
-    cdef Py_ssize_t depth = y.u.columns, j, k
+    """For a contiguous column of alphas per target. Valid unless the workspace has failed."""
+    cdef Py_ssize_t depth = vectors.columns, count = alphas.rows * alphas.columns, j, k
+    cdef bint shared = not memcmp(alphas.data, column(alphas, 1), 8 * (count - alphas.rows))
+    cdef Py_ssize_t distinct = alphas.rows if shared else count
     cdef Shrinkage fit = Shrinkage(
-        depth=depth, alphas=count, vectors=vectors, p=y.p, g=take_doubles(space, count * depth),
-        gp=take_doubles(space, count * depth), floor=take_doubles(space, count),
-        level=Level(y.shift, 1 / y.unit), interpolated=y.least_dof == 0,
+        y=y, vectors=vectors, alphas=alphas.rows, shares_alphas=shared,
+        g=take_matrix(space, depth, distinct), gp=take_matrix(space, depth, count),
+        floor=take_doubles(space, distinct), interpolated=y.least_dof == 0,
     )
-    cdef double alpha, g
+    cdef const double* g
+    cdef const double* p
     if space.failed:
         return fit
+    for j in range(distinct):
+        fill_shares(&fit, j, alphas.data[j])
     for j in range(count):
-        alpha = alphas[j] or alpha_for_zero(y)
-        fit.floor[j] = LEAST_FLOOR if fit.interpolated else 1
+        g = column(fit.g, j % distinct)
+        p = y[j // fit.alphas].p
         for k in range(depth):
-            g = over_stiffness(alpha, y.s[k], alpha)
-            fit.g[j * depth + k] = g
-            fit.gp[j * depth + k] = g * y.p[k]
-            fit.floor[j] = max(fit.floor[j], g)
+            column(fit.gp, j)[k] = g[k] * p[k]
     return fit
+
+
+cdef inline Py_ssize_t panel_of(const Sweep* sweep) noexcept nogil:
+    """The targets in one product."""
+    cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
+    return min(1 + PRODUCT_COLUMNS // fit.alphas, sweep.job.rows.targets)
+
+
+cdef inline Py_ssize_t sums_width(const Shrinkage* fit) noexcept nogil:
+    """Of one target. Leverages sum to at most the depth, so that many rows can need refitting."""
+    return fit.alphas + 1 + fit.g.rows
 
 
 cdef Scratch view_scratch(const Sweep* sweep, const Block* block, double* room) noexcept nogil:
     cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
     cdef Matrix whole = view_tile(sweep, block, room, 0)
-    cdef Py_ssize_t rows = whole.rows, t_start = VECTORS + sweep.plan.size
+    cdef Py_ssize_t rows = whole.rows, depth = fit.g.rows, panel = panel_of(sweep)
+    cdef Py_ssize_t t_start = VECTORS + sweep.plan.size, y_start = t_start + 2 * depth + fit.alphas
     return Scratch(
-        residual=column(whole, 0),
-        slack=column(whole, 1),
-        top=column(whole, 2),
-        bottom=column(whole, 3),
-        least=column(whole, 4),
+        slack=column(whole, 0),
+        least=column(whole, 1),
         terms=part(whole, 0, rows, VECTORS, sweep.plan.size),
-        t=part(whole, 0, rows, t_start, fit.depth),
-        squares=part(whole, 0, rows, t_start + fit.depth, fit.depth),
-        errors=part(whole, 0, rows, t_start + 2 * fit.depth, fit.alphas),
+        t=part(whole, 0, rows, t_start, depth),
+        squares=part(whole, 0, rows, t_start + depth, depth),
+        gains=part(whole, 0, rows, t_start + 2 * depth, fit.alphas),
+        residuals=part(whole, 0, rows, y_start, panel),
+        errors=part(whole, 0, rows, y_start + panel, panel * fit.alphas),
     )
 
 
-cdef inline void note_row(const Sweep* sweep, double* sums, double row) noexcept nogil:
-    """Leverages sum to at most the depth, so that many places are enough."""
-    cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
+cdef inline void note_row(const Shrinkage* fit, double* sums, double row) noexcept nogil:
     cdef double* count = sums + fit.alphas
-    if count[0] < fit.depth:
+    if count[0] < fit.g.rows:
         count[0] += 1
         count[<Py_ssize_t>count[0]] = row
 
 
 cdef void fold(const Sweep* sweep, double* total, double* other, double* scratch) noexcept nogil:
-    cdef Py_ssize_t alphas = (<const Shrinkage*>sweep.context).alphas, j
-    for j in range(alphas):
-        total[j] += other[j]
-    for j in range(<Py_ssize_t>other[alphas]):
-        note_row(sweep, total, other[alphas + 1 + j])
+    cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
+    cdef Py_ssize_t j
+    for _ in range(sweep.job.rows.targets):
+        for j in range(fit.alphas):
+            total[j] += other[j]
+        for j in range(<Py_ssize_t>other[fit.alphas]):
+            note_row(fit, total, other[fit.alphas + 1 + j])
+        total += sums_width(fit)
+        other += sums_width(fit)
 
 
 cdef void find_coordinates(const Sweep* sweep, const Block* block, Scratch rows) noexcept nogil:
-    """All that does not depend on alpha."""
+    """All that depends on neither the target nor alpha."""
     cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
-    cdef const Kernels* loops = sweep.job.kernels
     cdef Py_ssize_t i, j
-    loops.fill_terms(block, &sweep.plan.basis, rows.terms)
-    loops.fill_target(block, block.columns[sweep.job.rows.variables], fit.level, rows.residual)
+    sweep.job.kernels.fill_terms(block, &sweep.plan.basis, rows.terms)
+    sweep.job.kernels.multiply(rows.terms, False, fit.vectors, Update.ASSIGN, rows.t)
     for i in range(block.padded):
         rows.slack[i] = 1
-        rows.least[i] = 1
-    for j in range(fit.depth):
-        loops.combine(rows.terms, fit.vectors + j * rows.terms.columns, column(rows.t, j))
+    for j in range(rows.t.columns):
         for i in range(block.padded):
             column(rows.squares, j)[i] = column(rows.t, j)[i] * column(rows.t, j)[i]
             rows.slack[i] -= column(rows.squares, j)[i]
-    loops.subtract(rows.t, fit.p, rows.residual)
     if fit.interpolated:
         for i in range(block.padded):
-            rows.residual[i] = 0
             rows.slack[i] = rows.terms.data[i] == 0
+
+
+cdef void find_gains(const Sweep* sweep, Py_ssize_t target, Scratch rows) noexcept nogil:
+    cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
+    cdef Py_ssize_t first = target * fit.alphas, i, j
+    cdef Matrix g = part(fit.g, 0, fit.g.rows, first, fit.alphas)
+    cdef double* gains
+    cdef double denominator, floor
+    sweep.job.kernels.multiply(rows.squares, False, g, Update.ASSIGN, rows.gains)
+    for i in range(rows.t.rows):
+        rows.least[i] = 1
+    for j in range(fit.alphas):
+        gains = column(rows.gains, j)
+        floor = 1 / fit.floor[first + j]
+        for i in range(rows.t.rows):
+            denominator = rows.slack[i] + gains[i]
+            rows.least[i] = min(rows.least[i], denominator * floor)
+            gains[i] = 1 / denominator
+    for i in range(rows.t.rows):
+        if not rows.least[i] > LEAST_DENOMINATOR:
+            clear(part(rows.gains, i, 1, 0, fit.alphas))
+
+
+cdef void find_numerators(
+    const Sweep* sweep, const Block* block, Py_ssize_t first, Scratch rows
+) noexcept nogil:
+    """Their two parts, for the panel of targets from this one on."""
+    cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
+    cdef const Kernels* loops = sweep.job.kernels
+    cdef const double** y = block.columns + sweep.job.rows.variables + first
+    cdef Py_ssize_t count = rows.residuals.columns, j
+    cdef Matrix gp = part(fit.gp, 0, fit.gp.rows, first * fit.alphas, rows.errors.columns)
+    loops.multiply(rows.t, False, gp, Update.ASSIGN, rows.errors)
+    if fit.interpolated:
+        clear(rows.residuals)
+        return
+    for j in range(count):
+        loops.fill_target(block, y[j], level_of(fit.y + first + j), column(rows.residuals, j))
+    loops.multiply(
+        rows.t, False, components_of(fit.y + first, count), Update.SUBTRACT, rows.residuals
+    )
+
+
+cdef void add_errors(
+    const Shrinkage* fit, const Block* block, Scratch rows, Py_ssize_t place, double* sums
+) noexcept nogil:
+    """Of the target at this place in the panel."""
+    cdef const double* residual = column(rows.residuals, place)
+    cdef const double* gains
+    cdef double* errors
+    cdef Py_ssize_t i, j
+    for j in range(fit.alphas):
+        errors = column(rows.errors, place * fit.alphas + j)
+        gains = column(rows.gains, j)
+        for i in range(block.count):
+            errors[i] = (residual[i] + errors[i]) * gains[i]
+        sums[j] += long_dot(errors, errors, block.count)
+    for i in range(block.count):
+        if not rows.least[i] > LEAST_DENOMINATOR:
+            note_row(fit, sums, block.start + i)
 
 
 cdef bint visit(const Sweep* sweep, const Block* block, double* sums, double* room) noexcept nogil:
     cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
     cdef Scratch rows = view_scratch(sweep, block, room)
-    cdef Py_ssize_t padded = block.padded, i, j
-    cdef double* errors
-    cdef double floor
+    cdef Py_ssize_t targets = sweep.job.rows.targets, panel = panel_of(sweep), j
     find_coordinates(sweep, block, rows)
-    for j in range(fit.alphas):
-        sweep.job.kernels.combine(rows.t, fit.gp + j * fit.depth, rows.top)
-        sweep.job.kernels.combine(rows.squares, fit.g + j * fit.depth, rows.bottom)
-        errors = column(rows.errors, j)
-        floor = fit.floor[j]
-        for i in range(padded):
-            errors[i] = (rows.residual[i] + rows.top[i]) / (rows.slack[i] + rows.bottom[i])
-            rows.least[i] = min(rows.least[i], (rows.slack[i] + rows.bottom[i]) / floor)
-    for i in range(block.count):
-        if not rows.least[i] > LEAST_DENOMINATOR:
-            clear(part(rows.errors, i, 1, 0, fit.alphas))
-            note_row(sweep, sums, block.start + i)
-    for j in range(fit.alphas):
-        sums[j] += dot(column(rows.errors, j), column(rows.errors, j), block.count)
+    for j in range(targets):
+        if j % panel == 0:
+            rows.residuals.columns = min(panel, targets - j)
+            rows.errors.columns = rows.residuals.columns * fit.alphas
+            find_numerators(sweep, block, j, rows)
+        if j == 0 or not fit.shares_alphas:
+            find_gains(sweep, j, rows)
+        add_errors(fit, block, rows, j % panel, sums + j * sums_width(fit))
     return True
 
 
@@ -157,20 +232,23 @@ cdef Outcome sum_left_out_errors(
     const Rows* rows, const Summary* summary, const Shrinkage* fit, double* out, Runner* runner,
     Workspace* space,
 ) noexcept nogil:
-    """Write each alpha's sum of squared errors, then a count and a list of the rows left out of it.
+    """By target: each alpha's squared errors, then a count and a list of rows left out of it.
 
-    The variables must be read from the summary's origins. The list has room for `depth` rows.
+    The variables must be read from the summary's origins. A list has room for `depth` rows.
     """
     cdef Job job = open_job(rows, runner, space)
     cdef Plan plan = open_plan(&job, summary.basis)
     cdef Sweep sweep = open_sweep(&job, &plan, visit)
+    cdef Py_ssize_t depth = fit.g.rows
     job.gaps = summary.head.count < rows.count or plan.size == 1
     sweep.fold = fold
     sweep.context = fit
-    sweep.width = fit.alphas + 1 + fit.depth
-    sweep.block_rows = BLOCK_ROWS
-    sweep.scratch = (VECTORS + plan.size + 2 * fit.depth + fit.alphas) * tile_pitch(&sweep)
-    sweep.row_cost = left_out_cost(fit.depth, fit.alphas, plan.size)
+    sweep.width = rows.targets * sums_width(fit)
+    sweep.block_rows = SHORT_BLOCK if depth <= SHORT_BLOCK else LONG_BLOCK
+    sweep.scratch = VECTORS + plan.size + 2 * depth + fit.alphas
+    sweep.scratch += panel_of(&sweep) * (1 + fit.alphas)
+    sweep.scratch *= tile_pitch(&sweep)
+    sweep.row_cost = left_out_cost(depth, fit.alphas * rows.targets, plan.size)
     cdef const double* sums = run_sweep(&sweep)
     if sums:
         memcpy(out, sums, 8 * sweep.width)

@@ -1,4 +1,4 @@
-from ridgecore._kernels.types cimport Matrix
+from ridgecore._kernels.types cimport Level, Matrix
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._summary.record cimport Summary
 
@@ -36,8 +36,18 @@ cdef double nested_guarded_score(
     const Summary* summary, Probes probes, Py_ssize_t size, double unit
 ) noexcept nogil
 cdef void held_out_errors(
-    const Summary* fold, Matrix fitted, double shift, double unit, double* out, Workspace* space
+    const Summary* fold, Py_ssize_t target, Matrix fitted, Level level, double* out,
+    Workspace* space,
 ) noexcept nogil
+
+
+cdef inline Matrix components_of(const Components* first, Py_ssize_t count) noexcept nogil:
+    """The p of consecutive fits, which lie side by side."""
+    return Matrix(data=first.p, rows=first.u.columns, columns=count, stride=first.u.columns)
+
+
+cdef inline Level level_of(const Components* y) noexcept nogil:
+    return Level(shift=y.shift, scale=1 / y.unit)
 
 
 cdef inline double over_stiffness(double value, double s, double alpha) noexcept nogil:

@@ -6,13 +6,16 @@ units of `unit` squared, which keeps them within float64 for y of any size.
 
 from libc.math cimport INFINITY, fabs, isfinite, isnan
 
+from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.limits cimport MAX_DEGREE
-from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, long_dot, part, vector
-from ridgecore._numerics.workspace cimport take_doubles
+from ridgecore._kernels.types cimport Level, Matrix, Update
+from ridgecore._numerics.dense cimport (
+    add_scaled, clear, column, dot, long_dot, part, suits_product, vector,
+)
+from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._solvers.spacing cimport PROBES
 from ridgecore._summary.leftovers cimport MET_ROW
-from ridgecore._summary.record cimport tail
+from ridgecore._summary.record cimport Form, has_uneven_weights, tail
 
 
 # dof / (dof − 1) stops here, so that such candidates can still be ranked, and exact data fitted.
@@ -23,14 +26,14 @@ cdef double SWING_SHARE = 0.25
 
 
 cdef void write_target(
-    const Summary* summary, double shift, double unit, double* out
+    const Summary* summary, Py_ssize_t target, double shift, double unit, double* out
 ) noexcept nogil:
     """Qᵀ(y - shift), in units."""
     cdef Py_ssize_t i
     for i in range(summary.factor.rows):
-        out[i] = summary.rotated.data[i]
+        out[i] = column(summary.rotated, target)[i]
     if summary.factor.rows:
-        out[0] += (tail(summary, 0).shift - shift) * summary.factor.data[0]
+        out[0] += (tail(summary, target).shift - shift) * summary.factor.data[0]
     for i in range(summary.factor.rows):
         out[i] /= unit
 
@@ -47,29 +50,46 @@ cdef void drop_met_entries(Matrix u, const double* p, double* d) noexcept nogil:
             d[i] = 0
 
 
-cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil:
-    """Fill in p, `least_rss` and `least_dof`. p starts as zeros.
+cdef void take_components(const Summary* summary, Matrix u, Matrix d, Matrix p) noexcept nogil:
+    """Write p = Uᵀd, and leave in d what the components do not explain.
 
-    Each component goes before the next is measured, as those of heavy rows would leak into it.
+    Under uneven weights each goes before the next is measured, or heavy rows would leak into it.
     """
+    cdef bint is_even = summary.head.form != Form.STIFF and not has_uneven_weights(summary)
+    cdef Py_ssize_t j, k
+    if is_even and summary.head.lightest and suits_product(u.rows, d.columns):
+        kernels().multiply(u, True, d, Update.ASSIGN, p)
+        kernels().multiply(u, False, p, Update.SUBTRACT, d)
+        return
+    for j in range(d.columns):
+        for k in range(u.columns):
+            column(p, j)[k] = long_dot(column(u, k), column(d, j), u.rows)
+            add_scaled(column(d, j), -column(p, j)[k], column(u, k), u.rows)
+
+
+cdef void find_components(const Summary* summary, Components* y, Workspace* space) noexcept nogil:
+    """Fill in p, `least_rss` and `least_dof` for each target. Their p lie side by side."""
     cdef Matrix u = part(y.u, 0, summary.factor.rows, 0, y.u.columns)
-    cdef double* d = take_doubles(space, u.rows)
-    cdef double residual = tail(summary, 0).residual / y.unit
+    cdef Matrix d = take_matrix(space, u.rows, summary.rotated.columns)
     cdef Py_ssize_t depth = 0, j
+    cdef double residual
     if space.failed:
         return
-    write_target(summary, y.shift, y.unit, d)
     for j in range(u.columns):
-        y.p[j] = long_dot(column(u, j), d, u.rows)
-        add_scaled(d, -y.p[j], column(u, j), u.rows)
         depth += y.s[j] != 0
-    if depth < u.rows:
-        drop_met_entries(u, y.p, d)
-    y.least_dof = summary.head.count - depth
-    y.least_rss = residual * residual + (dot(d, d, u.rows) if depth < u.rows else 0)
-    # Rows that are interpolated leave only rounding, which GCV would divide by nearly 0.
-    if y.least_dof <= 0:
-        y.least_rss = 0
+    for j in range(d.columns):
+        write_target(summary, j, y[j].shift, y[j].unit, column(d, j))
+    take_components(summary, u, d, components_of(y, d.columns))
+    for j in range(d.columns):
+        residual = tail(summary, j).residual / y[j].unit
+        y[j].least_dof = summary.head.count - depth
+        y[j].least_rss = residual * residual
+        if depth < u.rows:
+            drop_met_entries(u, y[j].p, column(d, j))
+            y[j].least_rss += dot(column(d, j), column(d, j), u.rows)
+        # Rows that are interpolated leave only rounding, which GCV would divide by nearly 0.
+        if y[j].least_dof <= 0:
+            y[j].least_rss = 0
 
 
 cdef double least_singular_value(const Components* y) noexcept nogil:
@@ -174,20 +194,21 @@ cdef double nested_guarded_score(
 
 
 cdef void held_out_errors(
-    const Summary* fold, Matrix fitted, double shift, double unit, double* out, Workspace* space
+    const Summary* fold, Py_ssize_t target, Matrix fitted, Level level, double* out,
+    Workspace* space,
 ) noexcept nogil:
     """A fold's weighted sum of squared errors for each column of `fitted`.
 
-    Those are Qᵀ times the fitted values less the shift, in units, and are destroyed.
+    Those are Qᵀ times the levelled fitted values, and are destroyed.
     """
     cdef double* y = take_doubles(space, fitted.rows)
-    cdef double residual = tail(fold, 0).residual / unit
+    cdef double residual = tail(fold, target).residual * level.scale
     cdef Py_ssize_t j
     if space.failed:
         return
-    write_target(fold, shift, unit, y)
+    write_target(fold, target, level.shift, 1 / level.scale, y)
     for j in range(fitted.columns):
         add_scaled(column(fitted, j), -1, y, fitted.rows)
-        out[j] = residual * residual + dot(column(fitted, j), column(fitted, j), fitted.rows)
+        out[j] = residual * residual + long_dot(column(fitted, j), column(fitted, j), fitted.rows)
         if isnan(out[j]):
             out[j] = INFINITY
