@@ -12,6 +12,7 @@ from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take, tak
 
 cdef enum:
     QR_PANEL = 32  # LAPACK's usual block size.
+    ROTATED_TARGETS = 256  # Stay in the cache while each block of reflections passes over them.
     # OpenBLAS starts its threads for matrices on which they gain nothing. They then spin for a
     # tenth of a second, and take a core from our next pass. Unblocked routines start none.
     UNBLOCKED_LIMIT = 128
@@ -199,7 +200,7 @@ cdef void absorb(Matrix top, Matrix rows, bint triangular, double* scratch) noex
 
     R is factored apart from the targets, so that its bits do not depend on them.
     """
-    cdef int size = top.rows, count = rows.rows, targets = top.columns - size, info = 0
+    cdef int size = top.rows, count = rows.rows, info = 0, first, targets
     cdef int corner = count if triangular else 0, top_stride = top.stride, stride = rows.stride
     cdef int panel = min(size, 4 if size <= UNBLOCKED_LIMIT else QR_PANEL)
     cdef double* work = scratch + panel * size
@@ -207,9 +208,10 @@ cdef void absorb(Matrix top, Matrix rows, bint triangular, double* scratch) noex
         &count, &size, &corner, &panel, top.data, &top_stride, rows.data, &stride,
         scratch, &panel, work, &info,
     )
-    if targets:
+    for first from size <= first < top.columns by ROTATED_TARGETS:
+        targets = min(<int>ROTATED_TARGETS, top.columns - first)
         dtpmqrt(
             "L", "T", &count, &targets, &size, &corner, &panel, rows.data, &stride, scratch, &panel,
-            top.data + size * top.stride, &top_stride, rows.data + size * rows.stride, &stride,
+            top.data + first * top.stride, &top_stride, rows.data + first * rows.stride, &stride,
             work, &info,
         )

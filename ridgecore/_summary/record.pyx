@@ -2,7 +2,9 @@
 
 from libc.math cimport fabs, hypot, isfinite
 
-from ridgecore._numerics.dense cimport add_scaled, clear, column, copy, long_dot, norm, part, vector
+from ridgecore._numerics.dense cimport (
+    add_scaled, clear, column, copy, long_dot, norm, part, suits_product, vector,
+)
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.lapack cimport absorb, absorb_scratch
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
@@ -27,6 +29,20 @@ cdef void set_overflowed(Summary* summary) noexcept nogil:
     set_height(summary, 0, Form.OVERFLOWED)
 
 
+cdef bint may_join_triangles(const Summary* summary, Matrix terms, Py_ssize_t count) noexcept nogil:
+    """Whether the rows are a stack of triangles with many targets, and their order is no matter."""
+    cdef Py_ssize_t size = terms.columns, i, j
+    if not suits_product(size, count) or terms.rows <= size or terms.rows % size:
+        return False
+    if summary.basis.terms.kind != Kind.LINEAR or has_uneven_weights(summary):
+        return False
+    for j in range(size):
+        for i in range(terms.rows):
+            if i % size > j and column(terms, j)[i] != 0:
+                return False
+    return True
+
+
 cdef void store_rows(
     Summary* summary, Matrix terms, Matrix targets, Workspace* space
 ) noexcept nogil:
@@ -36,20 +52,26 @@ cdef void store_rows(
     """
     cdef Mark mark = space.top
     cdef Py_ssize_t size = terms.columns, height = min(terms.rows, size), count = targets.columns, j
-    cdef bint tall = height == size
+    cdef bint tall = height == size, is_stack = may_join_triangles(summary, terms, count)
     cdef Matrix rows = take_matrix(space, terms.rows, size + count if tall else 1)
-    cdef Matrix top = take_matrix(space, size, size + count if tall else 0)
+    cdef Matrix top = take_matrix(space, size, size + count if tall and not is_stack else 0)
     cdef double* scratch = take_doubles(space, absorb_scratch(size, count) if tall else 0)
     if space.failed:
         return
     if tall:
-        clear(top)
         copy(terms, rows)
         copy(targets, part(rows, 0, terms.rows, size, count))
-        absorb(top, rows, False, scratch)
+        if is_stack:  # The first triangle takes in the others, which spares their zeros.
+            top = part(rows, 0, size, 0, rows.columns)
+            rows = part(rows, size, rows.rows - size, 0, rows.columns)
+            for j from 0 <= j < rows.rows by size:
+                absorb(top, part(rows, j, size, 0, rows.columns), True, scratch)
+        else:
+            clear(top)
+            absorb(top, rows, False, scratch)
         for j in range(count):
             tail(summary, j).residual = hypot(
-                tail(summary, j).residual, norm(column(rows, size + j), terms.rows)
+                tail(summary, j).residual, norm(column(rows, size + j), rows.rows)
             )
         terms, targets = part(top, 0, size, 0, size), part(top, 0, size, size, count)
     else:
