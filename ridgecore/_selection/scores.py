@@ -29,6 +29,7 @@ Scorer = Callable[[Floats], Floats]
 # Held-out rows that magnify the working coefficients by more than this need each of them to its
 # own precision, which only the solver gives.
 _MOST_EXTRAPOLATION = 1e5
+_SOLUTION_VALUES = 1 << 22  # The coefficients of ridge fits that are held at once.
 
 
 def generalised(spectrum: Spectrum, pool: Pool) -> Scorer:
@@ -68,7 +69,11 @@ def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -
         is_unsolved = solutions.field("status") == STATUSES["UNFINISHED"]
         return np.where(is_unsolved, np.nan, pair.errors_of(solutions))
 
-    return by_solving
+    def in_pieces(alphas: Floats) -> Floats:
+        count = min(1 + alphas.size * size // _SOLUTION_VALUES, alphas.shape[1])
+        return np.hstack([by_solving(piece) for piece in np.array_split(alphas, count, axis=1)])
+
+    return by_solving if is_lasso else in_pieces  # A lasso starts from the alpha before.
 
 
 def counted_folds(folds: list[Summaries], training: list[Summaries]) -> NDArray[np.bool_]:

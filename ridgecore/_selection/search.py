@@ -39,6 +39,11 @@ from ridgecore._selection.trials import Trials
 from ridgecore._selection.unseen import Unseen
 
 _CHUNK_VALUES = 1 << 21  # Fits are searched in chunks whose arrays hold about this many values.
+_SHARED_PER_TERM = 6  # But this many fits to a term on one design, to hide its decompositions.
+
+
+def _split(fits: Integers, step: int) -> list[Integers]:
+    return [fits[start : start + step] for start in range(0, len(fits), step)]
 
 
 def _why_undecided(scores: Floats, method: Method) -> str:
@@ -210,20 +215,32 @@ class Searcher:
         is_met = (total.head("count") == 1) & (setup.fit_intercept and not setup.penalty.intercept)
         return np.asarray(is_lacking & ~is_met & (total.head("height") > 0))
 
+    def _chunks(self, alphas: int) -> list[Integers]:
+        """Ridge fits on a design that would fill more than a chunk get larger ones of their own."""
+        total, designs = self.total, self.total.design_of
+        values = total.model.size * (alphas + total.stride) * max(len(self.folds), 1)
+        step = max(1, _CHUNK_VALUES // values)
+        if designs is None or self.setup.penalty.l1_ratio > 0:
+            return _split(np.arange(len(total), dtype=np.int64), step)
+        is_crowded = np.bincount(designs) > step
+        chunks = _split(np.flatnonzero(~is_crowded[designs]), step)
+        step = max(step, _SHARED_PER_TERM * total.stride)
+        for design in np.flatnonzero(is_crowded):
+            chunks += _split(np.flatnonzero(designs == design), step)
+        return chunks
+
     def run(self) -> Record:
         """Also fills `undecided`. A single fit raises instead."""
         if self.search.relative and self.search.alphas is not None:
             alphas = self.search.alphas * ceiling_of(self.total, self.setup)
             self.search = self.search._replace(alphas=alphas, relative=False)
-        search, total, size = self.search, self.total, self.total.model.size
+        search, total = self.search, self.total
         count = FIRST_CANDIDATES + REFINEMENTS if search.alphas is None else len(search.alphas)
-        step = max(1, _CHUNK_VALUES // (size * (count + total.stride) * max(len(self.folds), 1)))
         alphas = np.empty((len(total) if search.alphas is None else 1, count))
         scores = np.empty((len(total), len(self.degrees), count))
         best, by_fold, unit = np.zeros(len(total), np.int64), None, self.unit
         with np.errstate(all="ignore"):  # Empty fits and hopeless candidates score NaN or infinity.
-            for start in range(0, len(total), step):
-                fits = np.arange(start, min(start + step, len(total)), dtype=np.int64)
+            for fits in self._chunks(count):
                 trials = self._score_chunk(fits)
                 if search.alphas is None:
                     alphas[fits] = trials.alphas
