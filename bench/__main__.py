@@ -14,6 +14,7 @@ SUITES = (
     "batch",
     "selection",
     "lasso",
+    "targets",
     "streaming",
     "backends",
     "corners",
