@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs, isfinite, isnan
 
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.limits cimport MAX_DEGREE
-from ridgecore._kernels.types cimport Level, Matrix, Update
+from ridgecore._kernels.types cimport Kind, Level, Matrix, Update
 from ridgecore._numerics.dense cimport (
     add_scaled, clear, column, dot, long_dot, part, suits_product, vector,
 )
@@ -57,7 +57,8 @@ cdef void take_components(const Summary* summary, Matrix u, Matrix d, Matrix p) 
     """
     cdef bint is_even = summary.head.form != Form.STIFF and not has_uneven_weights(summary)
     cdef Py_ssize_t j, k
-    if is_even and summary.head.lightest and suits_product(u.rows, d.columns):
+    cdef bint records_weights = summary.basis.terms.kind != Kind.POLYNOMIAL
+    if records_weights and is_even and suits_product(u.rows, d.columns):
         kernels().multiply(u, True, d, Update.ASSIGN, p)
         kernels().multiply(u, False, p, Update.SUBTRACT, d)
         return
