@@ -6,18 +6,19 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr
 
-from ridgecore._bindings.buffers cimport address
+from ridgecore._bindings.buffers cimport address, require
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
 from ridgecore._bindings.records cimport new_summaries, new_targets
 from ridgecore._bindings.single cimport row_cost
 from ridgecore._bindings.threads cimport ThreadPool
-from ridgecore._kernels.types cimport Column, Dtype, Kind, plain_column
+from ridgecore._kernels.types cimport Column, Dtype, Kind, Rows, plain_column
 from ridgecore._numerics.dense cimport suits_product
 from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Workspace, close_workspace
+from ridgecore._numerics.workspace cimport Workspace, close_workspace, open_workspace
 from ridgecore._passes.batches cimport PANEL, WIDE_PANEL, Work, project_range
+from ridgecore._passes.dealing cimport Deal, deal_rows
 from ridgecore._passes.origins cimport read_from_origins
-from ridgecore._passes.patterns cimport PATTERN_PANEL, Patterns, pattern_range
+from ridgecore._passes.patterns cimport PATTERN_PANEL, Patterns, gaps_as_nan, pattern_range
 from ridgecore._passes.series cimport rows_of
 from ridgecore._passes.summarise cimport summarise
 from ridgecore._summary.record cimport Summary, has_rows, target_width
@@ -206,3 +207,36 @@ cdef class Sharing:
         for number, design in enumerate(self.designs):
             out.designs[number] = design
         return out
+
+
+def deal_in_common(Data data not None, Model model not None, Py_ssize_t folds, bint turned, pool):
+    """Each row's fold, if all series deal their rows alike and can share designs. Otherwise None.
+
+    Rows that are not usable are in the first fold, where their faults can still be found.
+    """
+    cdef const Batch* batch = &data.batch
+    cdef Py_ssize_t count = batch.rows.count, fold, i
+    data.check(&model.terms, 1)
+    require(0 < folds <= count, "a row for each fold")
+    if batch.bounds or count > INDEXED_ROWS or not may_share_designs(batch, model):
+        return None
+    if not is_worth_a_design(model, <double>count / folds, batch.series):
+        return None
+    cdef Subset rows = Subset(data, 0)
+    if len(np.unique(gap_keys(rows, np.arange(batch.series, dtype=np.int64), None, pool))) > 1:
+        return None
+    (<Column*>rows.batch.rows.columns)[batch.rows.variables] = gaps_as_nan(batch, 0)
+    labels = np.zeros(count, np.int64)
+    cdef int64_t* fold_of = <int64_t*>address(labels)
+    cdef Deal deal = Deal(folds=folds, turned=turned, gaps=True, start=0, stop=count)
+    cdef Workspace space = open_workspace()
+    cdef int64_t dealt = 0
+    cdef const Rows* parts
+    with nogil:
+        parts = deal_rows(&rows.batch.rows, &deal, &dealt, &space)
+        if parts:
+            for fold in range(folds):
+                for i in range(parts[fold].count):
+                    fold_of[parts[fold].index[i]] = fold
+        close_workspace(&space)
+    return labels if dealt >= folds else None

@@ -12,6 +12,7 @@ from ridgecore._bindings.dealing import summarise_dealt
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.records import Model, Regulariser, Summaries
+from ridgecore._bindings.sharing import deal_in_common
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.threads import BadValue
@@ -107,6 +108,9 @@ class Source:
         count, gaps = self.inputs.count, self._may_have_gaps()
         _check_folds(folds, count)
         if turned or gaps or self.bounds is not None:
+            labels = deal_in_common(self.bind(), model, folds, turned, self.pool)
+            if labels is not None:
+                return self.summarise_folds(model, labels)
             summaries = self._checked(
                 lambda: summarise_dealt(self.bind(), model, folds, turned, gaps, self.pool)
             )

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t, uint64_t
 
+from ridgecore._kernels.types cimport Column
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._passes.series cimport Batch
@@ -16,6 +17,7 @@ cdef struct Patterns:
     char* is_gap  # NULL, or by row for a single series. It starts as zeros.
 
 
+cdef Column gaps_as_nan(const Batch* batch, Py_ssize_t series) noexcept nogil
 cdef Outcome pattern_range(
     void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
 ) noexcept nogil

@@ -206,3 +206,20 @@ def test_folds_hold_no_factor_for_each_target():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 400 * 100**2 * 8
+
+
+@pytest.mark.parametrize(("penalty", "cv"), [("ridge", 4), ("lasso", None)])
+@pytest.mark.parametrize("how", ["nan", "mask"])
+def test_targets_with_the_same_gaps_deal_their_usable_rows_together(how, penalty, cv):
+    (X, Y), w = problem(600, 30, 40), samples.weights("some_zero", 600)
+    Y[[0, 77, 78]] = np.nan
+    options = {"cv": cv, "penalty": penalty, "sample_weight": w}
+    if how == "mask":
+        Y = np.ma.masked_invalid(Y)
+        Y[5:9, 0] = np.nan  # It spoils only its own series.
+    options["nan_policy"] = "omit" if how == "nan" else "propagate"
+    fit = rc.fit_linear(X, Y, rc.Grid(ALPHAS), **options)
+    assert designs(fit) <= 2
+    for k in (1, 39):
+        alone = rc.fit_linear(X, Y[:, k], rc.Grid(ALPHAS), **options)
+        assert_allclose(fit.selection.scores[k], alone.selection.scores, 1e-9)
