@@ -224,7 +224,10 @@ class Searcher:
             return _split(np.arange(len(total), dtype=np.int64), step)
         is_crowded = np.bincount(designs) > step
         chunks = _split(np.flatnonzero(~is_crowded[designs]), step)
-        step = max(step, _SHARED_PER_TERM * total.stride)
+        if is_surface(total):  # Its score may hold the coefficients of every candidate.
+            step = max(step, _CHUNK_VALUES // (total.model.size * alphas))
+        else:
+            step = max(step, _SHARED_PER_TERM * total.stride)
         for design in np.flatnonzero(is_crowded):
             chunks += _split(np.flatnonzero(designs == design), step)
         return chunks
