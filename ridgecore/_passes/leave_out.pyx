@@ -7,8 +7,9 @@ With t a row's coordinates on the singular vectors, p those of y, and g = alpha 
 
 from libc.string cimport memcmp, memcpy
 
+from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Kernels, Update
-from ridgecore._numerics.dense cimport clear, column, long_dot, part
+from ridgecore._numerics.dense cimport clear, column, part
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._passes.steps cimport Job, Plan, open_job, open_plan
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
@@ -206,7 +207,7 @@ cdef void add_errors(
         gains = column(rows.gains, j)
         for i in range(block.count):
             errors[i] = (residual[i] + errors[i]) * gains[i]
-        sums[j] += long_dot(errors, errors, block.count)
+        sums[j] += kernels().sum_of_squares(errors, block.count)
     for i in range(block.count):
         if not rows.least[i] > LEAST_DENOMINATOR:
             note_row(fit, sums, block.start + i)

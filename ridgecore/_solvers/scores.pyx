@@ -210,6 +210,6 @@ cdef void held_out_errors(
     write_target(fold, target, level.shift, 1 / level.scale, y)
     for j in range(fitted.columns):
         add_scaled(column(fitted, j), -1, y, fitted.rows)
-        out[j] = residual * residual + long_dot(column(fitted, j), column(fitted, j), fitted.rows)
+        out[j] = residual * residual + kernels().sum_of_squares(column(fitted, j), fitted.rows)
         if isnan(out[j]):
             out[j] = INFINITY
