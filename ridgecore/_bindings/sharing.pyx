@@ -23,6 +23,7 @@ from ridgecore._passes.series cimport rows_of
 from ridgecore._passes.summarise cimport summarise
 from ridgecore._summary.record cimport Summary, has_rows, target_width
 from ridgecore._summary.records cimport Records, summary_of
+from ridgecore._summary.stiff cimport has_giant_weights
 
 
 cdef enum:
@@ -180,9 +181,14 @@ cdef class Sharing:
         cdef Summaries design = self.design_for(rows)  # It also finds the faults in the gaps.
         if design is None:
             return series
+        cdef Summary summary = summary_of(&design.records, 0, 1)
+        # Under giant weights, sums of projected targets can lose digits of the light rows.
+        cdef bint has_pins = has_giant_weights(&summary)
         if self.data.batch.bounds == NULL:
             self.whole = design
-        if not may_share_gaps(&rows.batch, self.model, len(series)):
+        elif has_pins:
+            return series
+        if has_pins or not may_share_gaps(&rows.batch, self.model, len(series)):
             return self.project(rows, design, series)
         # If the first series has gaps, a pass over all the rows would probably settle none.
         if not gap_keys(rows, series[:1], None, self.pool)[0]:

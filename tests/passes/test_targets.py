@@ -223,3 +223,14 @@ def test_targets_with_the_same_gaps_deal_their_usable_rows_together(how, penalty
     for k in (1, 39):
         alone = rc.fit_linear(X, Y[:, k], rc.Grid(ALPHAS), **options)
         assert_allclose(fit.selection.scores[k], alone.selection.scores, 1e-9)
+
+
+def test_folds_keep_the_light_rows_beside_a_pin():
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(900, 40)), np.where(np.arange(900) == 3, 1e20, 1)
+    Y = X @ rng.normal(size=(40, 30)) + rng.normal(size=(900, 30)) * 10 ** rng.uniform(-9, 1, 30)
+    options = {"cv": 3, "sample_weight": w, "fit_intercept": False}
+    scores = rc.fit_linear(X, Y, rc.Grid(ALPHAS), **options).selection.scores
+    for y, found in zip(Y.T, scores, strict=True):
+        alone = rc.fit_linear(X, y, rc.Grid(ALPHAS), **options).selection.scores
+        assert_allclose(np.sqrt(found), np.sqrt(alone), rtol=0, atol=1e-10 * np.abs(y).max())
