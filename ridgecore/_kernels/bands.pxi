@@ -26,10 +26,6 @@ cdef outlined fill_newton(
         fill_newton_strip(x + at, basis, 1, rooted, rows_of(terms, at, LANES))
 
 
-cdef inline bint has_unread_rows(const Block* block) noexcept nogil:
-    return block.unread and block.rows.columns.stride != sizeof(float)
-
-
 cdef inline void fill_band(
     const Block* block, const Design* design, Py_ssize_t start, Matrix band, Gram* gram
 ) noexcept nogil:
@@ -61,6 +57,8 @@ cdef bint gram_of_terms(
     const Block* block, const Design* design, Matrix sums, double* scratch
 ) noexcept nogil:
     """Of the terms and y. Returns False, having added nothing, if the block must be screened."""
+    if suits_registers(block, design, sums.columns - 1):
+        return gram_of_few(block, design, sums)
     cdef Py_ssize_t columns = sums.columns, depth = band_rows(columns), start
     cdef Matrix band = Matrix(
         data=scratch, rows=block.padded, columns=columns, stride=depth + PADDING

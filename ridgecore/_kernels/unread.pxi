@@ -3,6 +3,10 @@
 # Values are multiplied even by a root of 0, which turns an infinity into NaN: the rows have not
 # been screened, so no bad value may vanish.
 
+cdef inline bint has_unread_rows(const Block* block) noexcept nogil:
+    return block.unread and block.rows.columns.stride != sizeof(float)
+
+
 cdef inline void fill_four(
     const Column* first, const Level* levels, int skipped, Span span, bint single,
     const double* root, Matrix out,

@@ -27,6 +27,9 @@ from ridgecore._summary.rounding cimport is_twin
 from ridgecore._summary.stiff cimport are_giant
 
 
+cdef enum:
+    SAMPLED_TERMS = 1500  # Beyond these, the errors of sampled centres add up to a poor condition.
+
 # A sample's range falls about this share short of a uniform x's, at each end.
 cdef double RANGE_MARGIN = 0.002
 # Past this many times the sample's range, x has tails that no Chebyshev basis suits.
@@ -89,7 +92,8 @@ cdef Survey survey_enough(Job* job, Plan* plan) noexcept nogil:
     cdef Survey survey = survey_sample(job, plan)
     # No rcond would reveal that the sample missed the heavy rows.
     cdef bint unchecked = job.rows.count < plan.basis.terms.size and job.rows.weight != NULL
-    if not plan.surveyed and (unchecked or finished(job)) and not stopped(job):
+    cdef bint is_wide = SAMPLED_TERMS < plan.basis.terms.size <= job.rows.count
+    if not plan.surveyed and (unchecked or is_wide or finished(job)) and not stopped(job):
         return survey_all(job, plan)
     return survey
 

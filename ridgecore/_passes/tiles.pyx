@@ -16,7 +16,7 @@ from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 
 
 cdef enum:
-    BLAS_TERMS = 1500  # From here dsyrk on deep tiles wins, and needs only one copy of AᵀA.
+    BLAS_TERMS = 2500  # From here dsyrk on deep tiles is as quick, and needs only one copy of AᵀA.
     TARGET_GROUP = 3  # The columns of a patch of `cross`.
     SERIES_ROWS = 1024  # Contiguous series are read in long runs.
 

@@ -209,7 +209,7 @@ def test_many_columns_in_shuffled_groups(columns, layout):
         assert_close(coef, np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0])
 
 
-@pytest.mark.parametrize("columns", [6, 13, 35])
+@pytest.mark.parametrize("columns", [2, 4, 5, 6, 13, 35])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_bad_value_is_found_in_every_column_of_a_late_block(order, columns):
     table = np.asarray(np.column_stack(samples.table(5000, columns)), order=order)

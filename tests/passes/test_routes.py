@@ -49,3 +49,11 @@ def test_the_other_records_say_that_they_were_merged_or_loaded(tmp_path):
     others = [route_of(fit), route_of(rc.load(tmp_path / "fit"))]
     assert others == ["merged", "unrecorded"]
     assert {*CASES, *others} == set(ROUTES.values())
+
+
+def test_thousands_of_independent_columns_need_no_reflections():
+    X = np.random.default_rng(0).random((3600, 2600))
+    slopes = np.arange(2600.0)
+    fit = rc.fit_linear(X, 1 + X @ slopes)
+    checks.assert_close(fit.coef, np.r_[1, slopes], 1e-9)
+    assert route_of(fit) == "centred"
