@@ -1,4 +1,4 @@
-# AᵀA, from one band of rows at a time: few columns add up in lanes, and many in panels.
+# AᵀA, from one band of rows at a time: narrow ones add up in lanes, and wide ones in panels.
 #
 # The upper triangle of the sums is added to, and perhaps a few entries under it.
 

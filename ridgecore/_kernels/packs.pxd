@@ -63,7 +63,7 @@ cdef struct PackKernels:
 
 
 cdef inline void pack_basis(const Basis* basis, int lane, PackedSummary* out) noexcept nogil:
-    """Nodes count from 0, so rows must have been read without an origin."""
+    """Packed nodes count from 0. So rows can be summed on them only if they have no origin."""
     cdef bint is_polynomial = basis.terms.kind == Kind.POLYNOMIAL
     cdef Py_ssize_t k, at
     for k in range(1, basis.terms.size):
