@@ -6,8 +6,11 @@ import numpy as np
 
 from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.failures import mark_unfinished
+from ridgecore._bindings.protocols import Floats
 from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import solve_all
+from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import check_alpha
 from ridgecore._inputs.source import Source, fit_one
 from ridgecore._inputs.terms import model_for
@@ -19,16 +22,45 @@ from ridgecore._selection.choice import chosen, open_edges
 from ridgecore._selection.plan import Search
 from ridgecore._selection.search import Searcher
 
+_SPECTRAL_TERMS = 24  # With fewer, a factor for each alpha costs little.
+_SPECTRAL_ALPHAS = 16  # Factors that cost about as much as a spectrum.
 
-def _solve(data: Source | Summaries, setup: Setup, degree: int, alpha: Any) -> State:
-    model = model_for(setup.variables.width, degree)
+
+def _solve_summaries(
+    summaries: Summaries, setup: Setup, alphas: Floats, spectrum: Spectrum | None
+) -> Solutions:
+    """A batch with many alphas is solved from its spectrum, as far as that can be trusted."""
+    model, pool = summaries.model, setup.pool
     regulariser = setup.regulariser(model.size)
+    is_linear_ridge = model.degree == 1 and setup.penalty.l1_ratio == 0
+    if not is_linear_ridge or model.size < _SPECTRAL_TERMS or alphas.size < 2:
+        return solve_all(summaries, regulariser, alphas, pool)
+    if spectrum is None or spectrum.summaries is not summaries:
+        if len(np.unique(alphas)) < _SPECTRAL_ALPHAS * len(summaries.designs):
+            return solve_all(summaries, regulariser, alphas, pool)
+        spectrum = Spectrum(summaries, regulariser, summaries.units(), pool)
+    solutions = spectrum.solve(regulariser, alphas, pool)
+    if len(left := np.flatnonzero(solutions.field("status") == Status.UNFINISHED)):
+        others = solve_all(summaries.take(left), regulariser, alphas[left], pool)
+        solutions.records[left] = others.records
+    return solutions
+
+
+def _solve(
+    data: Source | Summaries,
+    setup: Setup,
+    degree: int,
+    alpha: Any,
+    spectrum: Spectrum | None = None,
+) -> State:
+    model = model_for(setup.variables.width, degree)
     if isinstance(data, Source) and not setup.layout.shape:
+        regulariser = setup.regulariser(model.size)
         summaries, solutions = fit_one(data.inputs, model, regulariser, alpha, setup.pool)
     else:
         summaries = data.summarise(model) if isinstance(data, Source) else data
         summaries = without_rounding(lower_degree(summaries, model, setup.pool), setup.pool)
-        solutions = solve_all(summaries, regulariser, np.array(alpha, ndmin=1), setup.pool)
+        solutions = _solve_summaries(summaries, setup, np.array(alpha, ndmin=1), spectrum)
     return State(setup, summaries, solutions, alpha)
 
 
@@ -124,7 +156,8 @@ def solve(
     degree, alphas = chosen(record)
     if not _is_worth_reading_again(data, setup, record.summaries):
         data = record.summaries
-    state = _solve(data, setup, degree, alphas if setup.layout.shape else alphas.item())
+    alpha = alphas if setup.layout.shape else alphas.item()
+    state = _solve(data, setup, degree, alpha, searcher.spectrum)
     mark_unfinished(state.summaries, state.solutions, searcher.undecided)
     if not report_status(state) and not search.closed:
         penalised = state.c[:, 1 - setup.first_term :]

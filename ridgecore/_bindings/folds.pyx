@@ -12,20 +12,23 @@ from ridgecore._bindings.records cimport Regulariser, Summaries
 from ridgecore._bindings.solutions cimport Solutions
 from ridgecore._bindings.spectrum cimport Spectrum
 from ridgecore._kernels.dispatch cimport kernels
-from ridgecore._kernels.types cimport Level, Matrix, Update
-from ridgecore._numerics.dense cimport column, copy, nth_matrix, part, solve_upper
-from ridgecore._numerics.lapack cimport gemm
+from ridgecore._kernels.types cimport Kind, Level, Matrix, Update
+from ridgecore._numerics.dense cimport column, copy, multiply_upper, nth_matrix, part, solve_upper
+from ridgecore._numerics.lapack cimport gemm, reduce_by_qr
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport Workspace, take_matrix
 from ridgecore._solvers.scores cimport Components, held_out_errors, level_of, over_stiffness
 from ridgecore._solvers.solution cimport Solution
 from ridgecore._summary.merge cimport restate
-from ridgecore._summary.record cimport Summary, has_rows
+from ridgecore._summary.record cimport Summary, has_rows, has_uneven_weights, tail
 from ridgecore._summary.records cimport Records, design_number, summary_of
 
 
 cdef enum:
     RUN_COLUMNS = 256  # Fits on one design times their alphas, for a product that stays in L2.
+    # From this many terms, and fits to a term, halving the product repays a QR of its left factor.
+    TRIANGLE_TERMS = 96
+    TRIANGLE_FITS = 2
 
 
 cdef struct Pairing:
@@ -34,6 +37,7 @@ cdef struct Pairing:
     const int64_t* representatives  # A fit for each design.
     Matrix terms  # The fold's R in the working terms of the training, for the first design.
     Matrix reach  # Likewise, on the singular vectors of the training.
+    int* order  # NULL, or that of the vectors, where the only `reach` is made triangular.
     const double* units
     const Components* components  # Of the training.
     const double* alphas
@@ -64,10 +68,41 @@ cdef Outcome reach_step(const Turn* turn, Summary* fold) noexcept nogil:
     return Outcome.DONE
 
 
-cdef Matrix product(const Summary* fold, Matrix a, Matrix b, Workspace* space) noexcept nogil:
+cdef Outcome triangle_step(const Turn* turn, Summary* fold) noexcept nogil:
+    """Rotate the reach and all targets alike, which changes no error."""
+    cdef const Pairing* task = <const Pairing*>turn.context
+    cdef Matrix reach = part(task.reach, 0, fold.factor.rows, 0, task.reach.columns)
+    cdef double shift
+    cdef Py_ssize_t j
+    for j in range(fold.rotated.columns):
+        shift = task.components[j].shift
+        column(fold.rotated, j)[0] += (tail(fold, j).shift - shift) * fold.factor.data[0]
+        tail(fold, j).shift = shift
+    reduce_by_qr(reach, task.order, fold.rotated, turn.space)
+    return Outcome.DONE
+
+
+cdef bint suits_triangle(Summaries fold, Summaries training) except -1:
+    """Rotations would mix the rounding of heavy rows into light ones."""
+    cdef Py_ssize_t size = fold.model.size
+    if len(fold.designs) > 1 or size < TRIANGLE_TERMS or len(fold) < TRIANGLE_FITS * size:
+        return False
+    cdef Summary held = summary_of(&fold.records, 0, 1), rest = summary_of(&training.records, 0, 1)
+    if held.basis.terms.kind != Kind.LINEAR or not has_rows(&held):
+        return False
+    return not (has_uneven_weights(&held) or has_uneven_weights(&rest))
+
+
+cdef Matrix product(
+    const Summary* fold, Matrix a, bint is_upper, Matrix b, Workspace* space
+) noexcept nogil:
     """The rows of ab that the fold uses. Valid unless the workspace has failed."""
     cdef Matrix out = take_matrix(space, fold.factor.rows, b.columns)
-    if not space.failed:
+    if space.failed:
+        return out
+    if is_upper:
+        multiply_upper(a, False, b, Update.ASSIGN, out)
+    else:
         kernels().multiply(a, False, b, Update.ASSIGN, out)
     return out
 
@@ -75,7 +110,7 @@ cdef Matrix product(const Summary* fold, Matrix a, Matrix b, Workspace* space) n
 cdef Outcome solutions_step(const Turn* turn, Summary* fold) noexcept nogil:
     cdef const Pairing* task = <const Pairing*>turn.context
     cdef Matrix terms = nth_matrix(task.terms, design_number(task.fold, turn.item))
-    cdef Matrix fitted = product(fold, terms, nth_matrix(task.z, turn.item), turn.space)
+    cdef Matrix fitted = product(fold, terms, False, nth_matrix(task.z, turn.item), turn.space)
     cdef Level level = Level(shift=0, scale=1 / task.units[turn.item])
     cdef Py_ssize_t i
     if turn.space.failed:
@@ -115,7 +150,8 @@ cdef Outcome spectrum_step(const Turn* turn, Summary* fold) noexcept nogil:
         stride=count,
     )
     cdef Matrix reach = nth_matrix(task.reach, design_number(task.fold, turn.item))
-    cdef Matrix fitted = product(fold, reach, kept_components(y, alphas, turn.space), turn.space)
+    cdef Matrix kept = kept_components(y, alphas, turn.space)
+    cdef Matrix fitted = product(fold, reach, task.order != NULL, kept, turn.space)
     for fit in range(alphas.columns):
         if turn.space.failed:
             return Outcome.NO_MEMORY
@@ -142,8 +178,9 @@ cdef class HeldOut:
 
     cdef Pairing task
     cdef Summaries fold, training
+    cdef Summaries rotated  # The fold, with its targets rotated as the reach is.
     cdef Spectrum spectrum
-    cdef object representatives, terms, reach, unit, pool
+    cdef object representatives, terms, reach, order, unit, pool
 
     def __cinit__(self, Summaries fold not None, Summaries training, unit, pool):
         fold.check_like(training)
@@ -185,7 +222,22 @@ cdef class HeldOut:
         self.task.components = self.spectrum.components
         self.task.reach = first_matrix(self.reach)
         for_each_fit(reach_step, &self.task, fits_of(self.fold, self.representatives, 1), self.pool)
-        return np.inf if self.spectrum.failed.any() else np.abs(self.reach).max()
+        magnification = np.inf if self.spectrum.failed.any() else np.abs(self.reach).max()
+        self.rotated = self.fold
+        if magnification < np.inf and suits_triangle(self.fold, self.training):
+            self.make_triangular()
+        return magnification
+
+    cdef int make_triangular(self) except -1:
+        self.rotated = self.fold.take(np.arange(len(self.fold)))
+        self.order = np.zeros(self.fold.model.size, np.intc)
+        self.task.order = <int*>address(self.order)
+        cdef Fits fits = fits_of(self.rotated, None, 1)
+        fits.items.grain = len(self.fold)
+        for_each_fit(triangle_step, &self.task, fits, self.pool)
+        self.spectrum.s[:] = self.spectrum.s[:, self.order]
+        self.spectrum.p[:] = self.spectrum.p.take(self.order, axis=1)
+        return 0
 
     def errors_at(self, alphas):
         """For a row of alphas per fit, from the spectrum."""
@@ -195,7 +247,7 @@ cdef class HeldOut:
         task.alphas = self.spectrum.alphas_of(alphas)
         task.count = alphas.shape[1]
         task.out = <double*>address(out)
-        cdef Fits fits = fits_of(self.fold, None, 1)
+        cdef Fits fits = fits_of(self.rotated, None, 1)
         fits.items.cost = 2000 + task.count * self.fold.model.size * (self.fold.stride + 40.0)
         fits.items.one_by_one = False
         if 2 * len(self.terms) < len(self.fold):

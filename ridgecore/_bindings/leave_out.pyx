@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ridgecore._bindings.arrays cimport Data
-from ridgecore._bindings.buffers cimport address, doubles, first_matrix, indices
+from ridgecore._bindings.buffers cimport address, doubles, first_matrix, indices, require
 from ridgecore._bindings.loop cimport Fits, Turn, fits_of, for_each_fit
 from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.spectrum cimport Spectrum
@@ -14,11 +14,13 @@ from ridgecore._kernels.types cimport Column, Matrix, Rows
 from ridgecore._numerics.dense cimport column, nth_matrix, part
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport Workspace, take
-from ridgecore._passes.leave_out cimport Shrinkage, left_out_cost, shrinkage_of, sum_left_out_errors
+from ridgecore._passes.leave_out cimport (
+    Shrinkage, left_out_cost, shrinkage_of, sum_left_out_errors, vectors_at_rows,
+)
 from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.series cimport Batch, rows_of
 from ridgecore._solvers.scores cimport Components
-from ridgecore._summary.record cimport Summary, has_rows
+from ridgecore._summary.record cimport Form, Route, Summary, has_rows
 
 
 cdef enum:
@@ -31,6 +33,7 @@ cdef struct LeavingOut:
     const int64_t* fits  # In the batch.
     const Components* components
     const int64_t* design_of
+    bint keeps_rows  # Each R is its rows, and needs no vectors.
     Matrix vectors  # Of the first design.
     Matrix alphas  # A column for each fit,
     Matrix out  # as here.
@@ -58,33 +61,52 @@ cdef Rows rows_of_run(
 cdef Outcome leave_out_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const LeavingOut* task = <const LeavingOut*>turn.context
     cdef Py_ssize_t item = turn.item, count = summary.rotated.columns
-    cdef Shrinkage fit = shrinkage_of(
-        task.components + item, nth_matrix(task.vectors, task.design_of[item]),
-        part(task.alphas, 0, task.alphas.rows, item, count), turn.space,
-    )
+    cdef const Components* y = task.components + item
     cdef Rows rows = rows_of_run(task.batch, task.fits + item, count, turn.space)
     if turn.space.failed or not has_rows(summary):
         return Outcome.DONE
     read_from_origins(&summary.basis, <Column*>rows.columns)
+    cdef Matrix vectors
+    if task.keeps_rows:
+        vectors = vectors_at_rows(&rows, y.u, turn.space)
+    else:
+        vectors = nth_matrix(task.vectors, task.design_of[item])
+    cdef Matrix alphas = part(task.alphas, 0, task.alphas.rows, item, count)
+    cdef Shrinkage fit = shrinkage_of(y, vectors, task.keeps_rows, alphas, turn.space)
+    if turn.space.failed:
+        return Outcome.NO_MEMORY
     cdef double* out = column(task.out, item)
     return sum_left_out_errors(&rows, summary, &fit, out, turn.runner, turn.space)
+
+
+def keeps_rows(Summaries summaries not None, Py_ssize_t count):
+    """Whether each R is still this many rows of the data, centred and reflected."""
+    head = summaries.head
+    is_kept = (head("route") == <int>Route.KEPT_COLUMNS) & (head("form") == <int>Form.CENTRED_ROWS)
+    return bool((is_kept & (head("height") == count) & (head("rounding") == 0)).all())
 
 
 def leave_one_out(Data data not None, listed, Spectrum spectrum not None, vectors, alphas, pool):
     """For the data's listed fits: each alpha's sum of squared errors, and the rows left out of it.
 
-    Those are padded with -1. `vectors` has the working coefficients of each singular vector.
+    Those are padded with -1. `vectors` has the working coefficients of each singular vector,
+    or is None where `keeps_rows` holds.
     """
     cdef Summaries summaries = spectrum.summaries
     cdef Py_ssize_t count = alphas.shape[1], depth = summaries.stride, size = summaries.model.size
     data.check(summaries.records.terms, 1)
     out = np.zeros((len(summaries), count + 1 + depth))
-    cdef double* first = doubles(vectors, len(spectrum.designs) * depth * size)
+    cdef double* first = NULL
+    if vectors is None:
+        require(keeps_rows(summaries, data.batch.rows.count), "an R of all the rows")
+    else:
+        first = doubles(vectors, len(spectrum.designs) * depth * size)
     cdef LeavingOut task = LeavingOut(
         batch=&data.batch,
         fits=indices(listed, len(summaries), data.batch.groups * data.batch.series),
         components=spectrum.components,
         design_of=<int64_t*>address(spectrum.of_fit),
+        keeps_rows=vectors is None,
         vectors=Matrix(data=first, rows=size, columns=depth, stride=size),
         alphas=Matrix(
             data=<double*>spectrum.alphas_of(alphas), rows=count, columns=len(out), stride=count

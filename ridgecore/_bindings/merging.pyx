@@ -27,12 +27,18 @@ cdef struct Sum:
     char* overflowed  # By fit.
 
 
+cdef inline bint are_neighbours(const int64_t* fits, Py_ssize_t count) noexcept nogil:
+    return fits[count - 1] - fits[0] == count - 1
+
+
 cdef Summary gather(
     const Records* records, const int64_t* fits, Py_ssize_t count, Workspace* space
 ) noexcept nogil:
-    """The summary of fits that share a design, with a copy of their targets side by side."""
+    """The summary of ascending fits that share a design. Targets that lie apart are copied."""
     cdef Summary summary = summary_of(records, fits[0], count)
     cdef Py_ssize_t width = summary.rotated.stride, j
+    if are_neighbours(fits, count):
+        return summary
     summary.rotated.data = take_doubles(space, count * width)
     if space.failed:
         return summary
@@ -78,7 +84,8 @@ cdef Outcome merge_range(
         if space.failed:
             break
         for j in range(count):
-            memcpy(task.out.targets + fits[j] * width, out.rotated.data + j * width, 8 * width)
+            if not are_neighbours(fits, count):
+                memcpy(task.out.targets + fits[j] * width, column(out.rotated, j), 8 * width)
             task.overflowed[fits[j]] = has_overflowed(parts, task.count, &out, j)
         space.top = mark
     return Outcome.DONE

@@ -21,7 +21,7 @@ from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.patterns cimport PATTERN_PANEL, Patterns, gaps_as_nan, pattern_range
 from ridgecore._passes.series cimport rows_of
 from ridgecore._passes.summarise cimport summarise
-from ridgecore._summary.record cimport Summary, has_rows, target_width
+from ridgecore._summary.record cimport Form, Summary, has_rows, target_width
 from ridgecore._summary.records cimport Records, summary_of
 from ridgecore._summary.stiff cimport has_giant_weights
 
@@ -32,6 +32,8 @@ cdef enum:
     LEAST_TERMS = 8
     LEAST_COST = 2_000_000
     INDEXED_ROWS = 1 << 20  # Keeps an index of the rows between the gaps small.
+    QUIET_PRODUCT = 1024  # Terms up to which targets meet a Cholesky factor without BLAS.
+    LONGEST_PANEL = 1 << 30  # Multiply-adds between looks for Ctrl-C.
 
 
 cdef bint is_worth_a_design(Model model, double rows, Py_ssize_t series) noexcept:
@@ -96,6 +98,16 @@ cdef bint may_share_gaps(const Batch* batch, Model model, Py_ssize_t series) noe
     return is_worth_a_design(model, batch.rows.count, series)
 
 
+cdef bint suits_panel_threads(Summaries design, Py_ssize_t count, double cost, pool) except -1:
+    """Threads that take whole panels of series share the triangular solves too."""
+    cdef Py_ssize_t size = design.model.size
+    if summary_of(&design.records, 0, 1).head.form != Form.CHOLESKY or pool is None:
+        return False
+    if not suits_product(size, count) or size > QUIET_PRODUCT:
+        return False
+    return WIDE_PANEL * cost < LONGEST_PANEL and count >= 2 * WIDE_PANEL * pool.size()
+
+
 @cython.final
 cdef class Sharing:
     """Writes the target records of the fits that share a design, and collects those designs."""
@@ -150,7 +162,7 @@ cdef class Sharing:
         if WIDE_PANEL * cost < LONG_FIT or suits_product(size, count):
             items.grain = WIDE_PANEL
         if size > QUIET_TERMS or count <= PANEL or min(count, items.grain) * cost >= LONG_FIT:
-            items.one_by_one = True
+            items.one_by_one = not suits_panel_threads(design, count, cost, self.pool)
         for_each(project_range, &work, items, self.pool)
         if memchr(work.settled, True, count):
             if self.designs:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from ridgecore._bindings.protocols import Floats, Integers, Threads
 from ridgecore._bindings.records import Regulariser, Summaries
+from ridgecore._bindings.solutions import Solutions
 
 @final
 class Spectrum:
@@ -29,6 +30,7 @@ class Spectrum:
     def guarded_scores(
         self, alphas: Floats, reach: Floats, bulges: Floats, pool: Threads
     ) -> Floats: ...
+    def solve(self, regulariser: Regulariser, alphas: Floats, pool: Threads) -> Solutions: ...
     def ends(self) -> Floats: ...
     def noise_shares(self) -> Floats: ...
 

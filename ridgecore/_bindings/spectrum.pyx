@@ -10,17 +10,20 @@ from libc.stdint cimport int64_t
 from ridgecore._bindings.buffers cimport address, doubles, first_matrix, require
 from ridgecore._bindings.loop cimport Fits, Step, Turn, fits_of, for_each_fit
 from ridgecore._bindings.records cimport Regulariser
+from ridgecore._bindings.solutions cimport Solutions, new_solutions
 from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport dot, nth_matrix
+from ridgecore._numerics.dense cimport nth_matrix
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Intercept, Penalty, Problem
 from ridgecore._solvers.scores cimport (
-    UNREACHED, Probes, find_components, gcv_score, guarded_score, nested_gcv_score,
+    UNPENALISED, UNREACHED, Probes, find_components, gcv_score, guarded_score, nested_gcv_score,
     nested_guarded_score,
 )
+from ridgecore._solvers.solution cimport solution_width
 from ridgecore._solvers.spacing cimport PROBES, ProbeTerms, fill_probe_terms
+from ridgecore._solvers.spectral cimport solve_by_spectrum
 from ridgecore._solvers.spectrum cimport find_spectrum
 from ridgecore._summary.record cimport Summary, has_rows, tail
 from ridgecore._summary.records cimport summary_of
@@ -108,6 +111,23 @@ cdef Outcome guarded_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
+cdef struct Solving:
+    const Penalty* penalty
+    const Components* components
+    const double* alphas
+    double* records
+
+
+cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef const Solving* task = <const Solving*>turn.context
+    cdef Py_ssize_t fit = turn.item
+    solve_by_spectrum(
+        summary, task.penalty, task.components + fit, task.alphas + fit,
+        task.records + fit * solution_width(summary.basis.terms), turn.space,
+    )
+    return Outcome.DONE
+
+
 @cython.final
 cdef class Spectrum:
     """`u` and `s` have a leading axis of designs, and `of_fit` gives each fit's place on that.
@@ -186,6 +206,21 @@ cdef class Spectrum:
         out[self.failed] = NAN
         return out
 
+    def solve(self, Regulariser regulariser not None, alphas, pool):
+        """For an alpha per fit. Those that need another solver are UNFINISHED."""
+        cdef Summaries summaries = self.summaries
+        cdef Solutions solutions = new_solutions((len(summaries),), summaries.model.size)
+        cdef Solving task = Solving(
+            penalty=regulariser.penalty_of(summaries.model), components=self.components,
+            alphas=doubles(alphas, len(summaries)), records=solutions.first,
+        )
+        cdef Fits fits = fits_of(summaries, None, 1)
+        fits.items.cost = 2.0 * summaries.stride * summaries.model.size
+        fits.items.one_by_one = False
+        fits.items.grain = RUN
+        for_each_fit(solve_step, &task, fits, pool)
+        return solutions
+
     def ends(self):
         """Each fit's least and greatest singular value that a penalty acts on; 1 if it has none."""
         s = np.where((self.s > 0) & (self.s < UNREACHED), self.s, np.nan)
@@ -193,15 +228,18 @@ cdef class Spectrum:
         return ends[:, self.of_fit]
 
     def noise_shares(self):
-        """The variance of the noise over the explained sum of squares; 1 if it is unknown."""
+        """The variance of the noise over the squares that penalised terms explain; 1 if unknown."""
         out = np.ones(len(self.summaries))
         cdef double* shares = <double*>address(out)
         cdef const Components* y
-        cdef Py_ssize_t fit
+        cdef Py_ssize_t fit, k
         cdef double explained
         for fit in range(len(out)):
             y = self.components + fit
-            explained = dot(y.p, y.p, y.u.columns)
+            explained = 0
+            for k in range(y.u.columns):
+                if y.s[k] < UNPENALISED:
+                    explained += y.p[k] * y.p[k]
             if y.least_dof > 0 and explained > 0:
                 shares[fit] = y.least_rss / y.least_dof / explained
         return out

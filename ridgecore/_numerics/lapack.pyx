@@ -1,13 +1,16 @@
 """The one file that knows SciPy's LAPACK and BLAS. Triangular matrices are upper."""
 
-from libc.math cimport NAN
+from libc.math cimport NAN, sqrt
+from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dgemv, dnrm2, dsyrk, dtrsm
 from scipy.linalg.cython_lapack cimport (
-    dgeqp3, dgesdd, dgesv, dgesvd, dgesvj, dormqr, dpocon, dposv, dpotf2, dpotrs, dtpmqrt,
-    dtpqrt, dtrcon,
+    dgeqp3, dgesdd, dgesv, dgesvd, dgesvj, dormqr, dpocon, dposv, dpotf2, dpotrs, dsyevd,
+    dtpmqrt, dtpqrt, dtrcon,
 )
 
-from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take, take_doubles
+from ridgecore._numerics.workspace cimport (
+    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+)
 
 
 cdef enum:
@@ -17,6 +20,9 @@ cdef enum:
     # tenth of a second, and take a core from our next pass. Unblocked routines start none.
     UNBLOCKED_LIMIT = 128
     UNBLOCKED_CHOLESKY = 320
+    GRAM_ROWS = 32  # From here the eigenvectors of aaᵀ take much less time than an SVD of a.
+
+cdef double GRAM_RCOND = 1e-5  # Down to this they keep eleven digits, as normal equations do.
 
 
 cdef bint posv(Matrix a, double* b) noexcept nogil:
@@ -96,6 +102,49 @@ cdef void gemv(Matrix a, bint transposed, const double* x, double* out) noexcept
         dgemv(&form, &rows, &columns, &one, a.data, &stride, <double*>x, &step, &one, out, &step)
 
 
+cdef bint may_suit_eigenvectors(Matrix gram, Workspace* space) noexcept nogil:
+    """A Cholesky factor shows a poor condition at a tenth of their cost."""
+    cdef Py_ssize_t size = gram.rows, j
+    cdef Matrix upper = take_matrix(space, size, size + 1)
+    cdef double largest = 0
+    if space.failed:
+        return False
+    memcpy(upper.data, gram.data, 8 * size * size)
+    memset(upper.data + size * size, 0, 8 * size)
+    for j in range(size):
+        largest = max(largest, gram.data[j + j * size])
+    if not (1e-200 < largest < 1e200 and posv(upper, upper.data + size * size)):
+        return False
+    return pocon(upper, largest, space) > GRAM_RCOND
+
+
+cdef bint left_singular_by_gram(Matrix a, double* s, Workspace* space) noexcept nogil:
+    """Returns False, with a as it was, if the condition of aaᵀ is too poor."""
+    cdef int size = a.rows, length = 1 + 64 * size + 2 * size * size, count = 3 + 5 * size
+    cdef int info = 0, j
+    cdef Matrix gram = take_matrix(space, size, size)
+    cdef double* squares = take_doubles(space, size)
+    cdef int* integers = <int*>take(space, count, sizeof(int))
+    if should_stop_if_large(space, size):
+        return False
+    memset(gram.data, 0, 8 * gram.rows * gram.rows)
+    syrk(a, False, gram)
+    cdef Mark mark = space.top
+    if not may_suit_eigenvectors(gram, space):
+        return False
+    space.top = mark
+    cdef double* work = take_doubles(space, length)
+    if should_stop_if_large(space, size):
+        return False
+    dsyevd("V", "U", &size, gram.data, &size, squares, work, &length, integers, &count, &info)
+    if info or not squares[0] > GRAM_RCOND * squares[size - 1]:
+        return False
+    for j in range(size):
+        s[j] = sqrt(squares[size - 1 - j])
+        memcpy(a.data + j * a.stride, gram.data + (size - 1 - j) * gram.stride, 8 * size)
+    return True
+
+
 cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noexcept nogil:
     """Replace the first columns of a by its left singular vectors. NaN in s[0] is failure.
 
@@ -105,6 +154,10 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
     cdef int rows = a.rows, columns = a.columns, stride = a.stride, count = min(rows, columns)
     cdef int length = -1, one = 1, info = 0, i, j
     cdef double wanted = rows + columns + 6
+    cdef Mark mark = space.top
+    if not graded and GRAM_ROWS <= rows <= columns and left_singular_by_gram(a, s, space):
+        return
+    space.top = mark
     cdef double* square = take_doubles(space, <Py_ssize_t>count * count)
     cdef int* integers = <int*>take(space, 8 * count, sizeof(int))
     cdef bint small = max(rows, columns) <= UNBLOCKED_LIMIT

@@ -8,7 +8,8 @@ from ridgecore._summary.record cimport Summary
 # The ridge fits at many alphas of targets that share a design. Values of y are in their units.
 cdef struct Shrinkage:
     const Components* y  # By target.
-    Matrix vectors  # The working coefficients of each singular vector.
+    Matrix vectors  # The working coefficients of each singular vector,
+    bint are_rows  # or its value at each row.
     Py_ssize_t alphas
     bint shares_alphas  # Then g and the floors are those of the first target alone.
     Matrix g  # A column for each target and alpha,
@@ -18,8 +19,9 @@ cdef struct Shrinkage:
 
 
 cdef Shrinkage shrinkage_of(
-    const Components* y, Matrix vectors, Matrix alphas, Workspace* space
+    const Components* y, Matrix vectors, bint are_rows, Matrix alphas, Workspace* space
 ) noexcept nogil
+cdef Matrix vectors_at_rows(const Rows* rows, Matrix u, Workspace* space) noexcept nogil
 cdef Outcome sum_left_out_errors(
     const Rows* rows, const Summary* summary, const Shrinkage* fit, double* out, Runner* runner,
     Workspace* space,

@@ -9,14 +9,17 @@ from libc.string cimport memcmp, memcpy
 
 from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport Block, Kernels, Update
-from ridgecore._numerics.dense cimport clear, column, part
+from ridgecore._numerics.blocks cimport take_block
+from ridgecore._numerics.dense cimport clear, column, copy, part
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
+from ridgecore._passes.kept cimport last_variable
 from ridgecore._passes.steps cimport Job, Plan, open_job, open_plan
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._passes.tiles cimport tile_pitch, view_tile
 from ridgecore._solvers.scores cimport (
     UNREACHED, components_of, least_singular_value, level_of, over_stiffness,
 )
+from ridgecore._summary.record cimport lead_with_heaviest, reflect_constant
 
 
 cdef enum:
@@ -64,14 +67,14 @@ cdef void fill_shares(const Shrinkage* fit, Py_ssize_t place, double alpha) noex
 
 
 cdef Shrinkage shrinkage_of(
-    const Components* y, Matrix vectors, Matrix alphas, Workspace* space
+    const Components* y, Matrix vectors, bint are_rows, Matrix alphas, Workspace* space
 ) noexcept nogil:
     """For a contiguous column of alphas per target. Valid unless the workspace has failed."""
     cdef Py_ssize_t depth = vectors.columns, count = alphas.rows * alphas.columns, j, k
     cdef bint shared = not memcmp(alphas.data, column(alphas, 1), 8 * (count - alphas.rows))
     cdef Py_ssize_t distinct = alphas.rows if shared else count
     cdef Shrinkage fit = Shrinkage(
-        y=y, vectors=vectors, alphas=alphas.rows, shares_alphas=shared,
+        y=y, vectors=vectors, are_rows=are_rows, alphas=alphas.rows, shares_alphas=shared,
         g=take_matrix(space, depth, distinct), gp=take_matrix(space, depth, count),
         floor=take_doubles(space, distinct), interpolated=y.least_dof == 0,
     )
@@ -87,6 +90,29 @@ cdef Shrinkage shrinkage_of(
         for k in range(depth):
             column(fit.gp, j)[k] = g[k] * p[k]
     return fit
+
+
+cdef Matrix vectors_at_rows(const Rows* rows, Matrix u, Workspace* space) noexcept nogil:
+    """QU, for an R that is all the rows but for `reflect_constant`. Valid unless memory fails."""
+    cdef Rows last = last_variable(rows)
+    last.targets = 1
+    cdef Block block = take_block(&last, rows.count, space)
+    cdef Matrix out = take_matrix(space, rows.count, u.columns)
+    cdef double* axis = take_doubles(space, rows.count)
+    cdef double* root = take_doubles(space, rows.count)
+    if space.failed:
+        return out
+    kernels().read(&last, 0, rows.count, &block)
+    if not block.root:
+        kernels().screen(&last, &block)
+    memcpy(axis, block.root, 8 * rows.count)
+    memcpy(root, block.root, 8 * rows.count)
+    copy(part(u, 0, rows.count, 0, u.columns), out)
+    # Qᵀ is a swap and then a reflection, each of which is its own inverse.
+    lead_with_heaviest(axis, part(out, 0, rows.count, 0, 0))
+    reflect_constant(axis, out)
+    lead_with_heaviest(root, out)
+    return out
 
 
 cdef inline Py_ssize_t panel_of(const Sweep* sweep) noexcept nogil:
@@ -140,8 +166,12 @@ cdef void find_coordinates(const Sweep* sweep, const Block* block, Scratch rows)
     """All that depends on neither the target nor alpha."""
     cdef const Shrinkage* fit = <const Shrinkage*>sweep.context
     cdef Py_ssize_t i, j
-    sweep.job.kernels.fill_terms(block, &sweep.plan.basis, rows.terms)
-    sweep.job.kernels.multiply(rows.terms, False, fit.vectors, Update.ASSIGN, rows.t)
+    if fit.are_rows:
+        copy(part(fit.vectors, block.start, block.count, 0, rows.t.columns), rows.t)
+        clear(part(rows.t, block.count, block.padded - block.count, 0, rows.t.columns))
+    else:
+        sweep.job.kernels.fill_terms(block, &sweep.plan.basis, rows.terms)
+        sweep.job.kernels.multiply(rows.terms, False, fit.vectors, Update.ASSIGN, rows.t)
     for i in range(block.padded):
         rows.slack[i] = 1
     for j in range(rows.t.columns):
@@ -150,7 +180,7 @@ cdef void find_coordinates(const Sweep* sweep, const Block* block, Scratch rows)
             rows.slack[i] -= column(rows.squares, j)[i]
     if fit.interpolated:
         for i in range(block.padded):
-            rows.slack[i] = rows.terms.data[i] == 0
+            rows.slack[i] = not fit.are_rows and rows.terms.data[i] == 0
 
 
 cdef void find_gains(const Sweep* sweep, Py_ssize_t target, Scratch rows) noexcept nogil:
@@ -241,6 +271,10 @@ cdef Outcome sum_left_out_errors(
     cdef Plan plan = open_plan(&job, summary.basis)
     cdef Sweep sweep = open_sweep(&job, &plan, visit)
     cdef Py_ssize_t depth = fit.g.rows
+    cdef Rows last = last_variable(rows)
+    if fit.are_rows:  # No term is needed.
+        job.rows = &last
+        plan.size = 0
     job.gaps = summary.head.count < rows.count or plan.size == 1
     sweep.fold = fold
     sweep.context = fit

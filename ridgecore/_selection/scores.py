@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ridgecore._bindings.bases import without_rounding
 from ridgecore._bindings.folds import HeldOut
-from ridgecore._bindings.leave_out import leave_one_out
+from ridgecore._bindings.leave_out import keeps_rows, leave_one_out
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
@@ -115,8 +115,10 @@ def leaving_one_out(
 ) -> Scorer:
     """`fits` are the numbers that the spectrum's fits have in the source."""
     summaries, pool = spectrum.summaries, setup.pool
-    response = respond(summaries, PLAIN_RIDGE, np.zeros(1), spectrum.designs, pool)[0]
-    vectors = spectrum.u @ response
+    vectors = None
+    if not keeps_rows(summaries, source.inputs.count):
+        response = respond(summaries, PLAIN_RIDGE, np.zeros(1), spectrum.designs, pool)[0]
+        vectors = spectrum.u @ response
 
     def score(alphas: Floats) -> Floats:
         errors, refits = leave_one_out(source.bind(), fits, spectrum, vectors, alphas, pool)

@@ -82,6 +82,8 @@ class Chunk:
             summaries = self.searcher.lowered(self.total, degree)
             regulariser = self.setup.regulariser(summaries.model.size)
             self.spectra[degree] = Spectrum(summaries, regulariser, self.unit, self.setup.pool)
+            if summaries is self.searcher.total:
+                self.searcher.spectrum = self.spectra[degree]
         return self.spectra[degree]
 
     def _scorers(self) -> list[Scorer]:
@@ -160,6 +162,7 @@ class Searcher:
         self.search, self.setup = search, setup
         self.degrees = sorted(set(search.degrees))
         self.folds: list[Summaries] = []
+        self.spectrum: Spectrum | None = None  # Of `total`, if the search has needed it whole.
         self.undecided = np.empty(0, np.int64)  # The fits for which nothing could be chosen.
         if search.by_degree and setup.layout.shape:
             raise ValueError("A Grid for degree needs a single fit, since a batch has one degree.")

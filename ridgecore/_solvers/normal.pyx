@@ -17,8 +17,9 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.double_double cimport (
     DoubleDouble, add_product, dd, negated, over, plus, times, to_double,
 )
+from ridgecore._numerics.runner cimport run_tasks, slots_for
 from ridgecore._numerics.workspace cimport (
-    Mark, should_stop_if_large, take, take_doubles, take_matrix,
+    Mark, should_stop, should_stop_if_large, take, take_doubles, take_matrix,
 )
 from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier, precise_misfit
 from ridgecore._summary.basis cimport Change, apply_change, apply_roughly, apply_transposed
@@ -27,12 +28,14 @@ from ridgecore._summary.record cimport Summary, tail
 
 cdef enum:
     PANEL = 128  # Targets that are solved together, in the L2 cache.
+    THREADED_TERMS = 1024  # Up to here panels go to our threads. Beyond, BLAS starts its own.
 
 
 cdef struct System:
     const Problem* problem
     Py_ssize_t size
     bint is_constrained  # The intercept is not free.
+    Matrix solutions
     Matrix upper  # The Cholesky factor of H.
     double* g
     double* response  # H⁻¹g
@@ -86,10 +89,21 @@ cdef void write_sides(const Summary* summary, Py_ssize_t first, Matrix out) noex
             column(out, j)[k] = dot(column(r, k), column(d, j), r.rows)
 
 
+cdef void solve_panel(void* context, Py_ssize_t index, int slot) noexcept nogil:
+    """The first target is in no panel: it was solved with the factor."""
+    cdef const System* system = <const System*>context
+    cdef Py_ssize_t first = 1 + index * PANEL
+    cdef Py_ssize_t count = min(<Py_ssize_t>PANEL, system.solutions.columns - first)
+    cdef Matrix z = part(system.solutions, 0, system.size, first, count)
+    write_sides(system.problem.summary, first, z)
+    apply_inverse(system, z)
+
+
 cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noexcept nogil:
     cdef const Summary* summary = system.problem.summary
     cdef Py_ssize_t size = system.size, j
-    cdef Matrix z
+    cdef Py_ssize_t panels = (answer.z.columns + PANEL - 2) // PANEL
+    cdef int slots = slots_for(system.problem.runner, panels) if size <= THREADED_TERMS else 1
     cdef double* scratch = take_doubles(space, size + system.problem.monomial.start[size])
     system.upper = take_matrix(space, size, size)
     if space.failed:
@@ -101,12 +115,14 @@ cdef bint solve_penalised(System* system, Answer* answer, Workspace* space) noex
     answer.rcond = solve_positive(system.upper, answer.z.data, 0, space)
     if not trusted(answer.rcond):
         return False
-    for j from 1 <= j < answer.z.columns by PANEL:
+    system.solutions = answer.z
+    if slots > 1:
+        run_tasks(system.problem.runner, solve_panel, system, panels, slots)
+        return not should_stop(space)
+    for j in range(panels):
         if should_stop_if_large(space, size):
             return False
-        z = part(answer.z, 0, size, j, min(<Py_ssize_t>PANEL, answer.z.columns - j))
-        write_sides(summary, j, z)
-        apply_inverse(system, z)
+        solve_panel(system, j, 0)
     return True
 
 

@@ -50,8 +50,10 @@ cdef void drop_met_entries(Matrix u, const double* p, double* d) noexcept nogil:
             d[i] = 0
 
 
-cdef void take_components(const Summary* summary, Matrix u, Matrix d, Matrix p) noexcept nogil:
-    """Write p = Uᵀd, and leave in d what the components do not explain.
+cdef void take_components(
+    const Summary* summary, Matrix u, Matrix d, Matrix p, bint is_complete
+) noexcept nogil:
+    """Write p = Uᵀd and, unless U is complete, leave in d what the components do not explain.
 
     Under uneven weights each goes before the next is measured, or heavy rows would leak into it.
     """
@@ -60,7 +62,8 @@ cdef void take_components(const Summary* summary, Matrix u, Matrix d, Matrix p) 
     cdef bint records_weights = summary.basis.terms.kind != Kind.POLYNOMIAL
     if records_weights and is_even and suits_product(u.rows, d.columns):
         kernels().multiply(u, True, d, Update.ASSIGN, p)
-        kernels().multiply(u, False, p, Update.SUBTRACT, d)
+        if not is_complete:
+            kernels().multiply(u, False, p, Update.SUBTRACT, d)
         return
     for j in range(d.columns):
         for k in range(u.columns):
@@ -80,7 +83,7 @@ cdef void find_components(const Summary* summary, Components* y, Workspace* spac
         depth += y.s[j] != 0
     for j in range(d.columns):
         write_target(summary, j, y[j].shift, y[j].unit, column(d, j))
-    take_components(summary, u, d, components_of(y, d.columns))
+    take_components(summary, u, d, components_of(y, d.columns), depth == u.rows)
     for j in range(d.columns):
         residual = tail(summary, j).residual / y[j].unit
         y[j].least_dof = summary.head.count - depth

@@ -140,8 +140,7 @@ def test_a_search_chooses_as_it_does_in_memory(chunks, cv, alpha):
     for function, variables in ((partial(rc.fit_polynomial, degree=3), x), (rc.fit_linear, X)):
         fit = partial(function, variables)
         fits = fit(lazy(holed, chunks), alpha=alpha, **options)
-        # Automatic candidates lie a fifth apart, and move a little with a series' place in a batch.
-        np.testing.assert_allclose(fits.alpha, fit(holed, alpha=alpha, **options).alpha, 0.2)
+        np.testing.assert_allclose(fits.alpha, fit(holed, alpha=alpha, **options).alpha, 1e-9)
         expected = fit(holed, alpha=fits.alpha, nan_policy="omit")
         np.testing.assert_allclose(fits.predict(variables), expected.predict(variables), 0, 1e-11)
 

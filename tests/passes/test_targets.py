@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import checks
 import exact
@@ -157,7 +158,7 @@ def test_leave_one_out_agrees_with_scikit_learn(instruction_set, shape, weights)
 
 
 @pytest.mark.parametrize("dependent", [False, True])
-@pytest.mark.parametrize("shape", [(600, 30, 210), (153, 40, 50)])
+@pytest.mark.parametrize("shape", [(600, 30, 210), (153, 40, 50), (520, 95, 200), (203, 97, 200)])
 def test_folds_score_as_refitting_with_scikit_learn(shape, dependent):
     X, Y = problem(*shape)
     X[:, 0] = X[:, int(dependent)]
@@ -190,13 +191,82 @@ def test_each_target_is_scored_as_if_alone(alpha, cv):
 
 
 @pytest.mark.parametrize("cv", ["loo", 4])
-@pytest.mark.parametrize("shape", [(700, 30, 1100), (1500, 100, 70)])
+@pytest.mark.parametrize("shape", [(700, 30, 1100), (1500, 100, 70), (400, 95, 2000)])
 def test_bits_do_not_depend_on_workers(shape, cv):
     X, Y = problem(*shape)
     one, several = (rc.fit_linear(X, Y, rc.Grid(ALPHAS), cv=cv, workers=k) for k in (1, 3))
     assert_array_equal(one.selection.scores, several.selection.scores)
     assert_array_equal(one.coef, several.coef)
     assert_array_equal(one.predict(X), several.predict(X))
+
+
+def test_threads_that_share_the_solve_keep_the_bits():
+    X, Y = problem(150, 70, 1930)
+    one, two = (rc.fit_linear(X, Y, 2.0, workers=k) for k in (1, 2))
+    assert_array_equal(one.coef, two.coef)
+    assert_columns_close(two.predict(X), ridge(X, Y, 2.0).predict(X))
+
+
+def conditioned(rows, columns, condition):
+    """Centred columns of like size, whose singular values fall evenly from 1."""
+    rng, rank = np.random.default_rng(1), min(rows - 1, columns)
+    left = np.linalg.qr(np.c_[np.ones(rows), rng.normal(size=(rows, rank))])[0][:, 1:]
+    right = np.linalg.qr(rng.normal(size=(columns, rank)))[0]
+    return left * np.geomspace(1, 1 / condition, rank) @ right.T
+
+
+@pytest.mark.parametrize("weights", ["none", "one_heavy"])
+@pytest.mark.parametrize("condition", [3, 280, 400, 3e4])
+@pytest.mark.parametrize("shape", [(40, 90), (70, 36)])
+def test_leave_one_out_keeps_its_digits_at_any_condition(shape, condition, weights):
+    X, Y = conditioned(*shape, condition), problem(*shape, 9)[1]
+    alphas, w = np.array([1e-12, 1e-4, 1.0]), np.ones(len(X))
+    if weights == "one_heavy":  # It changes places with the first row of a wide R.
+        w[[0, 5]] = 1e-3, 20
+    expected = np.zeros((9, len(alphas)))
+    for row, rest in enumerate(~np.eye(len(X), dtype=bool)):
+        means = [np.average(each[rest], 0, w[rest]) for each in (X, Y)]
+        root = np.sqrt(w[rest])[:, None]
+        u, s, vt = np.linalg.svd((X[rest] - means[0]) * root, full_matrices=False)
+        shares = np.where(s > 1e-12, s / (s**2 + alphas[:, None]), 0)
+        fitted = (vt @ (X[row] - means[0]) * shares) @ u.T @ ((Y[rest] - means[1]) * root)
+        expected += w[row] * (Y[row] - means[1] - fitted).T ** 2 / w.sum()
+    fit = rc.fit_linear(X, Y, rc.Grid(alphas), cv="loo", sample_weight=w)
+    assert_allclose(fit.selection.scores, expected, 1e-10)
+
+
+@pytest.mark.parametrize("penalty", ["plain", "no_intercept", "standardize", "factors", "free"])
+@pytest.mark.parametrize("condition", [3, 280, 3e4])
+@pytest.mark.parametrize("shape", [(36, 50), (300, 36)])
+def test_targets_with_their_own_alphas_are_solved_as_if_alone(shape, condition, penalty):
+    X, Y = conditioned(*shape, condition) + 2, problem(*shape, 70)[1]
+    alphas, factors = np.geomspace(1e-11, 1e9, 70), np.linspace(1, 3, shape[1])
+    alphas[7], Y[:, 8], Y[:, 9], Y[3, 10] = 0, 4.0, 1e100 * Y[:, 9], np.nan
+    options = {
+        "plain": {},
+        "no_intercept": {"fit_intercept": False},
+        "standardize": {"penalty": rc.Penalty(standardize=True)},
+        "factors": {"penalty": rc.Penalty(factors=factors)},
+        "free": {"penalty": rc.Penalty(factors=factors - 1)},
+    }[penalty] | {"nan_policy": "omit"}
+    with warnings.catch_warnings(action="ignore", category=rc.RankWarning):
+        fit = rc.fit_linear(X, Y, alphas, **options)
+        for k in [7, 8, 9, 10, *range(0, 70, 6)]:
+            alone = rc.fit_linear(X, Y[:, k], alphas[k], **options)
+            size = np.linalg.norm(np.nan_to_num(Y[:, k]))
+            assert_close(fit[k].predict(X), alone.predict(X))
+            assert_allclose(fit.rss[k] ** 0.5, alone.rss**0.5, 1e-10, 1e-14 * condition * size)
+            assert fit.status[k] == alone.status
+
+
+@pytest.mark.parametrize("degree", [1, 3])
+def test_automatic_candidates_are_the_same_alone_and_in_a_batch(degree):
+    X, Y = problem(500, 1, 12)
+    Y = 1e-3 * Y / Y.std(axis=0) + X + np.arange(12)
+    fit = rc.fit_polynomial(X[:, 0], Y, degree, "auto")
+    for k in range(12):
+        alone = rc.fit_polynomial(X[:, 0], Y[:, k], degree, "auto")
+        assert_allclose(fit.selection.alphas[k], alone.selection.alphas, 1e-9)
 
 
 def test_folds_hold_no_factor_for_each_target():
