@@ -1,71 +1,101 @@
 # Products and sums of some of a matrix's columns, read where they lie. They may have any length.
 
 cdef enum:
-    LISTED_LEFT = 4  # The sums of one patch column are added up together.
-    LISTED_RIGHT = 6  # With 32 registers; with 16 a patch has two columns.
+    PATCH_ROWS = 4  # The sums of one patch column are added up together.
+    PATCH_COLUMNS = 3 * REGISTERS // 16  # With their operands, the sums fill the registers.
+    TURN_ROWS = 32  # Between turns to prefetch.
     LISTED_SUMMED = 4  # Columns that are added to a vector in one sweep.
 
 cdef double[16] LAST_LANES = [0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1]
 
 
-cdef inline void add_listed_patch(
-    Listed left, Py_ssize_t row, Listed right, Py_ssize_t column, int columns, Matrix sums
+cdef inline void add_patch(
+    Listed left, Py_ssize_t row, int rows, Listed right, Py_ssize_t column, int columns,
+    Matrix sums, Fetcher* fetcher,
 ) noexcept nogil:
-    """Past the last left column, that one is read again and its sums are dropped."""
+    """Without a fetcher, this prefetches the columns that later patches need."""
     cdef Py_ssize_t length = left.matrix.rows, whole = length - length % LANES, at
-    cdef int rows = min(<Py_ssize_t>LISTED_LEFT, left.count - row), i, j
-    cdef const double* a[LISTED_LEFT]
-    cdef const double* b[LISTED_RIGHT]
-    cdef vec patch[LISTED_RIGHT][LISTED_LEFT]
-    cdef vec held[LISTED_LEFT]
+    cdef const double* a[PATCH_ROWS]
+    cdef const double* b[PATCH_COLUMNS]
+    cdef const double* ahead[PATCH_ROWS]
+    cdef double* out = sums.data + row + column * sums.stride
+    cdef vec patch[PATCH_COLUMNS][PATCH_ROWS]
+    cdef vec held[PATCH_COLUMNS]
     cdef vec value, is_new
-    cdef double* out
-    cdef const double* ahead[LISTED_LEFT]
-    for i in range(LISTED_LEFT):
-        a[i] = listed_column(left, row + min(i, rows - 1))
-        ahead[i] = listed_column(left, min(row + LISTED_LEFT + i, left.count - 1))
+    cdef int i, j
+    for i in range(rows):
+        a[i] = listed_column(left, row + i)
+        ahead[i] = listed_column(left, min(row + PATCH_ROWS + i, left.count - 1))
     if columns > 1:  # The left columns are used again, so the next right ones are what is missing.
-        at = column + columns + row // LISTED_LEFT % columns
+        at = column + columns + row // PATCH_ROWS % columns
         ahead[0] = listed_column(right, min(at, right.count - 1))
     for j in range(columns):
         b[j] = listed_column(right, column + j)
-        for i in range(LISTED_LEFT):
+        for i in range(rows):
             patch[j][i] = spread(0)
     for at from 0 <= at < whole by LANES:
-        for i in range(LISTED_LEFT):
-            held[i] = load(a[i] + at)
-            if i == 0 or columns == 1:
-                prefetch(ahead[i] + at)
+        if fetcher and at % TURN_ROWS == 0:
+            fetch_ahead(fetcher, 1)
         for j in range(columns):
-            value = load(b[j] + at)
-            for i in range(LISTED_LEFT):
-                patch[j][i] = muladd(held[i], value, patch[j][i])
-    if whole < length:  # The last vector overlaps the one before.
+            held[j] = load_once(b[j] + at)
+        for i in range(rows):
+            if not fetcher and (i == 0 or columns == 1):
+                prefetch(ahead[i] + at)
+            value = load_once(a[i] + at)
+            for j in range(columns):
+                patch[j][i] = muladd(value, held[j], patch[j][i])
+    if not fetcher and whole < length:  # The last vector overlaps the one before.
         is_new = load(&LAST_LANES[8 - LANES + length - whole])
         for j in range(columns):
             value = load(b[j] + length - LANES) * is_new
-            for i in range(LISTED_LEFT):
+            for i in range(rows):
                 patch[j][i] = muladd(load(a[i] + length - LANES), value, patch[j][i])
     for j in range(columns):
-        out = sums.data + row + (column + j) * sums.stride
-        if rows == LISTED_LEFT:
-            add_sums4(out, patch[j])
+        if rows == PATCH_ROWS:
+            add_sums4(out + j * sums.stride, patch[j])
         else:
-            for i in range(LISTED_LEFT):
-                if i < rows:
-                    out[i] += sum_of(patch[j][i])
+            for i in range(rows):
+                out[i + j * sums.stride] += sum_of(patch[j][i])
 
 
-cdef inline Py_ssize_t add_listed_patches(
-    Listed left, Listed right, Py_ssize_t column, int columns, Matrix sums
+cdef inline Py_ssize_t add_patches(
+    Listed left, Listed right, Py_ssize_t column, int columns, Matrix sums, Fetcher* fetcher
 ) noexcept nogil:
     """Take the right columns in steps of `columns`. Returns the first that is left over."""
     cdef Py_ssize_t row
     while column + columns <= right.count:
-        for row from 0 <= row < left.count by LISTED_LEFT:
-            add_listed_patch(left, row, right, column, columns, sums)
+        for row from 0 <= row < left.count by PATCH_ROWS:
+            if left.count - row >= PATCH_ROWS:
+                add_patch(left, row, PATCH_ROWS, right, column, columns, sums, fetcher)
+            elif left.count - row == 3:
+                add_patch(left, row, 3, right, column, columns, sums, fetcher)
+            elif left.count - row == 2:
+                add_patch(left, row, 2, right, column, columns, sums, fetcher)
+            else:
+                add_patch(left, row, 1, right, column, columns, sums, fetcher)
         column += columns
     return column
+
+
+cdef inline void add_inner_products(
+    Listed left, Listed right, Matrix sums, Fetcher* fetcher
+) noexcept nogil:
+    cdef Py_ssize_t column = add_patches(left, right, 0, PATCH_COLUMNS, sums, fetcher)
+    if PATCH_COLUMNS > 3:
+        column = add_patches(left, right, column, 3, sums, fetcher)
+    column = add_patches(left, right, column, 2, sums, fetcher)
+    add_patches(left, right, column, 1, sums, fetcher)
+
+
+cdef void cross(
+    const Block* block, Matrix tile, const int* listed, Py_ssize_t first, Matrix sums
+) noexcept nogil:
+    """sums += tile[:, listed]ᵀ·tile[:, first:], for a padded tile. It prefetches the next block."""
+    cdef Py_ssize_t patches = parts(sums.rows, PATCH_ROWS) * parts(sums.columns, PATCH_COLUMNS)
+    cdef Fetcher fetcher = open_fetcher(block, patches * parts(tile.rows, TURN_ROWS))
+    cdef Listed right = Listed(tile, NULL, sums.columns)
+    right.matrix.data += first * tile.stride
+    add_inner_products(Listed(tile, listed, sums.rows), right, sums, &fetcher)
 
 
 cdef void multiply_short(Listed left, Listed right, Matrix sums) noexcept nogil:
@@ -81,14 +111,10 @@ cdef void multiply_short(Listed left, Listed right, Matrix sums) noexcept nogil:
 
 cdef void multiply_listed(Listed left, Listed right, Matrix sums) noexcept nogil:
     """sums += leftᵀ·right, over the rows of the left."""
-    cdef Py_ssize_t column = 0
     if left.matrix.rows < LANES:
         multiply_short(left, right, sums)
-        return
-    if LANES == 8:
-        column = add_listed_patches(left, right, column, LISTED_RIGHT, sums)
-    column = add_listed_patches(left, right, column, 2, sums)
-    add_listed_patches(left, right, column, 1, sums)
+    else:
+        add_inner_products(left, right, sums, NULL)
 
 
 cdef inline void add_some_listed(
