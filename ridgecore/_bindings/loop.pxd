@@ -43,3 +43,8 @@ cdef enum:
 cdef int for_each(Body body, void* context, Items items, object pool) except -1
 cdef Fits fits_of(Summaries summaries, object listed, double solves) except *
 cdef int for_each_fit(Step step, void* context, Fits fits, object pool) except -1
+
+
+cdef inline Py_ssize_t grain_for_fresh(Py_ssize_t count, double item_bytes) noexcept nogil:
+    """For items that fill fresh memory. Threads that meet on a huge page would both clear it."""
+    return <Py_ssize_t>max(1, min(count / 16.0, (4 << 20) / (item_bytes + 1)))

@@ -3,6 +3,7 @@ from ridgecore._bindings.protocols import Floats, Integers, Threads
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solutions import Solutions
 
+def takes_scattered_rows(summaries: Summaries) -> bool: ...
 def fitted_values(
     data: Data,
     summaries: Summaries,
@@ -10,6 +11,7 @@ def fitted_values(
     out: Floats,
     pool: Threads,
     spares: bool = False,
+    groups: Integers | None = None,
 ) -> None: ...
 def response_norms(
     data: Data,

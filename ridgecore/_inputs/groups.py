@@ -1,13 +1,15 @@
 """From a label per row to the rows of each group."""
 
-from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgecore._bindings.grouping import CountingSort
+from ridgecore._bindings.grouping import Census
+from ridgecore._bindings.keys import Keys
+from ridgecore._bindings.pool import DEFAULT_POOL, Pool
 from ridgecore._bindings.protocols import Integers
-from ridgecore._inputs.labels import CHUNK, Labels, encoded, read_labels
+from ridgecore._inputs.labels import CHUNK, Labels, encoded, positions_of, read_labels
 
 
 class Grouping(NamedTuple):
@@ -20,18 +22,8 @@ class Grouping(NamedTuple):
     has_missing: bool  # Whether any of those is not masked.
 
 
-def _keys(labels: Labels) -> Iterator[tuple[Integers, int]]:
-    """Chunks of int64 that are equal where the labels are, and the row that each starts at."""
-    for start in range(0, len(labels), CHUNK):
-        chunk = labels[start : start + CHUNK]
-        if chunk.dtype.kind == "f":
-            chunk = np.add(chunk, 0, dtype=np.float64)  # No negative zeros.
-        keys = chunk.view(np.int64) if chunk.itemsize == 8 else chunk
-        yield np.ascontiguousarray(keys, np.int64), start
-
-
-def _runs(labels: Labels) -> tuple[Labels, Integers] | None:
-    """The labels and their bounds, if the rows are sorted by label."""
+def _runs_of_objects(labels: Labels) -> tuple[Labels, Integers] | None:
+    """As `Keys.runs`, for labels that have no keys."""
     starts = [np.zeros(min(len(labels), 1), np.int64)]
     for start in range(0, len(labels), CHUNK):
         chunk = labels[start : start + CHUNK + 1]
@@ -43,47 +35,91 @@ def _runs(labels: Labels) -> tuple[Labels, Integers] | None:
     return labels[bounds[:-1]], bounds
 
 
-def _sort_rows(labels: Labels, distinct: Labels | None) -> tuple[Labels, Integers, Any]:
-    """With `distinct`, the labels are positions among those values, which are in any order."""
-    if runs := _runs(labels):
-        found = runs[0] if distinct is None else distinct[runs[0]]
-        if distinct is None or (found[:-1] < found[1:]).all():
-            return found, runs[1], None
-    if labels.dtype.kind not in "biufMm" or labels.itemsize > 8:
-        return _sort_rows(*encoded(labels, labels.dtype))
-    counts, index = CountingSort(), np.zeros(len(labels), np.int64)
-    for keys, start in _keys(labels):
-        counts.count(keys, start)
-    found = labels[counts.first_rows()]
-    found = found if distinct is None else distinct[found]
-    order = found.argsort()
-    bounds = counts.rank(order)
-    for keys, start in _keys(labels):
-        counts.place(keys, start, index)
-    return found[order], bounds, index
+def _has_keys(labels: Labels) -> bool:
+    return labels.dtype.kind in "biufMm" and labels.itemsize <= 8
 
 
-def group_rows(groups: Any, count: int, name: str, refuse_missing: bool) -> Grouping:
-    labels, distinct, missing, masked = read_labels(groups, name)
-    if labels.ndim == 0:
-        raise ValueError(f"{name} must hold a label for each row, not the single value {groups!r}.")
-    if labels.shape != (count,):
-        raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
-    unusable = masked if missing is None else missing if masked is None else missing | masked
-    absent = np.empty(0, np.int64) if unusable is None else np.flatnonzero(unusable)
-    gaps = absent if masked is None else absent[~masked[absent]]
-    if refuse_missing and len(gaps):
-        raise ValueError(
-            f"{name}[{gaps[0]}] is missing."
-            + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
+class Groups:
+    """The labels of the rows, checked. They are sorted only if that is asked for."""
+
+    def __init__(
+        self, groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool = DEFAULT_POOL
+    ) -> None:
+        labels, self._distinct, missing, masked = read_labels(groups, name)
+        if labels.ndim == 0:
+            raise ValueError(
+                f"{name} must hold a label for each row, not the single value {groups!r}."
+            )
+        if labels.shape != (count,):
+            raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
+        unusable = masked if missing is None else missing if masked is None else missing | masked
+        absent = np.empty(0, np.int64) if unusable is None else np.flatnonzero(unusable)
+        gaps = absent if masked is None else absent[~masked[absent]]
+        if refuse_missing and len(gaps):
+            raise ValueError(
+                f"{name}[{gaps[0]}] is missing."
+                + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
+            )
+        self._name, self._pool = name, pool
+        self._absent, self._has_missing = absent, len(gaps) > 0
+        self._present = np.flatnonzero(~unusable) if unusable is not None and len(absent) else None
+        labels = labels if self._present is None else labels[self._present]
+        self._labels = (
+            labels if labels.dtype.isnative else labels.astype(labels.dtype.newbyteorder())
         )
-    present = np.flatnonzero(~unusable) if unusable is not None and len(absent) else None
-    labels = labels if present is None else labels[present]
-    try:
-        found, bounds, index = _sort_rows(labels, distinct)
-    except TypeError as error:
-        raise TypeError(f"The labels in {name} cannot be sorted: {error}") from None
-    if present is not None:
-        index = present if index is None else present[index]
-    found = found if found.dtype.isnative else found.astype(found.dtype.newbyteorder("="))
-    return Grouping(found, bounds.astype(np.int64, copy=False), index, absent, len(gaps) > 0)
+
+    def _decoded(self, labels: Labels) -> Labels:
+        return labels if self._distinct is None else self._distinct[labels]
+
+    @cached_property
+    def _runs(self) -> tuple[Labels, Integers] | None:
+        """The labels and their bounds, if the rows are sorted by label."""
+        labels = self._labels
+        runs = Keys(labels).runs(self._pool) if _has_keys(labels) else _runs_of_objects(labels)
+        if runs is None:
+            return None
+        found = self._decoded(runs[0])
+        return (found, runs[1]) if (found[:-1] < found[1:]).all() else None
+
+    @cached_property
+    def _census(self) -> tuple[Labels, Census]:
+        """The distinct labels, in any order."""
+        if _has_keys(self._labels):
+            census = Census(Keys(self._labels), self._pool)
+            return self._decoded(census.labels), census
+        codes, distinct = encoded(self._labels, self._labels.dtype)
+        census = Census(Keys(codes), self._pool)
+        return distinct[census.labels], census
+
+    def _sort(self) -> tuple[Labels, Integers, Integers | None]:
+        if self._runs:
+            return *self._runs, self._present
+        found, census = self._census
+        order = found.argsort()
+        bounds, index = census.sort(order)
+        return found[order], bounds, index if self._present is None else self._present[index]
+
+    def sorted(self) -> Grouping:
+        try:
+            return Grouping(*self._sort(), self._absent, self._has_missing)
+        except TypeError as error:
+            raise TypeError(f"The labels in {self._name} cannot be sorted: {error}") from None
+
+    def scattered_positions(self, known: Labels) -> Integers | None:
+        """Of each row's label among these. None leaves the rows, or the error, to `sorted`."""
+        if len(self._labels) < len(known) or not _has_keys(self._labels):
+            return None
+        if self._present is not None or self._runs:
+            return None
+        if self._distinct is None and known.dtype == self._labels.dtype:
+            census = Census(Keys(known), self._pool, len(self._labels))
+            found = census.labels
+        else:
+            found, census = self._census
+        return census.look_up(Keys(self._labels), positions_of(found, known))
+
+
+def group_rows(
+    groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool = DEFAULT_POOL
+) -> Grouping:
+    return Groups(groups, count, name, refuse_missing, pool).sorted()

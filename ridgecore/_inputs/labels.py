@@ -171,8 +171,14 @@ def _dates_from_text(texts: list[str], known: Labels) -> tuple[Labels, Labels]:
     return dates, known if known.dtype.kind == "M" else np.array(list(map(convert, known)))
 
 
+def are_same(labels: Labels, known: Labels) -> bool:
+    return labels.dtype == known.dtype and np.array_equal(labels, known)
+
+
 def positions_of(labels: Labels, known: Labels) -> Integers:
     """Where each label is among the sorted labels of a fit."""
+    if are_same(labels, known):
+        return np.arange(len(known), dtype=np.int64)
     kinds = {known.dtype.kind, labels.dtype.kind}
     given = labels
     try:

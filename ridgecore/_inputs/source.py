@@ -41,7 +41,8 @@ class Source:
         self.bounds: Integers | None = None
         self.index: Integers | None = None
         if groups is not None:
-            grouping = group_rows(groups, inputs.count, "groups", inputs.nan_policy == "raise")
+            refuse_missing = inputs.nan_policy == "raise"
+            grouping = group_rows(groups, inputs.count, "groups", refuse_missing, pool)
             self.bounds, self.index = grouping.bounds, grouping.rows
             # A row without a label might belong to any group.
             self.spoiled = inputs.nan_policy == "propagate" and grouping.has_missing
@@ -91,7 +92,7 @@ class Source:
             )
         if cv is None or isinstance(cv, int):
             return self._summarise_dealt(model, cv or DEFAULT_FOLDS, turned=cv is None)
-        labels, bounds, index, _, _ = group_rows(cv, count, "cv", True)
+        labels, bounds, index, _, _ = group_rows(cv, count, "cv", True, self.pool)
         folds = len(labels)
         _check_folds(folds, count)
         if self.bounds is not None:

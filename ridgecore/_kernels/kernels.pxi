@@ -29,9 +29,7 @@ include "bands.pxi"
 include "across.pxi"
 include "reflect.pxi"
 include "precise.pxi"
-include "pack_systems.pxi"
-include "pack_rows.pxi"
-include "pack_solve.pxi"
+include "packs.pxi"
 include "listed.pxi"
 
 cdef Kernels table = Kernels(
@@ -61,8 +59,3 @@ cdef Kernels table = Kernels(
     sum_of_squares=sum_of_squares,
 )
 address = <size_t>&table
-
-cdef PackKernels pack_table = PackKernels(
-    survey=survey_pack, summarise=summarise_pack, solve=solve_pack
-)
-pack_address = <size_t>&pack_table

@@ -1,5 +1,11 @@
 # From the rows of small fits to their summaries, one fit in each lane.
 
+cdef void convert_range(
+    const Column* column, const int64_t* index, Py_ssize_t start, Py_ssize_t count, double* out
+) noexcept nogil:
+    convert(column, Span(start, count, index), out)
+
+
 cdef inline void screen_lanes(PackedRows* rows, int at, PackedSurvey* out) noexcept nogil:
     """Weights become roots, and are 0 in rows that do not count."""
     cdef Py_ssize_t columns = rows.terms.variables + 1, i, j

@@ -1,6 +1,8 @@
 """Small fits side by side, one in each lane of a vector. All inline, so there is no module."""
 
-from ridgecore._kernels.types cimport Basis, Kind, Terms
+from libc.stdint cimport int64_t
+
+from ridgecore._kernels.types cimport Basis, Column, Kind, Terms
 
 
 cdef enum:
@@ -57,6 +59,9 @@ cdef struct PackedAnswer:
 
 
 cdef struct PackKernels:
+    void (*convert)(
+        const Column*, const int64_t* index, Py_ssize_t start, Py_ssize_t count, double* out
+    ) noexcept nogil
     void (*survey)(PackedRows*, PackedSurvey*) noexcept nogil
     void (*summarise)(const PackedRows*, double floor, PackedSummary*) noexcept nogil
     void (*solve)(const PackedSummary*, const Pack* penalty, PackedAnswer*) noexcept nogil

@@ -9,6 +9,8 @@ from ridgecore._summary.records cimport Records
 cdef struct Evaluation:
     const Batch* batch
     const Records* records
+    const int64_t* groups  # NULL, or that of each row if the batch has no bounds for them.
+    double* curves  # With `groups`: room for what the values of each fit need.
     Py_ssize_t pieces  # Per fit.
     const double* z  # `depth` vectors for each fit, or for each number in `z_of`.
     const int64_t* z_of

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ridgecore._bindings.arrays import Data
-from ridgecore._bindings.predict import fitted_values, response_norms
+from ridgecore._bindings.predict import fitted_values, response_norms, takes_scattered_rows
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.alignment import along_series, by_name, require_samples, with_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axes, check_same_samples
 from ridgecore._inputs.faults import describe_fault, variable_arguments
-from ridgecore._inputs.groups import group_rows
-from ridgecore._inputs.labels import Labels, axis_of, meaning_of, one_label, positions_of
+from ridgecore._inputs.groups import Groups
+from ridgecore._inputs.labels import are_same, axis_of, meaning_of, one_label, positions_of
 from ridgecore._inputs.measures import Measures
 from ridgecore._inputs.penalty import non_negative
 from ridgecore._inputs.rows import read_weights
@@ -27,6 +28,14 @@ from ridgecore._inputs.variables import (
     read_variables,
 )
 from ridgecore._results.state import State
+
+
+class _Sorted(NamedTuple):
+    """The rows of each of a fit's groups, as in a `Grouping`."""
+
+    bounds: Integers | None = None
+    rows: Integers | None = None
+    unlabelled: Integers = np.empty(0, np.int64)
 
 
 class Points:
@@ -52,11 +61,7 @@ class Points:
             self.x, rows, _ = read_variables(variables.kind, open_table(x), known=variables)
             self.samples, self.sample_axes = self.x[0].array.shape[:1], (rows,)
         self.count = len(self.x[0].array)
-        self.bounds: Integers | None = None
-        self.index: Integers | None = None
-        self.unlabelled = np.empty(0, np.int64)
-        if groups is not None and layout.groups is not None:
-            self._group(groups, layout.groups)
+        self.groups = None if groups is None else self._read_groups(groups)
 
     def _along_series(self, values: Values, name: str, count: int) -> Values:
         axis = self.state.setup.layout.axis
@@ -82,7 +87,7 @@ class Points:
         self.samples, self.sample_axes = shape, tuple(map(x.axis, range(len(shape))))
         return x if x.array.ndim == 1 else x.reshaped((-1,))
 
-    def _group(self, groups: Any, known: Labels) -> None:
+    def _read_groups(self, groups: Any) -> Groups:
         before, now = self.state.setup.layout.group_meaning, meaning_of(groups, "groups")
         if before and now and before != now:
             raise ValueError(f"groups has {now}, but the fit was made with {before}.")
@@ -90,12 +95,19 @@ class Points:
             groups = np.broadcast_to(one_label(groups), self.count)
         elif len(self.samples) == 1:
             check_same_samples({"x": self.sample_axes[0], "groups": axis_of(groups, "groups")})
-        found, bounds, self.index, self.unlabelled, _ = group_rows(
-            groups, self.count, "groups", False
-        )
-        counts = np.zeros(len(known) + 1, np.int64)
-        counts[positions_of(found, known) + 1] = bounds[1:] - bounds[:-1]
-        self.bounds = counts.cumsum()
+        return Groups(groups, self.count, "groups", False, self.state.setup.pool)
+
+    @cached_property
+    def _sorted(self) -> _Sorted:
+        known = self.state.setup.layout.groups
+        if self.groups is None or known is None:
+            return _Sorted()
+        found, bounds, index, unlabelled, _ = self.groups.sorted()
+        if not are_same(found, known):
+            counts = np.zeros(len(known) + 1, np.int64)
+            counts[positions_of(found, known) + 1] = bounds[1:] - bounds[:-1]
+            bounds = counts.cumsum()
+        return _Sorted(bounds, index, unlabelled)
 
     def weights(self, sample_weight: Any) -> Floats:
         """Those of new measurements at these points, in the shape of the results."""
@@ -117,13 +129,15 @@ class Points:
             raise ValueError(f"sample_weight has shape {given}, which does not match x.") from None
         return floats.reshape(math.prod(self.series), self.count)
 
-    def _evaluate(self, function: Callable[..., None], *coefficients: Any) -> Floats:
+    def _evaluate(
+        self, function: Callable[..., None], order: _Sorted, *coefficients: Any
+    ) -> Floats:
         state = self.state
         views = [each.view() for each in self.x]
-        data = Data(views, None, None, "omit", self.own_x, self.bounds, self.index)
+        data = Data(views, None, None, "omit", self.own_x, order.bounds, order.rows)
         out = np.empty((math.prod(self.series), self.count))
-        if len(self.unlabelled):
-            out[:, self.unlabelled] = np.nan
+        if len(order.unlabelled):
+            out[:, order.unlabelled] = np.nan
         try:
             function(data, state.summaries, *coefficients, out, state.setup.pool, state.spares)
         except BadValue:
@@ -132,20 +146,27 @@ class Points:
         return out
 
     def values(self) -> Floats:
-        return self._evaluate(fitted_values, self.state.solutions)
+        state, known = self.state, self.state.setup.layout.groups
+        if self.groups is not None and known is not None and takes_scattered_rows(state.summaries):
+            groups = self.groups.scattered_positions(known)
+            if groups is not None:
+                scattered = partial(fitted_values, groups=groups)
+                return self._evaluate(scattered, _Sorted(), state.solutions)
+        return self._evaluate(fitted_values, self._sorted, state.solutions)
 
     def norms(self, z: Floats, z_of: Integers) -> Floats:
         """Of the values of several vectors of working coefficients, z[z_of[fit]] for each fit."""
-        return self._evaluate(response_norms, z, z_of)
+        return self._evaluate(response_norms, self._sorted, z, z_of)
 
     def for_each_row(self, per_fit: Floats) -> Floats:
         """A value of each fit, in a shape that broadcasts with the results."""
-        if self.bounds is None:
+        bounds, index, _ = self._sorted
+        if bounds is None:
             return per_fit[:, None]
-        by_group = per_fit.reshape(len(self.bounds) - 1, math.prod(self.series)).T
+        by_group = per_fit.reshape(len(bounds) - 1, math.prod(self.series)).T
         out = np.full((len(by_group), self.count), np.nan)
-        rows = slice(None) if self.index is None else self.index
-        out[:, rows] = np.repeat(by_group, np.diff(self.bounds), axis=1)
+        rows = slice(None) if index is None else index
+        out[:, rows] = np.repeat(by_group, np.diff(bounds), axis=1)
         return out
 
     def arranged(self, results: Floats) -> Floats:

@@ -197,3 +197,62 @@ def test_a_missing_label_propagates_to_every_group():
 def test_predict_takes_one_label_for_all_rows():
     fits = rc.fit_polynomial(range(4), [0, 1, 4, 6], 1, groups=list("aabb"))
     np.testing.assert_allclose(fits.predict([5, 6], groups="b"), [10, 12])
+
+
+LABEL_KINDS = {
+    "dense": lambda codes: codes - 7,
+    "sparse": lambda codes: codes * 2**50 - 2**56,
+    "int8": lambda codes: (codes - 100).astype("i1"),
+    "uint8": lambda codes: (codes + 50).astype("u1"),
+    "uint64": lambda codes: codes.astype("u8") + np.uint64(2**63 - 100),
+    "float32": lambda codes: (
+        (codes - 100).astype("f4") * np.where(np.arange(len(codes)) % 2, 1, -1)
+    ),
+    "float16": lambda codes: (codes - 100).astype("f2"),
+    "swapped": lambda codes: (codes - 100).astype(">f8"),
+    "strided": lambda codes: np.repeat(codes, 2)[::2],
+    "dates": lambda codes: codes.astype("M8[D]"),
+}
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("kind", LABEL_KINDS)
+def test_many_rows_find_their_groups_on_any_number_of_threads(kind, is_sorted):
+    rng = np.random.default_rng(0)
+    rows = 1_200_000 if kind == "dense" else 140_000
+    labels = LABEL_KINDS[kind](rng.integers(200, size=rows))
+    labels = np.sort(labels) if is_sorted else labels
+    known, codes = np.unique(labels, return_inverse=True)
+    x = rng.random(rows)
+    y = codes * (1 + x)
+    one, many = (rc.fit_polynomial(x, y, 1, groups=labels, workers=n) for n in (1, 3))
+    assert_array_equal(many.groups, known)
+    assert_array_equal(many.n_samples, np.bincount(codes))
+    assert_array_equal(many.coef, one.coef)
+    np.testing.assert_allclose(many.predict(x, groups=labels), y, atol=1e-10)
+
+
+@pytest.mark.parametrize("unknown", [-1, 3, 9, 2**40])
+@pytest.mark.parametrize("dtype", ["i8", "f8"])
+def test_an_unknown_label_among_shuffled_rows_is_named(unknown, dtype):
+    labels = np.tile([4, 0, 2, 1], 5)
+    fit = rc.fit_polynomial(np.arange(20), np.arange(20), 1, groups=labels)
+    labels[7] = unknown
+    with pytest.raises(ValueError, match=rf"the label {unknown}(\.0)?, which no fit has"):
+        fit.predict(np.arange(20), groups=labels.astype(dtype))
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_short_groups_predict_from_their_own_origins_and_keep_gaps(is_sorted):
+    rng = np.random.default_rng(0)
+    labels, steps = rng.integers(20, size=300), rng.integers(50, size=300)
+    labels = np.sort(labels) if is_sorted else labels
+    times = np.datetime64("2026-03-01", "ns") + labels * 10**16 + 100 * steps
+    fit = rc.fit_polynomial(times, steps**2, 2, groups=labels)
+    times[3] = np.datetime64("NaT", "ns")
+    values = fit.predict(np.ma.array(times, mask=np.arange(300) == 5), groups=labels)
+    expected = np.where(np.isin(np.arange(300), [3, 5]), np.nan, steps**2)
+    np.testing.assert_allclose(values, expected, atol=1e-8)
+    plain = rc.fit_polynomial(steps, steps, 1, groups=labels)
+    with pytest.raises(ValueError, match=r"x\[9\] is inf"):
+        plain.predict(np.where(np.arange(300) == 9, np.inf, steps), groups=labels)

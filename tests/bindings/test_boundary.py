@@ -12,7 +12,8 @@ from ridgecore._bindings.bases import (
 )
 from ridgecore._bindings.batch import summarise_all
 from ridgecore._bindings.folds import HeldOut
-from ridgecore._bindings.grouping import CountingSort, encode
+from ridgecore._bindings.grouping import Census, encode
+from ridgecore._bindings.keys import Keys
 from ridgecore._bindings.leave_out import leave_one_out
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.powers import review, subtract_polyval
@@ -48,11 +49,11 @@ def grouped(bounds, index):
     return Data([View(x)], View(x), None, "raise", False, bounds, index)
 
 
-def placed(keys, index):
-    census = CountingSort()
-    census.count(EACH, 0)
-    census.rank(np.arange(FITS))
-    census.place(keys, 0, index)
+def sorted_after(change):
+    labels = EACH.copy()
+    census = Census(Keys(labels), None)
+    labels[:] = change
+    census.sort(EACH)
 
 
 # Calls that are right. Each argument in turn is then replaced by one that does not suit the rest.
@@ -185,8 +186,9 @@ MISTAKES = {
     "records": lambda: Solutions(np.ones((5, 2))),
     "z_of": lambda: response_norms(POINTS, MANY, Z, EACH + 1, OUT, None),
     "read_only": lambda: fitted_values(POINTS, MANY, SOLUTIONS, read_only(OUT.copy()), None),
-    "keys": lambda: CountingSort().count(EACH.astype("i4"), 0),
-    "places": lambda: placed(EACH, np.zeros(FITS - 1, np.int64)),
+    "keys": lambda: Keys(EACH.astype("U")),
+    "new_label": lambda: sorted_after(EACH + 1),
+    "larger_group": lambda: sorted_after(EACH.max()),
 }
 
 
