@@ -3,7 +3,20 @@
 from libc.stdlib cimport free, malloc
 
 
+cdef extern from *:
+    """
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define prefer_huge_pages(start, size) madvise((void*)(start), size, MADV_HUGEPAGE)
+    #else
+    #define prefer_huge_pages(start, size)
+    #endif
+    """
+    void prefer_huge_pages(size_t start, size_t size) noexcept nogil
+
+
 cdef enum:
+    HUGE_PAGE = 2 << 20
     SMALLEST_CHUNK = 96 * 1024  # Holds a small fit, and is under malloc's mmap threshold.
     # malloc keeps about twice its largest block for the next call, which spares the page faults.
     GROWTH = 3
@@ -23,6 +36,8 @@ cdef bint next_chunk(Workspace* space, size_t size) noexcept nogil:
             space.failed = True
             return False
         link[0][0] = Chunk(NULL, size)
+        if size >= 4 * HUGE_PAGE:  # As NumPy does: page faults can outlast the work.
+            prefer_huge_pages((<size_t>link[0] // HUGE_PAGE + 1) * HUGE_PAGE, size - HUGE_PAGE)
     space.top = Mark(link[0], 0)
     return True
 
