@@ -10,7 +10,12 @@ from ridgecore._bindings.solutions import Solutions
 @final
 class Spectrum:
     def __new__(
-        cls, summaries: Summaries, regulariser: Regulariser, unit: Floats, pool: Threads
+        cls,
+        summaries: Summaries,
+        regulariser: Regulariser,
+        unit: Floats,
+        pool: Threads,
+        may_eliminate: bool = True,
     ) -> Self: ...
     @property
     def summaries(self) -> Summaries: ...

@@ -35,6 +35,7 @@ cdef enum:
 
 cdef struct Spectra:
     const Penalty* penalty
+    bint may_eliminate
     Matrix u
     double* s
 
@@ -46,16 +47,16 @@ cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef Problem problem = pose_unit(summary, task.penalty, turn.space)
     cdef Matrix u = nth_matrix(task.u, turn.item)
     if not turn.space.failed:
-        find_spectrum(&problem, u, task.s + turn.item * u.rows, turn.space)
+        find_spectrum(&problem, task.may_eliminate, u, task.s + turn.item * u.rows, turn.space)
     return Outcome.DONE
 
 
-cdef tuple spectra(Summaries summaries, Regulariser regulariser, listed, pool):
+cdef tuple spectra(Summaries summaries, Regulariser regulariser, listed, bint may_eliminate, pool):
     """For each listed fit: the singular vectors, one to a row, their values, and failure."""
     u = np.zeros((len(listed), summaries.stride, summaries.stride))
     s = np.zeros((len(listed), summaries.stride))
     cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
-    cdef Spectra task = Spectra(penalty, first_matrix(u), <double*>address(s))
+    cdef Spectra task = Spectra(penalty, may_eliminate, first_matrix(u), <double*>address(s))
     for_each_fit(spectrum_step, &task, fits_of(summaries, listed, 10), pool)
     failed = np.isnan(s).any(axis=1)
     s[failed] = 0
@@ -133,18 +134,20 @@ cdef class Spectrum:
     """`u` and `s` have a leading axis of designs, and `of_fit` gives each fit's place on that.
 
     `designs` has a fit for each. Values of y are in each fit's unit. `failed` marks the fits that
-    could not be decomposed accurately, whose results mean nothing.
+    could not be decomposed accurately, whose results mean nothing. Without `may_eliminate`, that
+    is all those that need the slow method.
     """
 
     def __cinit__(
-        self, Summaries summaries not None, Regulariser regulariser not None, unit, pool
+        self, Summaries summaries not None, Regulariser regulariser not None, unit, pool,
+        bint may_eliminate=True,
     ):
         cdef Py_ssize_t count = len(summaries), stride = summaries.stride, fit
         cdef const double* units = doubles(unit, count)
         cdef bint shifted = regulariser.penalty.intercept == Intercept.FREE_INTERCEPT
         self.summaries = summaries
         self.designs, self.of_fit = summaries.representatives()
-        self.u, self.s, failed = spectra(summaries, regulariser, self.designs, pool)
+        self.u, self.s, failed = spectra(summaries, regulariser, self.designs, may_eliminate, pool)
         self.failed = failed[self.of_fit]
         self.p = np.zeros((count, stride))
         self.components = <Components*>PyMem_Malloc(max(count, 1) * sizeof(Components))

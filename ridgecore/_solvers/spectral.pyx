@@ -16,7 +16,7 @@ from ridgecore._solvers.scores cimport over_stiffness
 from ridgecore._solvers.solution cimport Solution, Solver, solution_width
 from ridgecore._solvers.status cimport Status
 from ridgecore._solvers.writer cimport write_failures, write_solutions
-from ridgecore._summary.record cimport has_rows, has_uneven_weights, tail
+from ridgecore._summary.record cimport Form, has_rows, has_uneven_weights, tail
 
 
 cdef bint find_scales(const Problem* problem, double* scale) noexcept nogil:
@@ -25,7 +25,9 @@ cdef bint find_scales(const Problem* problem, double* scale) noexcept nogil:
     cdef Py_ssize_t k
     if summary.basis.terms.kind != Kind.LINEAR or not problem.has_moderate_terms:
         return False
-    if problem.tier[0] != Tier.FREE or summary.head.rounding or has_uneven_weights(summary):
+    if summary.head.form == Form.STIFF or has_uneven_weights(summary):
+        return False
+    if problem.tier[0] != Tier.FREE or summary.head.rounding:
         return False
     scale[0] = 0
     for k in range(1, summary.factor.columns):

@@ -191,7 +191,7 @@ cdef void find_within_rank(
 
 
 cdef void find_spectrum(
-    const Problem* problem, Matrix u, double* s, Workspace* space
+    const Problem* problem, bint may_eliminate, Matrix u, double* s, Workspace* space
 ) noexcept nogil:
     """The problem is that at an alpha of 1. u and s start as zeros; where s is 0, u is ignored.
 
@@ -202,7 +202,9 @@ cdef void find_spectrum(
     if space.failed or find_by_svd(problem, &inverse, u, s, space):
         space.top = mark
         return
-    if problem.summary.head.rank == UNKNOWN_RANK:
+    if not may_eliminate:
+        s[0] = NAN
+    elif problem.summary.head.rank == UNKNOWN_RANK:
         find_within_rank(problem, &inverse, u, s, space)
     else:
         find_by_elimination(problem, &inverse, u, s, space)

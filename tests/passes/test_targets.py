@@ -158,7 +158,9 @@ def test_leave_one_out_agrees_with_scikit_learn(instruction_set, shape, weights)
 
 
 @pytest.mark.parametrize("dependent", [False, True])
-@pytest.mark.parametrize("shape", [(600, 30, 210), (153, 40, 50), (520, 95, 200), (203, 97, 200)])
+@pytest.mark.parametrize(
+    "shape", [(600, 30, 210), (153, 40, 50), (520, 95, 200), (203, 97, 200), (53, 90, 9)]
+)
 def test_folds_score_as_refitting_with_scikit_learn(shape, dependent):
     X, Y = problem(*shape)
     X[:, 0] = X[:, int(dependent)]
@@ -171,6 +173,20 @@ def test_folds_score_as_refitting_with_scikit_learn(shape, dependent):
     assert_allclose(fit.selection.scores, expected, 1e-9)
     assert_columns_close(fit.predict(X), ridge(X, Y, ALPHAS[expected.argmin(axis=1)]).predict(X))
     assert_allclose(fit.rss, ((Y - fit.predict(X)) ** 2).sum(axis=0), 1e-9)
+
+
+@pytest.mark.parametrize("penalty", [{}, {"standardize": True}, {"intercept": True}])
+@pytest.mark.parametrize("condition", [3, 3e4])
+def test_wide_folds_score_as_refitting(condition, penalty):
+    X, Y = conditioned(48, 60, condition), problem(48, 60, 3)[1]
+    alphas, options = np.array([1e-9, 1e-2, 10.0]), {"penalty": rc.Penalty(**penalty)}
+    expected = np.zeros((3, len(alphas)))
+    for held in np.arange(len(X)) % 4 == np.arange(4)[:, None]:
+        for j, alpha in enumerate(alphas):
+            errors = Y[held] - rc.fit_linear(X[~held], Y[~held], alpha, **options).predict(X[held])
+            expected[:, j] += (errors**2).mean(axis=0) / 4
+    fit = rc.fit_linear(X, Y, rc.Grid(alphas), cv=4, **options)
+    assert_allclose(fit.selection.scores, expected, 1e-9)
 
 
 @pytest.mark.parametrize("cv", ["loo", "gcv", 3, "labels"])
