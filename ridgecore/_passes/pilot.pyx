@@ -11,10 +11,10 @@ from ridgecore._summary.record cimport Route
 
 
 cdef enum:
-    BLIND_SHARE = 256  # Rows for each one sampled, so that a fit without weak terms pays about 2%.
+    BLIND_SHARE = 256  # Rows for each one sampled, since most fits have no weak terms to repay it.
     HINTED_SHARE = 8  # Likewise, once the leading terms have proved weak.
     LEADING_TERMS = 16  # The plan's own sample has enough rows for these.
-    HINT_VALUES = 1 << 20  # From here, a look at those terms costs under 2%.
+    HINT_VALUES = 1 << 20  # From here, a look at those terms is small beside the pass.
     FEWEST_PER_TERM = 2  # With fewer rows, chance makes terms weak.
     MOST_PER_TERM = 24  # Shows every level of a one-hot code, unless some are rare.
     SPARE_ROWS = 64
@@ -79,10 +79,13 @@ cdef void run_pilot(Job* job, Plan* plan) noexcept nogil:
         return
     cdef Mark mark = job.space.top
     cdef Rows sample = job.rows[0]
-    cdef Job pilot = open_job(&sample, job.runner, job.space)
     sample.count = pilot_rows(job, plan)
+    job.space.top = mark
+    if sample.count == 0:
+        return
+    cdef Job pilot = open_job(&sample, job.runner, job.space)
     spread_sample(job.rows, &sample, job.space)
-    if sample.count and not stopped(job) and foresees_weak_terms(&pilot, plan):
+    if not stopped(job) and foresees_weak_terms(&pilot, plan):
         plan.route = Route.WEAK_TERMS
     else:
         job.space.top = mark
