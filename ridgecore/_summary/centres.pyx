@@ -6,21 +6,13 @@ from ridgecore._numerics.dense cimport clear, column, norm, part
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large
 from ridgecore._summary.basis cimport Change, change_of_basis, use_powers
-from ridgecore._summary.far cimport middle_of
+from ridgecore._summary.far cimport middle_of, node_in
 from ridgecore._summary.rank cimport rank_threshold
-from ridgecore._summary.record cimport Form, has_uneven_weights, offset_of
+from ridgecore._summary.record cimport Form, has_uneven_weights
 
 
 # Of the size of a row in a stiff R: the most that a change of centre leaves of a zero.
 cdef double LIGHT_ROUNDING = 1e-10
-
-
-cdef inline double centre_of(
-    const Summary* summary, const Basis* basis, Py_ssize_t variable
-) noexcept nogil:
-    """A variable's node, from the origin of this basis."""
-    cdef double node = summary.basis.node[variable * (basis.terms.degree + 1)]
-    return offset_of(summary, basis, variable) + node
 
 
 cdef double median_centre(
@@ -66,13 +58,13 @@ cdef void centre_variables(
             heaviest = parts + p
     for v in range(basis.terms.variables):
         # Working from one part's node keeps a constant column exactly zero.
-        first, offset, reach = centre_of(heaviest, basis, v), 0, 0
+        first, offset, reach = node_in(heaviest, basis, v, 0), 0, 0
         if basis.terms.degree == 0:  # R has no column for the variable.
             use_powers(basis, v, first, 0)
             continue
         for p in range(count):
             each = parts + p
-            mean = centre_of(each, basis, v) - first + (
+            mean = node_in(each, basis, v, 0) - first + (
                 column(each.factor, v + 1)[0] / each.factor.data[0] / each.basis.scale[v * step]
             )
             offset += mean * (each.head.weight / weight)

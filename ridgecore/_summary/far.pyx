@@ -11,11 +11,12 @@ from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.dense cimport column, norm, reciprocal_power
 from ridgecore._numerics.workspace cimport Mark, take, take_matrix
 from ridgecore._summary.basis cimport degree_of, last_node, power_in, raised, stem_of, use_powers
-from ridgecore._summary.record cimport has_uneven_weights
+from ridgecore._summary.record cimport has_uneven_weights, offset_of
 
 
 cdef double FAR_SPREADS = 1000  # Beyond ordinary tails, and short of where a cubic loses digits.
 cdef double LEAST_SPREAD = 100  # In roundings of the centre. Less is one value.
+cdef double PRODUCT_ROUNDING = 1e-13  # Of its column of R.
 
 
 cdef inline double unit_of(const Basis* basis, Py_ssize_t variable, Bulk bulk) noexcept nogil:
@@ -92,12 +93,12 @@ cdef bint has_far_nodes(const Basis* basis) noexcept nogil:
     return False
 
 
-cdef inline double node_in(
+cdef double node_in(
     const Summary* summary, const Basis* basis, Py_ssize_t variable, Py_ssize_t e
 ) noexcept nogil:
-    """From the origin of this basis."""
-    cdef double offset = summary.basis.origin[variable] - basis.origin[variable]
-    return offset + summary.basis.node[variable * (basis.terms.degree + 1) + e]
+    """A variable's node, from the origin of this basis."""
+    cdef double node = summary.basis.node[variable * (basis.terms.degree + 1) + e]
+    return offset_of(summary, basis, variable) + node
 
 
 cdef double middle_of(const Summary* part, const Basis* basis, Py_ssize_t variable) noexcept nogil:
@@ -190,14 +191,33 @@ cdef int with_power(const Terms* terms, int term, int variable, int power) noexc
     return term
 
 
-cdef bint is_zero_at_far_row(const Basis* basis, int term, int variable) noexcept nogil:
+cdef bint are_exclusive(const Summary* summary, int variable, int other) noexcept nogil:
+    """Whether one of the two is 0 in every row, as in a one-hot code. The other's node is at 0."""
+    cdef const Basis* basis = &summary.basis
+    cdef Py_ssize_t first = variable * (basis.terms.degree + 1), i
+    cdef int pair = with_power(basis.terms, other + 1, variable, 1)
+    cdef const double* alone = column(summary.factor, other + 1)
+    cdef const double* product = column(summary.factor, pair)
+    cdef double node = (basis.origin[variable] + basis.node[first]) * basis.scale[first]
+    cdef double noise = PRODUCT_ROUNDING * norm(product, summary.factor.rows)
+    for i in range(summary.factor.rows):
+        if fabs(product[i] + node * alone[i]) > noise:
+            return False
+    return True
+
+
+cdef bint is_zero_only_at_far_row(const Summary* summary, int term, int variable) noexcept nogil:
     """Of the user's own term. The first nodes of the other variables are that row."""
+    cdef const Basis* basis = &summary.basis
+    cdef bint is_zero = False
     cdef int other
     for other in range(basis.terms.variables):
         if other != variable and power_in(basis.terms, term, other):
             if basis.node[other * (basis.terms.degree + 1)] == -basis.origin[other]:
-                return True
-    return False
+                if are_exclusive(summary, variable, other):
+                    return False
+                is_zero = True
+    return is_zero
 
 
 cdef double loss_to(const Summary* summary, int term, int variable) noexcept nogil:

@@ -20,7 +20,7 @@ from ridgecore._numerics.workspace cimport (
 )
 from ridgecore._summary.basis cimport degree_of, power_in, reach_of_term
 from ridgecore._summary.far cimport (
-    has_far_node, has_far_nodes, is_zero_at_far_row, loss_to_far_values,
+    has_far_node, has_far_nodes, is_zero_only_at_far_row, loss_to_far_values,
 )
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
@@ -227,7 +227,7 @@ cdef bint may_lack_rank(
         return False
     for degree in range(top):  # Each of those times a power of the variable.
         most += rank_without(summary, variable, degree, space)
-    return rank < min(most, summary.head.count)
+    return rank < min(most, summary.factor.rows, summary.head.count)
 
 
 cdef bint loses_terms(
@@ -248,7 +248,7 @@ cdef bint loses_terms(
         term = qr.order[k]
         if power_in(terms, term, variable) and loss_to_far_values(summary, term) > limit:
             is_any_lost = True
-            if uses_zero_terms and is_zero_at_far_row(&summary.basis, term, variable):
+            if uses_zero_terms and is_zero_only_at_far_row(summary, term, variable):
                 return True
     return is_any_lost and may_lack_rank(summary, qr.rank, variable, space)
 
