@@ -3,20 +3,23 @@
 import numpy as np
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from ridgecore._bindings.buffers cimport address, first_matrix, indices, require, writable_doubles
 from ridgecore._bindings.loop cimport Turn, fits_of, for_each_fit
 from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
-from ridgecore._kernels.types cimport Basis, Matrix
+from ridgecore._kernels.types cimport Basis, Kind, Matrix
 from ridgecore._numerics.dense cimport nth_matrix
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, to_double
 from ridgecore._numerics.runner cimport Outcome
-from ridgecore._numerics.workspace cimport take
+from ridgecore._numerics.workspace cimport take, take_doubles
 from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
 from ridgecore._summary.rearrange cimport reorder_variables, truncate
-from ridgecore._summary.record cimport Summary, expand_factor, has_rows, stride_for
+from ridgecore._summary.record cimport (
+    Summary, design_width, expand_factor, has_rows, stride_for, view_summary,
+)
 from ridgecore._summary.records cimport Records, run_of_design, summary_of
-from ridgecore._summary.rounding cimport fold_lost_rows, may_hold_rounding, remove_rounding
+from ridgecore._summary.rounding cimport may_hold_rounding, remove_rounding
 
 from ridgecore._bindings.merging import merge_all
 
@@ -92,8 +95,25 @@ def lower_degree(Summaries summaries not None, Model model not None, pool):
 
 
 cdef Outcome rounding_step(const Turn* turn, Summary* summary) noexcept nogil:
+    summary.rotated.columns = 0
     if may_hold_rounding(summary):
         remove_rounding(summary, turn.space)
+    return Outcome.DONE
+
+
+cdef Outcome target_rounding_step(const Turn* turn, Summary* summary) noexcept nogil:
+    """A design may be shared, so each target repeats the change with a copy of it."""
+    if not may_hold_rounding(summary):
+        return Outcome.DONE
+    cdef const Records* out = <const Records*>turn.context
+    cdef Py_ssize_t width = design_width(out.terms, out.stride)
+    cdef double* design = take_doubles(turn.space, width)
+    if turn.space.failed:
+        return Outcome.NO_MEMORY
+    memcpy(design, summary.head, 8 * width)
+    cdef double* target = summary_of(out, turn.item, 1).rotated.data
+    cdef Summary own = view_summary(out.terms, out.stride, design, target, 1)
+    remove_rounding(&own, turn.space)
     return Outcome.DONE
 
 
@@ -113,13 +133,10 @@ def without_rounding(Summaries summaries not None, pool):
     if not any_may_hold_rounding(summaries):
         return summaries
     cdef Summaries out = summaries.take(np.arange(len(summaries)))
-    cdef Summary summary
-    cdef Py_ssize_t fit
     designs = out.representatives()[0]
     for_each_fit(rounding_step, NULL, fits_of(out, designs, 1), pool)
-    for fit in range(len(summaries)):
-        summary = summary_of(&out.records, fit, 1)
-        fold_lost_rows(&summary, summary_of(&summaries.records, fit, 1).factor.rows)
+    if out.records.terms.kind == Kind.POLYNOMIAL:
+        for_each_fit(target_rounding_step, &out.records, fits_of(summaries, None, 1), pool)
     return out
 
 

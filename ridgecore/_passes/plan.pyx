@@ -23,8 +23,8 @@ from ridgecore._passes.weak cimport is_centred, plan_weak_terms
 from ridgecore._summary.basis cimport use_chebyshev
 from ridgecore._summary.far cimport has_far_nodes
 from ridgecore._summary.record cimport Route, are_uneven
-from ridgecore._summary.rounding cimport is_twin
 from ridgecore._summary.stiff cimport are_giant
+from ridgecore._summary.twins cimport is_twin
 
 
 cdef enum:

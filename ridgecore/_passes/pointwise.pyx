@@ -3,7 +3,7 @@
 The context is an `Evaluation` of values, in which a fit that overflows spares the others.
 """
 
-from libc.math cimport NAN, isinf
+from libc.math cimport NAN, fabs, isinf
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -15,6 +15,7 @@ from ridgecore._passes.evaluate cimport Evaluation
 from ridgecore._passes.series cimport Batch, group_of, group_size, series_column
 from ridgecore._summary.record cimport Summary, has_rows
 from ridgecore._summary.records cimport summary_of
+from ridgecore._summary.twins cimport moves_twins, twin_reach
 
 
 cdef enum:
@@ -32,6 +33,7 @@ cdef struct Term:
 cdef struct Curve:
     double constant
     double chebyshev  # 1 or 0.
+    double epsilon  # The rounding in x that the fit has removed, if any.
     Term terms[PACK_TERMS - 1]
 
 
@@ -61,6 +63,7 @@ cdef inline void copy_curve(const Evaluation* task, Py_ssize_t fit, Curve* curve
     cdef Py_ssize_t step = 0 if summary.basis.terms.kind == Kind.POLYNOMIAL else 1, k
     curve.constant = z[0] if has_rows(&summary) else NAN
     curve.chebyshev = summary.basis.chebyshev
+    curve.epsilon = summary.basis.epsilon[0] if moves_twins(&summary) else 0
     for k in range(summary.factor.columns - 1):
         curve.terms[k] = Term(
             origin=summary.basis.origin[step * k], node=summary.basis.node[k + step * k],
@@ -68,11 +71,22 @@ cdef inline void copy_curve(const Evaluation* task, Py_ssize_t fit, Curve* curve
         )
 
 
+cdef double moved_to_node(const Curve* curve, Py_ssize_t nodes, double x) noexcept nogil:
+    cdef double reach = twin_reach(curve.terms[0].origin + x, curve.epsilon)
+    cdef Py_ssize_t k
+    for k in range(nodes):
+        if fabs(x - curve.terms[k].node) < reach:
+            return curve.terms[k].node
+    return x
+
+
 cdef inline double value_at(
     const Curve* curve, const Terms* terms, const Column* x, Py_ssize_t row
 ) noexcept nogil:
     cdef const Term* each = curve.terms
     cdef double value = value_in(x, row, each.origin), before = 1, next
+    if curve.epsilon:
+        value = moved_to_node(curve, terms.size - 1, value)
     cdef double term = (value - each.node) * each.scale, total = each.z * term
     cdef Py_ssize_t k
     for k in range(1, terms.size - 1):

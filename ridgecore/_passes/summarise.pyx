@@ -15,7 +15,7 @@ from ridgecore._passes.steps cimport (
 )
 from ridgecore._solvers.solve cimport solve
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, clear_head, has_finite_target, set_height
-from ridgecore._summary.rounding cimport fold_lost_rows, may_hold_rounding, remove_rounding
+from ridgecore._summary.rounding cimport may_hold_rounding, remove_rounding
 
 
 cdef enum:
@@ -74,10 +74,8 @@ cdef Outcome fit_one(
     """Summarise and solve, keeping the further digits of a small fit from one to the other."""
     cdef Mark mark = space.top
     cdef Outcome outcome = summarise(rows, summary, True, runner, space)
-    cdef Py_ssize_t height = summary.factor.rows
     if outcome == Outcome.DONE and may_hold_rounding(summary):
         remove_rounding(summary, space)
-        fold_lost_rows(summary, height)
     if outcome == Outcome.DONE:
         solve(summary, penalty, solution, runner, space)
     summary.rotated_low = NULL

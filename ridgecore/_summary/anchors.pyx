@@ -21,12 +21,6 @@ cdef double MOVED_ROUNDING = 16 * DBL_EPSILON
 cdef double STRAY_LENGTH = 30
 
 
-# Turns a polynomial's values at a part's anchors into what the leading `terms` add to its column.
-cdef struct Anchoring:
-    Matrix mixing
-    Py_ssize_t terms
-
-
 cdef bint may_have_twins(const Summary* parts, Py_ssize_t count) noexcept nogil:
     """Whether the rank rests on x that different origins may have rounded differently."""
     cdef bint has_origin = False
@@ -38,7 +32,7 @@ cdef bint may_have_twins(const Summary* parts, Py_ssize_t count) noexcept nogil:
     return has_origin
 
 
-cdef void join_twins(Candidates points) noexcept nogil:
+cdef void join_moved(Candidates points) noexcept nogil:
     cdef Py_ssize_t i, k
     for i in range(points.count):
         for k in range(i):
@@ -201,8 +195,8 @@ cdef Py_ssize_t stack_polynomials(
         for k in range(proposed, nodes.count):
             nodes.x[k] += offset_of(parts + p, basis, 0)
     if choose and may_have_twins(parts, count):
-        join_twins(anchors)
-        join_twins(nodes)
+        join_moved(anchors)
+        join_moved(nodes)
     rank = use_newton(basis, nodes, space) if choose else stack.columns
     row = 0
     for p in range(count):

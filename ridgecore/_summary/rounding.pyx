@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, hypot, sqrt
 
 from ridgecore._kernels.types cimport Kind, Matrix
 from ridgecore._numerics.dense cimport (
-    clear, column, copy, norm, part, reciprocal_power, solve_positive, solve_upper, vector,
+    clear, column, copy, norm, part, solve_positive, solve_upper, vector,
 )
 from ridgecore._numerics.double_double cimport DoubleDouble, add_product, dd, plus, to_double
 from ridgecore._numerics.lapack cimport syrk
@@ -21,6 +21,7 @@ from ridgecore._summary.rank cimport (
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, has_rows, set_height, tail
 from ridgecore._summary.stiff cimport has_giant_weights
 from ridgecore._summary.substitution cimport Substitution, largest_change, substitute
+from ridgecore._summary.twins cimport join_twins, rests_on_twins, spacing_at
 
 
 cdef enum:
@@ -33,10 +34,6 @@ cdef double FEW_ROUNDINGS = 8 * DBL_EPSILON
 cdef double FACTOR_ROUNDING = 32 * DBL_EPSILON  # About the most left of an exact dependence.
 cdef double RANGE_IN_DEVIATIONS = 4  # About the most for rows of like weight.
 cdef double TIE_BREAK = 1e-3  # Units grow by this share from the first variable to the last.
-
-
-cdef inline double spacing_at(double size, double epsilon) noexcept nogil:
-    return epsilon / reciprocal_power(size) if size else 0
 
 
 cdef inline Py_ssize_t node_of(const Summary* summary, Py_ssize_t variable) noexcept nogil:
@@ -104,23 +101,6 @@ cdef bint is_coarser_than(const Summary* summary, Py_ssize_t variable, double sh
     return deviation > 0 and reach * (mean + deviation) > share * deviation
 
 
-cdef inline double unit_at_node(const Basis* basis, Py_ssize_t k) noexcept nogil:
-    return spacing_at(basis.origin[0] + basis.node[k], basis.epsilon[0])
-
-
-cdef bint is_twin(const Basis* basis, Py_ssize_t k) noexcept nogil:
-    """Whether only rounding separates a Newton node from an earlier one."""
-    cdef const double* node = basis.node
-    cdef double unit = unit_at_node(basis, k)
-    cdef Py_ssize_t i
-    if basis.chebyshev:
-        return False
-    for i in range(k):
-        if fabs(node[k] - node[i]) < 2 * DEPENDENT_RMS * unit:
-            return True
-    return False
-
-
 cdef inline bint has_wide_range(const Summary* summary) noexcept nogil:
     """Trusted Chebyshev terms leave x a deviation of over a thousandth of its range."""
     cdef double reach = fabs(summary.basis.origin[0]) + max(-summary.head.low, summary.head.high)
@@ -137,7 +117,7 @@ cdef bint may_hold_rounding(const Summary* summary) noexcept nogil:
     if summary.basis.chebyshev and summary.head.form == Form.CHOLESKY and has_wide_range(summary):
         return False
     if summary.basis.terms.kind == Kind.POLYNOMIAL:
-        return is_coarser_than(summary, 0, 1) or is_twin(&summary.basis, height - 1)
+        return is_coarser_than(summary, 0, 1) or rests_on_twins(summary)
     cdef double harmless = max(sqrt(summary.head.rcond / RCOND_MARGIN), rank_threshold(summary))
     for v in range(summary.basis.terms.variables):
         if is_coarser_than(summary, v, harmless):
@@ -161,30 +141,26 @@ cdef void make_constant(Summary* summary, Py_ssize_t variable) noexcept nogil:
             clear(part(summary.factor, 0, height, k, 1))
 
 
-cdef void join_twins(Summary* summary, Workspace* space) noexcept nogil:
-    """A last node that is a twin shows that every x lies on an earlier one, to rounding."""
-    cdef Py_ssize_t height = summary.factor.rows, size = summary.factor.columns, k
-    cdef double width = summary.head.high - summary.head.low
+cdef void drop_last_rows(
+    Summary* summary, Py_ssize_t height, Form form, Workspace* space
+) noexcept nogil:
+    """Those of R hold only zeros. What the targets have there becomes residual."""
+    cdef Py_ssize_t j
+    cdef double lost
+    for j in range(summary.rotated.columns):
+        lost = norm(column(summary.rotated, j) + height, summary.factor.rows - height)
+        tail(summary, j).residual = hypot(tail(summary, j).residual, lost)
+    set_height(summary, height, form)
+    summary.rotated_low = NULL
+    assess(summary, space)
+
+
+cdef void round_polynomial(Summary* summary, Workspace* space) noexcept nogil:
     if is_constant(summary, 0):
         make_constant(summary, 0)
-        height = 1
-    while is_twin(&summary.basis, height - 1):
-        height -= 1
-        note_change(summary, unit_at_node(&summary.basis, height) / width)
-        for k in range(height - 1, size):
-            summary.basis.scale[k] = reciprocal_power(width)
-    if height < summary.factor.rows:
-        clear(part(summary.factor, 0, summary.factor.rows, height, size - height))
-        set_height(summary, height, Form.HOUSEHOLDER)
-        summary.rotated_low = NULL
-        assess(summary, space)
-
-
-cdef void fold_lost_rows(Summary* summary, Py_ssize_t old_height) noexcept nogil:
-    """What one target held in rows that R has lost becomes residual."""
-    cdef Py_ssize_t height = summary.factor.rows
-    cdef double lost = norm(summary.rotated.data + height, old_height - height)
-    tail(summary, 0).residual = hypot(tail(summary, 0).residual, lost)
+        drop_last_rows(summary, 1, Form.HOUSEHOLDER, space)
+    elif rests_on_twins(summary):
+        join_twins(summary, space)
 
 
 cdef void copy_uncentred(const Summary* summary, Matrix out, double* unit) noexcept nogil:
@@ -338,12 +314,12 @@ cdef void replace_combinations(Summary* summary, Workspace* space) noexcept nogi
 
 
 cdef void remove_rounding(Summary* summary, Workspace* space) noexcept nogil:
-    """Changes only the design. If that loses rows, each target needs `fold_lost_rows`."""
+    """For several variables this changes only the design. A polynomial's targets change too."""
     cdef Mark mark = space.top
     if summary.basis.terms.kind == Kind.POLYNOMIAL:
-        join_twins(summary, space)
-        return
-    flatten_constants(summary)
-    if not spans_all_rows(summary, space):
-        replace_combinations(summary, space)
+        round_polynomial(summary, space)
+    else:
+        flatten_constants(summary)
+        if not spans_all_rows(summary, space):
+            replace_combinations(summary, space)
     space.top = mark
