@@ -13,6 +13,7 @@ from ridgecore._numerics.dense cimport nth_matrix
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, to_double
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport take, take_doubles
+from ridgecore._solvers.open_curve cimport find_open_curve
 from ridgecore._summary.basis cimport Change, apply_change, change_of_basis
 from ridgecore._summary.rearrange cimport reorder_variables, truncate
 from ridgecore._summary.record cimport (
@@ -38,6 +39,21 @@ def user_factors(Summaries summaries not None, listed):
     cdef Matrix first = first_matrix(out)
     for_each_fit(expand_step, &first, fits_of(summaries, listed, 1), None)
     return out.transpose(0, 2, 1)
+
+
+cdef Outcome open_step(const Turn* turn, Summary* summary) noexcept nogil:
+    cdef Matrix out = nth_matrix((<Matrix*>turn.context)[0], turn.item)
+    if has_rows(summary) and summary.head.rank != summary.factor.columns:
+        find_open_curve(summary, out.data, turn.space)
+    return Outcome.DONE
+
+
+def open_curves(Summaries summaries not None, listed, pool):
+    """For each listed fit, the working coefficients of a curve that its rows cannot see."""
+    out = np.zeros((len(listed), 1, summaries.model.size))
+    cdef Matrix first = first_matrix(out)
+    for_each_fit(open_step, &first, fits_of(summaries, listed, 1), pool)
+    return out
 
 
 cdef struct Rebasing:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgecore._bindings.bases import open_curves
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.solving import respond, solve_all, term_lengths
 from ridgecore._inputs.penalty import RIDGE
@@ -147,11 +148,24 @@ class Statistics:
             raise ValueError(f'kind must be "confidence" or "prediction", not {kind!r}.')
         quantile = self.quantile(level)
         spread = points.norms(self.response.z, self.response.of_fit)
+        self._blank_undetermined(points, spread)
         if kind == "prediction":
             np.hypot(spread, self._new_noise(points, sample_weight), out=spread)
         with np.errstate(over="ignore", invalid="ignore"):
             spread *= points.for_each_row(quantile * self.sigma)
         return spread
+
+    def _blank_undetermined(self, points: Points, spread: Floats) -> None:
+        """Where the rows leave the curve open, the fit of least norm has a false precision."""
+        state = self.state
+        is_deficient = state.solutions.field("status") == Status.RANK_DEFICIENT
+        if not is_deficient.any():
+            return
+        fits, of_fit = state.summaries.representatives()
+        freedom = points.norms(open_curves(state.summaries, fits, state.setup.pool), of_fit)
+        # A penalty, or the lack of an intercept, can take the spread under that of a mean.
+        weight = np.where(is_deficient, state.summaries.head("weight"), np.nan)
+        spread[freedom > np.maximum(spread, points.for_each_row(weight**-0.5))] = np.nan
 
     def _new_noise(self, points: Points, sample_weight: Any) -> Floats | float:
         """The deviation of each new measurement, in units of sigma."""

@@ -5,4 +5,5 @@ from ridgecore._summary.record cimport Summary
 
 
 cdef void meet_every_row(const Summary* summary, Matrix z, Workspace* space) noexcept nogil
+cdef Matrix basic_solutions(const Summary* summary, Matrix z, Workspace* space) noexcept nogil
 cdef void limit_drift(Problem* problem, Answer* answer, Workspace* space) noexcept nogil
