@@ -236,6 +236,12 @@ def test_an_automatic_path_is_exact_where_the_powers_cancel(kind, degree):
         np.testing.assert_allclose(coef, exact_lasso.Solution(x, y, degree, alpha).coef, rtol=1e-8)
 
 
+@pytest.mark.parametrize("alpha", [1e-9, 1e-6, 1e-3])
+def test_the_intercept_is_exact_at_a_stray_zero(alpha):
+    fit, solution = check(*samples.curve("stray_zero", 50), 7, alpha)
+    assert fit.coef[0] == pytest.approx(solution.coef[0], rel=1e-12)
+
+
 @pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
 @pytest.mark.parametrize("kind", ["years", "outlier", "stray_zero"])
 def test_the_ceiling_is_exact_beside_free_powers_that_cancel(kind):

@@ -20,6 +20,22 @@ cdef void match_fitted_value(const Lasso* lasso, Py_ssize_t i, double* z) noexce
     z[i] = rest / column(r, i)[i]
 
 
+cdef DoubleDouble free_intercept(const Lasso* lasso, const double* z, Real others) noexcept nogil:
+    """z[0] less what the other terms add to it or, if that cancels more, the curve's value at 0."""
+    cdef const Change* m = &lasso.problem.monomial
+    cdef Real value = real(0), value_parts = real(0), other_parts = real(0), share
+    cdef Py_ssize_t k
+    for k in range(lasso.size):
+        share = mul(from_dd(m.value[m.start[k]]), real(z[k]))
+        value = add(value, share)
+        value_parts = add(value_parts, size_of(share))
+        share = mul(lasso.inverse_values[lasso.inverse.start[k]], lasso.c[k])
+        other_parts = add(other_parts, size_of(share))
+    if GRADED and larger(mul(other_parts, real(ROUNDING)), mul(value_parts, real(DBL_EPSILON))):
+        return to_dd(value)
+    return to_dd(sub(real(z[0]), others))
+
+
 cdef void write_coefficients(const Lasso* lasso, Answer* answer, Workspace* space) noexcept nogil:
     """z is M⁻¹c, corrected by the fitted values where that sum may cancel."""
     cdef const Summary* summary = lasso.problem.summary
@@ -42,7 +58,7 @@ cdef void write_coefficients(const Lasso* lasso, Answer* answer, Workspace* spac
     match_fitted_value(lasso, 0, z)
     z[0] += tail(summary, 0).shift
     if lasso.skipped:
-        answer.c[0] = to_dd(sub(real(z[0]), sums[0]))
+        answer.c[0] = free_intercept(lasso, z, sums[0])
 
 
 cdef double hat_trace(const Lasso* lasso) noexcept nogil:
