@@ -1,6 +1,8 @@
 """R, Qᵀy and the residual from normal equations, reading the rows again where they cancel."""
 
-from ridgecore._kernels.types cimport Matrix
+from libc.float cimport DBL_EPSILON
+
+from ridgecore._kernels.types cimport Block, Kind, Matrix
 from ridgecore._numerics.dense cimport (
     add_scaled, cancels, clear, column, copy, dot, part, solve_positive, solve_upper, trusted,
 )
@@ -10,6 +12,28 @@ from ridgecore._passes.levels cimport unlevel
 from ridgecore._passes.steps cimport stopped
 from ridgecore._passes.tiles cimport sum_residuals
 from ridgecore._summary.record cimport Form, set_height, triangle
+
+
+cdef enum:
+    COMPARED_ROWS = 16  # Two of these are equal if x has few values.
+
+# Under this, the rounding that repeated rows pile up in the sums can show at a rare x.
+cdef double REPEATS_RCOND = 1e-3
+cdef double SUM_ROUNDING = 32 * DBL_EPSILON  # Of RᵀR.
+cdef double LEAST_RCOND = 1e-5  # QR, which serves below this, loses fewer digits.
+
+
+cdef bint may_pile_up_rounding(const Job* job, const Summary* summary) noexcept nogil:
+    """Equal rows round alike, so that their errors add where those of other rows cancel."""
+    cdef const Block* sample = &job.sample
+    cdef Py_ssize_t i, k
+    if summary.head.rcond > REPEATS_RCOND or summary.basis.terms.kind != Kind.POLYNOMIAL:
+        return False
+    for i in range(min(sample.count, <Py_ssize_t>COMPARED_ROWS)):
+        for k in range(i):
+            if sample.columns[0][i] == sample.columns[0][k]:
+                return True
+    return False
 
 
 cdef bint find_rss(const Summary* summary, Matrix z, double* rss, double* diagonal) noexcept nogil:
@@ -31,6 +55,18 @@ cdef bint find_rss(const Summary* summary, Matrix z, double* rss, double* diagon
     return cancelled
 
 
+cdef double rss_after(const Summary* summary, const double* change, double rss) noexcept nogil:
+    """What is left of an rss once Qᵀy is corrected.
+
+    A polynomial with spare terms meets copies of a row exactly. The error of the correction must
+    not pass for their scatter, which a score would magnify.
+    """
+    cdef double explained = dot(change, change, summary.factor.rows), error = 0
+    if summary.factor.rows < summary.factor.columns:
+        error = SUM_ROUNDING / max(summary.head.rcond, LEAST_RCOND) * explained
+    return 0 if rss - explained < error else rss - explained
+
+
 cdef void correct_from_residuals(
     Job* job, const Plan* plan, Summary* summary, Matrix z, double* rss
 ) noexcept nogil:
@@ -47,7 +83,7 @@ cdef void correct_from_residuals(
     for j in range(z.columns):
         d = column(rest, j)
         add_scaled(column(summary.rotated, j), 1, d, size)
-        rss[j] = d[size] - dot(d, d, size)
+        rss[j] = rss_after(summary, d, d[size])
 
 
 cdef void settle_targets(Job* job, const Plan* plan, Matrix z, Summary* summary) noexcept nogil:
@@ -56,7 +92,8 @@ cdef void settle_targets(Job* job, const Plan* plan, Matrix z, Summary* summary)
     cdef Py_ssize_t j
     if stopped(job):
         return
-    if find_rss(summary, z, rss, rss + z.columns) and not job.refine:
+    cdef bint has_cancelled = find_rss(summary, z, rss, rss + z.columns)
+    if not job.refine and (has_cancelled or may_pile_up_rounding(job, summary)):
         correct_from_residuals(job, plan, summary, z, rss)
     for j in range(z.columns):
         unlevel(job, plan, summary, j, rss[j], column(z, j)[z.rows])

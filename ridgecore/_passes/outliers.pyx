@@ -1,16 +1,19 @@
 """Find the rows in which a surface's variables are far from their other values."""
 
 from libc.math cimport fabs, sqrt
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcmp, memcpy, memmove
 
 from ridgecore._kernels.types cimport Basis, Block
 from ridgecore._numerics.blocks cimport tile_rows
-from ridgecore._numerics.dense cimport column
+from ridgecore._numerics.dense cimport clear, column, copy
 from ridgecore._numerics.workspace cimport Mark, take
 from ridgecore._passes.steps cimport stopped
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._summary.basis cimport last_node, raised
 from ridgecore._summary.far cimport Bulk, is_far, use_far_nodes
+from ridgecore._summary.rank cimport PivotedQR, is_blurred, pivoted_qr, truncated_factor
+from ridgecore._summary.record cimport Form
+from ridgecore._summary.rounding cimport drop_last_rows
 
 
 cdef enum:
@@ -161,3 +164,48 @@ cdef void place_far_nodes(Job* job, Plan* plan) noexcept nogil:
             column(farthest, v)[v] = bulk[v].centre
     use_far_nodes(&plan.basis, bulk, farthest)
     job.space.top = mark
+
+
+cdef bint visit_distinct(
+    const Sweep* sweep, const Block* block, double* sums, double* scratch
+) noexcept nogil:
+    """The sums are a count of distinct rows, and then those rows, until their room is full."""
+    cdef Py_ssize_t variables = sweep.job.rows.variables, count = <Py_ssize_t>sums[0], i, v, k
+    cdef double* rows = sums + 1
+    if block.root == NULL:
+        return False
+    for i in range(block.count):
+        if count * variables == sweep.width - 1:
+            break
+        for v in range(variables):
+            rows[count * variables + v] = block.columns[v][i]
+        k = 0
+        while memcmp(rows + k * variables, rows + count * variables, 8 * variables):
+            k += 1
+        count += k == count and block.root[i] > 0
+    sums[0] = count
+    return True
+
+
+cdef bint has_more_distinct_rows(Job* job, const Plan* plan, Py_ssize_t count) noexcept nogil:
+    cdef Sweep sweep = open_sweep(job, plan, visit_distinct)
+    sweep.serial = True
+    sweep.width = 1 + (count + 1) * job.rows.variables
+    sweep.block_rows = tile_rows(job.rows.variables)
+    sweep.row_cost = sweep.width
+    cdef const double* sums = run_sweep(&sweep)
+    return sums == NULL or sums[0] > count
+
+
+cdef void cut_to_distinct_rows(Job* job, const Plan* plan, Summary* summary) noexcept nogil:
+    """Far values have cost no term if each distinct row has a pivot. R's height then shows that."""
+    if not is_blurred(summary, False, job.space):
+        return
+    cdef PivotedQR qr = pivoted_qr(summary, summary.rotated, job.space)
+    cdef Matrix kept = truncated_factor(&qr, job.space)
+    if stopped(job) or has_more_distinct_rows(job, plan, qr.rank):
+        return
+    clear(summary.factor)
+    copy(kept, summary.factor)
+    copy(qr.rotated, summary.rotated)
+    drop_last_rows(summary, qr.rank, Form.CENTRED_ROWS, job.space)

@@ -3,9 +3,10 @@
 from libc.math cimport sqrt
 
 from ridgecore._kernels.types cimport PADDING
-from ridgecore._numerics.dense cimport column, dot, solve_upper, vector
+from ridgecore._numerics.dense cimport column, solve_upper, vector
 from ridgecore._numerics.double_double cimport DoubleDouble, add_product, dd, minus, to_double
 from ridgecore._numerics.workspace cimport take_doubles
+from ridgecore._passes.cholesky cimport rss_after
 from ridgecore._passes.steps cimport stopped
 from ridgecore._summary.record cimport tail, triangle
 
@@ -30,7 +31,7 @@ cdef void refine_precisely(Job* job, const Plan* plan, Summary* summary) noexcep
         &job.sample, &summary.basis, plan.levels[0], z, correction, correction + size
     )
     solve_upper(triangle(summary), True, vector(correction, rank))
-    rss = max(rss - dot(correction, correction, rank), 0.0)
+    rss = rss_after(summary, correction, rss)
     tail(summary, 0).residual = sqrt(rss) / scale if job.used > rank else 0
     for i in range(rank):
         total = dd(correction[i])

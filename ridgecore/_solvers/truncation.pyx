@@ -11,7 +11,7 @@ from ridgecore._numerics.dense cimport (
 )
 from ridgecore._numerics.double_double cimport over, to_double
 from ridgecore._numerics.workspace cimport take, take_doubles, take_matrix
-from ridgecore._solvers.problem cimport Tier
+from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier
 from ridgecore._summary.basis cimport Change, change_of_basis, copy_basis
 from ridgecore._summary.rank cimport pivoted_qr, truncated_factor
 from ridgecore._summary.record cimport (
@@ -21,6 +21,8 @@ from ridgecore._summary.record cimport (
 
 # The spread of the terms' sizes times their condition, up to which float64 tells links from noise.
 cdef double FLOAT64_SPREAD = 1e5
+# Beyond these, less spread will do: errors grow with the norm of y, and may fall on one rare row.
+cdef double FEW_ROWS = 256
 # Shares of a column's length, and the margin of its noise over a sample of that.
 cdef double LEAST_NOISE = 4e-15
 cdef double LEAST_SAMPLE = 1e-17
@@ -45,6 +47,8 @@ cdef bint is_badly_scaled(
             size *= qr.length[inverse.row[entry]]
             largest = max(largest, size)
         least = min(least, size)  # The last entry of a column is its diagonal.
+    if problem.summary.head.rank == inverse.size <= GRADED_LIMIT:
+        largest *= sqrt(max(problem.summary.head.count / FEW_ROWS, 1.0))
     return not largest < FLOAT64_SPREAD * least * fabs(column(qr.upper, last)[last])
 
 
@@ -156,6 +160,8 @@ cdef Summary* with_full_rank(
     for k in range(qr.rank, size):
         term = qr.order[k]
         column(rows, term)[k] = OWN_ROW * sqrt(misfit) * qr.length[term]
+        if norm(column(truncated, term), qr.rank) == 0:  # Zeros have no noise to outweigh.
+            column(rows, term)[k] *= OWN_ROW
     tail(out, 0)[0] = tail(summary, 0)[0]
     store_rows(out, rows, target, space)
     out.head.rank = size
