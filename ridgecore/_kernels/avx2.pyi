@@ -1,2 +1,3 @@
 address: int
 pack_address: int
+window_address: int

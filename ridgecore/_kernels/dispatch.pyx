@@ -27,6 +27,11 @@ def current():
     return chosen
 
 
+def window_address():
+    """Of the `WindowKernels`, which a rolling fit looks up once."""
+    return import_module(f"ridgecore._kernels.{chosen}").window_address
+
+
 def select(str name):
     """Switch the whole process to another instruction set; for tests and benchmarks."""
     global table, pack_table, chosen

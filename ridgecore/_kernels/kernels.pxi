@@ -1,6 +1,7 @@
 # The body of each instruction set's module. Such a module is never cimported, since that would
 # run its start-up code on any CPU: it only exports the addresses of its tables.
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, copysign, fma, hypot, isfinite, sqrt
 from libc.stdint cimport (
     INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
@@ -11,6 +12,7 @@ from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.packs cimport *
 from ridgecore._kernels.simd cimport *
 from ridgecore._kernels.types cimport *
+from ridgecore._kernels.windows cimport *
 
 include "convert.pxi"
 include "transpose.pxi"
@@ -31,6 +33,8 @@ include "reflect.pxi"
 include "precise.pxi"
 include "packs.pxi"
 include "listed.pxi"
+include "window_sums.pxi"
+include "window_solve.pxi"
 
 cdef Kernels table = Kernels(
     read=read,
@@ -59,3 +63,13 @@ cdef Kernels table = Kernels(
     sum_of_squares=sum_of_squares,
 )
 address = <size_t>&table
+
+cdef WindowKernels window_table = WindowKernels(
+    lanes=LANES,
+    plan=plan_windows,
+    fit_pilot=fit_pilot,
+    sum_page=sum_page,
+    join=join_stacks,
+    solve=solve_windows,
+)
+window_address = <size_t>&window_table
