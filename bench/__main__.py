@@ -13,6 +13,7 @@ SUITES = (
     "limits",
     "batch",
     "selection",
+    "calibration",
     "lasso",
     "targets",
     "streaming",

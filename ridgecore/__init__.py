@@ -4,6 +4,7 @@ from ridgecore._api.accumulator import LinearAccumulator, PolynomialAccumulator,
 from ridgecore._api.fit import fit_linear, fit_polynomial, fit_surface
 from ridgecore._api.load import load
 from ridgecore._api.polyfit import polyfit
+from ridgecore._inputs.constraints import Bounds, Monotone, Through
 from ridgecore._inputs.penalty import Penalty
 from ridgecore._results.errors import GridEdgeWarning, PrecisionWarning, RankWarning, Status
 from ridgecore._results.fit import Fit
@@ -11,10 +12,12 @@ from ridgecore._results.selection import Grid, Selection
 
 __version__ = "0.1.0"
 __all__ = [
+    "Bounds",
     "Fit",
     "Grid",
     "GridEdgeWarning",
     "LinearAccumulator",
+    "Monotone",
     "Penalty",
     "PolynomialAccumulator",
     "PrecisionWarning",
@@ -22,6 +25,7 @@ __all__ = [
     "Selection",
     "Status",
     "SurfaceAccumulator",
+    "Through",
     "fit_linear",
     "fit_polynomial",
     "fit_surface",

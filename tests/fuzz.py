@@ -9,6 +9,7 @@ import sys
 import warnings
 
 import fuzz_adapters
+import fuzz_constraints
 import fuzz_fits
 import fuzz_lasso
 import fuzz_searches
@@ -84,6 +85,8 @@ FAMILIES = {
     "many_rows": (with_many_rows, fuzz_fits.check_fit),
     "late_outliers": (_by_any_route(with_late_outlier), fuzz_fits.check_fit),
     "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),
+    "constraints": (fuzz_constraints.draw_constrained, fuzz_constraints.check_constrained),
+    "constrained_lasso": (fuzz_constraints.draw_lasso, fuzz_constraints.check_constrained),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),
     "numba": (fuzz_adapters.draw_numba, fuzz_adapters.check_numba),

@@ -8,20 +8,21 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgecore._api.fit import Alpha
+from ridgecore._api.fit import Alpha, Degree
+from ridgecore._api.request import read_request, refuse_combinations
 from ridgecore._api.solve import solve
-from ridgecore._bindings.bases import user_factors
+from ridgecore._bindings.bases import lower_degree, user_factors
 from ridgecore._bindings.pool import DEFAULT_POOL, pool_for
 from ridgecore._bindings.protocols import Floats
-from ridgecore._inputs.penalty import PenaltyLike, check_flag, check_penalty, for_terms
+from ridgecore._inputs.constraints import ConstraintsLike
+from ridgecore._inputs.penalty import PenaltyLike
 from ridgecore._inputs.rows import NanPolicy
-from ridgecore._inputs.terms import check_degree, check_square
+from ridgecore._inputs.terms import check_degree, check_square, model_for
 from ridgecore._inputs.variables import Kind
 from ridgecore._results.fit import Fit
-from ridgecore._results.state import Setup
 from ridgecore._results.statistics import representable
 from ridgecore._results.total import Chunk, Total, add, summarise_chunk
-from ridgecore._selection.plan import FROM_SUMMARY, plan_search
+from ridgecore._selection.plan import FROM_SUMMARY
 
 
 class Accumulator:
@@ -30,6 +31,8 @@ class Accumulator:
     _kind: ClassVar[Kind]
 
     def __init__(self, degree: int) -> None:
+        if isinstance(degree, list | tuple | range):
+            raise TypeError("An accumulator takes the highest degree. Pass the list to its solve.")
         self._degree = check_degree(degree)
         self._total: Total | None = None
         self._lock = threading.Lock()
@@ -99,21 +102,33 @@ class Accumulator:
         self,
         alpha: Alpha = 0.0,
         *,
+        degree: Degree | None = None,
         penalty: PenaltyLike = "ridge",
+        constraints: ConstraintsLike = None,
         fit_intercept: bool = True,
         cv: Literal["guarded", "gcv"] | None = None,
     ) -> Fit:
-        """The fit of the rows so far. ``"auto"`` or a `Grid` chooses a ridge alpha by `cv`."""
-        total, checked = self._filled(), check_penalty(penalty)
-        search = plan_search(self._degree, alpha, cv, checked)
-        if search and checked.l1_ratio > 0:
+        """The fit of the rows so far. ``"auto"`` or a `Grid` chooses a ridge alpha by `cv`.
+
+        `degree` may be lower than the accumulator's own, or a list of powers up to that.
+        """
+        total = self._filled()
+        if degree is not None and self._kind == "linear":
+            raise TypeError("A linear fit has no degree to choose.")
+        degree = self._degree if degree is None else degree
+        request = read_request(self._kind, degree, alpha, cv, penalty, fit_intercept, constraints)
+        refuse_combinations(request.features() | {"an accumulator"})
+        search = request.search
+        if search and request.penalty.l1_ratio > 0:
             raise ValueError("Choosing alpha for the lasso needs folds, which a sum does not keep.")
         if search and search.method not in FROM_SUMMARY:
             raise ValueError('A sum keeps no rows to leave out, so cv must be "guarded" or "gcv".')
-        checked = for_terms(checked, total.variables, self._degree)
-        constant = check_flag(fit_intercept, "fit_intercept")
-        setup = Setup(total.variables, total.layout, checked, constant, total.measures)
-        return solve(total.merged(DEFAULT_POOL), setup, self._degree, alpha, search)
+        if request.degree > self._degree:
+            raise ValueError(f"degree reaches {request.degree}, but the sum has {self._degree}.")
+        setup = request.setup(total.variables, total.layout, total.measures, DEFAULT_POOL)
+        model = model_for(total.variables.width, request.degree)
+        summaries = lower_degree(total.merged(DEFAULT_POOL), model, DEFAULT_POOL)
+        return solve(summaries, setup, request.degree, alpha, search)
 
     def normal_equations(self) -> tuple[Floats, Floats]:
         """``(AᵀWA, AᵀWy)`` in the user's own terms, uncentred, with the column of ones first.

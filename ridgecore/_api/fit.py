@@ -1,35 +1,36 @@
 """The fitting functions: check, summarise, solve."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ridgecore._api import dask
+from ridgecore._api.request import read_request, refuse_combinations
 from ridgecore._api.solve import report_status, solve
 from ridgecore._bindings.pool import DEFAULT_POOL, ONE_THREAD, pool_for
 from ridgecore._bindings.quick import fit_quickly
 from ridgecore._bindings.records import Summaries
+from ridgecore._inputs.constraints import ConstraintsLike
 from ridgecore._inputs.dask import Blocks, is_lazy
 from ridgecore._inputs.measures import UNWEIGHTED, WEIGHTED
 from ridgecore._inputs.penalty import (
     PenaltyLike,
     check_alpha,
     check_factors,
-    check_flag,
-    check_penalty,
-    for_terms,
 )
 from ridgecore._inputs.rows import Inputs, NanPolicy, check_nan_policy
 from ridgecore._inputs.source import Source
-from ridgecore._inputs.terms import check_degree, checked_model
+from ridgecore._inputs.terms import checked_model
 from ridgecore._inputs.variables import Kind, Variables, x_name
 from ridgecore._results.errors import Status
 from ridgecore._results.fit import Fit
 from ridgecore._results.selection import Grid
 from ridgecore._results.state import Setup, State
-from ridgecore._selection.plan import plan_search
 
+Degree = int | Grid | Sequence[int] | Sequence[Sequence[int]] | NDArray[np.integer]
 Alpha = ArrayLike | Grid | Literal["auto"]
 Folds = ArrayLike | Literal["guarded", "gcv", "loo"] | None
 
@@ -43,6 +44,7 @@ class _Options(NamedTuple):
     groups: Any = None
     axis: Any = None
     workers: Any = None
+    constraints: Any = None
 
 
 _OK = int(Status.OK)  # An enum's members are slow to look up.
@@ -64,41 +66,44 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
             report_status(state)
         return Fit(state)
     options = _Options._make(given)
-    penalty, pool = check_penalty(options.penalty), pool_for(options.workers)
-    fit_intercept = check_flag(options.fit_intercept, "fit_intercept")
-    search = plan_search(degree, alpha, options.cv, penalty)
-    degree = max(search.degrees) if search else check_degree(degree)
-    weight = options.sample_weight
+    pool, weight = pool_for(options.workers), options.sample_weight
+    request = read_request(
+        kind, degree, alpha, options.cv, options.penalty, options.fit_intercept, options.constraints
+    )
+    degree, search = request.degree, request.search
     data: Source | Summaries
     if is_lazy(x, x_name(kind)) or is_lazy(y, "y") or is_lazy(weight, "sample_weight"):
+        refuse_combinations(request.features() | {"Dask"})
         dask.refuse_options(search.method if search else None, options.groups, options.workers)
         blocks = Blocks(kind, x, y, weight, options.axis)
         # These are checked before the cluster is put to work.
-        check_factors(penalty, checked_model(blocks.width, degree, 0).size)
+        size = checked_model(blocks.width, degree, 0).size
+        if request.powers is None:
+            check_factors(request.penalty, size)
         if not search:
             check_alpha(alpha, blocks.layout)
         total = dask.summarise(blocks, kind, degree, check_nan_policy(options.nan_policy))
         data, pool = total.merged(ONE_THREAD), DEFAULT_POOL
         variables, layout, measures = total.variables, total.layout, total.measures
     else:
+        refuse_combinations(request.features())
         inputs = Inputs(kind, x, y, weight, options.nan_policy, options.axis)
         checked_model(inputs.variables.width, degree, inputs.count)
         if options.groups is not None or options.cv is not None:
             inputs.check_labels(groups=options.groups, cv=options.cv)
         data = Source(inputs, options.groups, pool)
         variables, layout, measures = inputs.variables, data.layout, inputs.measures
-    penalty = for_terms(penalty, variables, degree)
-    setup = Setup(variables, layout, penalty, fit_intercept, measures, pool)
-    return solve(data, setup, degree, alpha, search)
+    return solve(data, request.setup(variables, layout, measures, pool), degree, alpha, search)
 
 
 def fit_polynomial(
     x: ArrayLike,
     y: ArrayLike,
-    degree: int | Grid,
+    degree: Degree,
     alpha: Alpha = 0.0,
     *,
     penalty: PenaltyLike = "ridge",
+    constraints: ConstraintsLike = None,
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
@@ -116,11 +121,13 @@ def fit_polynomial(
     y
         Samples run along `axis`. Every other axis is a separate fit.
     degree
-        From 0 to 100, or a `Grid` to choose from.
+        From 0 to 100, a `Grid` to choose from, or a list of the only powers to use.
     alpha
         The strength of the penalty: a number, an array over the fits, a `Grid`, or ``"auto"``.
     penalty
         ``"ridge"``, ``"lasso"`` or a `Penalty`. By default the constant is not penalised.
+    constraints
+        `Through`, `Bounds` or `Monotone`, or a list of them.
     fit_intercept
         If False, the constant is held at 0.
     sample_weight
@@ -130,7 +137,8 @@ def fit_polynomial(
         Masked entries and rows of zero weight are always left out. Infinity is always an error.
     cv
         How a search scores: ``"guarded"``, ``"gcv"``, ``"loo"``, a number of folds, or a fold label
-        per row. The default is ``"guarded"`` for ridge, and for the lasso 5 folds with no period.
+        per row. The default is ``"guarded"`` for ridge, and 5 folds with no period for the lasso
+        and under inequalities.
     groups
         A label per row, which gives a fit per label.
     axis
@@ -145,7 +153,7 @@ def fit_polynomial(
     array([17.])
     """
     options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
-    return _fit("polynomial", x, y, degree, alpha, options)
+    return _fit("polynomial", x, y, degree, alpha, (*options, constraints))
 
 
 def fit_linear(
@@ -154,6 +162,7 @@ def fit_linear(
     alpha: Alpha = 0.0,
     *,
     penalty: PenaltyLike = "ridge",
+    constraints: ConstraintsLike = None,
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
@@ -173,16 +182,17 @@ def fit_linear(
     array([1., 2., 3.])
     """
     options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
-    return _fit("linear", X, y, 1, alpha, options)
+    return _fit("linear", X, y, 1, alpha, (*options, constraints))
 
 
 def fit_surface(
     X: ArrayLike,
     y: ArrayLike,
-    degree: int | Grid,
+    degree: Degree,
     alpha: Alpha = 0.0,
     *,
     penalty: PenaltyLike = "ridge",
+    constraints: ConstraintsLike = None,
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
@@ -194,7 +204,8 @@ def fit_surface(
     """Fit all products of the columns of X up to a total degree, without expanding them.
 
     X has shape ``(samples, columns)``. Terms are in the order of scikit-learn's
-    ``PolynomialFeatures``. The other parameters are those of `fit_polynomial`.
+    ``PolynomialFeatures``, unless `degree` lists them as tuples of exponents. The other parameters
+    are those of `fit_polynomial`.
 
     Examples
     --------
@@ -203,4 +214,4 @@ def fit_surface(
     ('1', 'x0', 'x1', 'x0^2', 'x0 x1', 'x1^2')
     """
     options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
-    return _fit("surface", X, y, degree, alpha, options)
+    return _fit("surface", X, y, degree, alpha, (*options, constraints))

@@ -17,7 +17,14 @@ from ridgecore._inputs.terms import model_for
 from ridgecore._kernels.limits import REFINED_ROWS
 from ridgecore._results.errors import FAILURES, GridEdgeWarning, RankWarning, Status, warn
 from ridgecore._results.fit import Fit
-from ridgecore._results.state import Setup, State, check_finished, check_in_range
+from ridgecore._results.state import (
+    CONTRADICTION,
+    Setup,
+    State,
+    check_finished,
+    check_in_range,
+    contradicts,
+)
 from ridgecore._selection.choice import chosen, open_edges
 from ridgecore._selection.plan import Search
 from ridgecore._selection.search import Searcher
@@ -32,7 +39,7 @@ def _solve_summaries(
     """A batch with many alphas is solved from its spectrum, as far as that can be trusted."""
     model, pool = summaries.model, setup.pool
     regulariser = setup.regulariser(model.size)
-    is_linear_ridge = model.degree == 1 and setup.penalty.l1_ratio == 0
+    is_linear_ridge = model.degree == 1 and setup.penalty.l1_ratio == 0 and not setup.conditions
     if not is_linear_ridge or model.size < _SPECTRAL_TERMS or alphas.size < 2:
         return solve_all(summaries, regulariser, alphas, pool)
     if spectrum is None or spectrum.summaries is not summaries:
@@ -116,6 +123,8 @@ def _report_batch(state: State) -> bool:
 
 def report_status(state: State) -> bool:
     """Raise or warn if the status calls for it, and return whether it warned of the rank."""
+    if state.setup.conditions and contradicts(state.solutions):
+        raise ValueError(CONTRADICTION)
     if state.setup.layout.shape:
         return _report_batch(state)
     status = state.solutions.worst_status
@@ -160,7 +169,7 @@ def solve(
     state = _solve(data, setup, degree, alpha, searcher.spectrum)
     mark_unfinished(state.summaries, state.solutions, searcher.undecided)
     if not report_status(state) and not search.closed:
-        penalised = state.c[:, 1 - setup.first_term :]
+        penalised = state.solutions.c[:, 1:]
         if setup.penalty.factors:
             penalised = penalised[:, np.array(setup.penalty.factors)[: penalised.shape[1]] > 0]
         if edges := open_edges(search, record, np.count_nonzero(penalised, axis=1) == 0):

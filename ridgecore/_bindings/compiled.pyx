@@ -51,7 +51,7 @@ cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) n
     cdef Summary summary = view_summary(&terms, stride, design, target, 1)
     cdef Penalty penalty = Penalty(
         alpha=call.alpha, l1_ratio=0, factors=NULL, intercept=Intercept.FREE_INTERCEPT,
-        standardize=False,
+        standardize=False, constraints=NULL,
     )
     cdef Outcome outcome = fit_one(&rows, &summary, &penalty, solution, NULL, space)
     cdef const Solution* found = <Solution*>solution

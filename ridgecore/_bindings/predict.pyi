@@ -12,7 +12,20 @@ def fitted_values(
     pool: Threads,
     spares: bool = False,
     groups: Integers | None = None,
+    derivative: int = 0,
 ) -> None: ...
+def inverse_values(
+    data: Data,
+    summaries: Summaries,
+    solutions: Solutions,
+    spans: Floats,
+    out: Floats,
+    pool: Threads,
+    spares: bool = False,
+) -> None: ...
+def find_spans(
+    summaries: Summaries, solutions: Solutions, within: Floats | None, pool: Threads, spares: bool
+) -> tuple[Floats, Floats]: ...
 def response_norms(
     data: Data,
     summaries: Summaries,
@@ -21,4 +34,5 @@ def response_norms(
     out: Floats,
     pool: Threads,
     spares: bool = False,
+    derivative: int = 0,
 ) -> None: ...

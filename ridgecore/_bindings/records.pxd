@@ -2,7 +2,7 @@ cimport cython
 
 from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.workspace cimport Workspace
-from ridgecore._solvers.problem cimport Penalty
+from ridgecore._solvers.problem cimport Constraints, Penalty
 from ridgecore._summary.records cimport Records
 
 
@@ -16,7 +16,8 @@ cdef class Model:
 @cython.final
 cdef class Regulariser:
     cdef Penalty penalty
-    cdef object factors
+    cdef Constraints constraints
+    cdef object factors, arrays
 
     cdef const Penalty* penalty_of(self, Model model) except NULL
 

@@ -29,6 +29,7 @@ class Regulariser:
         intercept: bool = False,
         standardize: bool = False,
         constant: bool = True,
+        constraints: Sequence[Floats] | None = None,
     ) -> Self: ...
 
 @final

@@ -6,7 +6,7 @@ import numpy as np
 
 cimport cython
 
-from ridgecore._bindings.buffers cimport address, aligned, doubles, indices, require
+from ridgecore._bindings.buffers cimport address, aligned, doubles, first_matrix, indices, require
 from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_TERMS
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport reciprocal_power
@@ -81,11 +81,11 @@ cdef class Model:
 
 @cython.final
 cdef class Regulariser:
-    """A penalty without its strength."""
+    """A penalty without its strength. `constraints` has an array for each field of its struct."""
 
     def __cinit__(
         self, double l1_ratio=0, factors=None, bint intercept=False, bint standardize=False,
-        bint constant=True,
+        bint constant=True, constraints=None,
     ):
         cdef Intercept kind = Intercept.FREE_INTERCEPT
         if intercept:
@@ -93,14 +93,30 @@ cdef class Regulariser:
         if not constant:
             kind = Intercept.NO_INTERCEPT
         self.penalty = Penalty(
-            alpha=0, l1_ratio=l1_ratio, factors=NULL, intercept=kind, standardize=standardize
+            alpha=0, l1_ratio=l1_ratio, factors=NULL, intercept=kind, standardize=standardize,
+            constraints=NULL,
         )
+        if constraints is not None:
+            self.arrays = [np.array(each, float, order="C") for each in constraints]
+            lower, upper, points, ranges = self.arrays
+            require(points.ndim == ranges.ndim == 2 and ranges.shape[1] == 5, "tables")
+            require(np.isin(points[:, 0], range(MAX_DEGREE + 1)).all(), "orders of derivatives")
+            self.constraints = Constraints(
+                lower=doubles(lower, upper.size), upper=doubles(upper, lower.size),
+                points=first_matrix(points[None]), ranges=first_matrix(ranges[None]),
+            )
+            self.penalty.constraints = &self.constraints
         if factors is not None:
             self.factors = np.array(factors, dtype=float)
             self.penalty.factors = <double*>address(self.factors)
 
     cdef const Penalty* penalty_of(self, Model model) except NULL:
         require(self.factors is None or self.factors.size == model.size - 1, "a factor a term")
+        if self.arrays is not None:
+            lower, _, points, ranges = self.arrays
+            require(lower.size == model.size, "bounds for each term")
+            require(points.shape[1] == 2 + 2 * model.variables, "an x for each variable")
+            require(model.variables == 1 or not (len(ranges) or points[:, 0].any()), "a polynomial")
         return &self.penalty
 
 

@@ -44,6 +44,9 @@ SOLVERS = {
     <int>Solver.LASSO_DOUBLE: "lasso_double",
     <int>Solver.LASSO_DD: "lasso_dd",
     <int>Solver.LASSO_LONG: "lasso_long",
+    <int>Solver.CONSTRAINED_DOUBLE: "constrained_double",
+    <int>Solver.CONSTRAINED_DD: "constrained_dd",
+    <int>Solver.CONSTRAINED_LONG: "constrained_long",
 }
 
 

@@ -16,6 +16,7 @@ cdef struct Scoring:
 cdef class Spectrum:
     cdef readonly Summaries summaries
     cdef readonly object designs, of_fit, u, s, p, failed
+    cdef object limits
     cdef Components* components  # By fit.
 
     cdef const double* alphas_of(self, alphas) except? NULL

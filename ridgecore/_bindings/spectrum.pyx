@@ -38,6 +38,7 @@ cdef struct Spectra:
     bint may_eliminate
     Matrix u
     double* s
+    double* limits
 
 
 cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
@@ -46,22 +47,27 @@ cdef Outcome spectrum_step(const Turn* turn, Summary* summary) noexcept nogil:
         return Outcome.DONE
     cdef Problem problem = pose_unit(summary, task.penalty, turn.space)
     cdef Matrix u = nth_matrix(task.u, turn.item)
+    cdef double* limit = task.limits + turn.item * summary.factor.columns
+    cdef double* s = task.s + turn.item * u.rows
     if not turn.space.failed:
-        find_spectrum(&problem, task.may_eliminate, u, task.s + turn.item * u.rows, turn.space)
+        find_spectrum(&problem, task.may_eliminate, u, s, limit, turn.space)
     return Outcome.DONE
 
 
 cdef tuple spectra(Summaries summaries, Regulariser regulariser, listed, bint may_eliminate, pool):
-    """For each listed fit: the singular vectors, one to a row, their values, and failure."""
+    """For each listed fit: the singular vectors, one to a row, their values, limit and failure."""
     u = np.zeros((len(listed), summaries.stride, summaries.stride))
     s = np.zeros((len(listed), summaries.stride))
     cdef const Penalty* penalty = regulariser.penalty_of(summaries.model)
-    cdef Spectra task = Spectra(penalty, may_eliminate, first_matrix(u), <double*>address(s))
+    limits = np.zeros((len(listed), summaries.model.size))
+    cdef Spectra task = Spectra(
+        penalty, may_eliminate, first_matrix(u), <double*>address(s), <double*>address(limits)
+    )
     for_each_fit(spectrum_step, &task, fits_of(summaries, listed, 10), pool)
     failed = np.isnan(s).any(axis=1)
     s[failed] = 0
     u[s == 0] = 0
-    return u, s, failed
+    return u, s, limits, failed
 
 
 cdef Outcome components_step(const Turn* turn, Summary* summary) noexcept nogil:
@@ -144,10 +150,14 @@ cdef class Spectrum:
     ):
         cdef Py_ssize_t count = len(summaries), stride = summaries.stride, fit
         cdef const double* units = doubles(unit, count)
+        cdef bint is_pinned = regulariser.constraints.points.columns > 0
         cdef bint shifted = regulariser.penalty.intercept == Intercept.FREE_INTERCEPT
+        shifted &= not is_pinned
         self.summaries = summaries
         self.designs, self.of_fit = summaries.representatives()
-        self.u, self.s, failed = spectra(summaries, regulariser, self.designs, may_eliminate, pool)
+        self.u, self.s, self.limits, failed = spectra(
+            summaries, regulariser, self.designs, may_eliminate, pool
+        )
         self.failed = failed[self.of_fit]
         self.p = np.zeros((count, stride))
         self.components = <Components*>PyMem_Malloc(max(count, 1) * sizeof(Components))
@@ -157,13 +167,18 @@ cdef class Spectrum:
         cdef Matrix u = first_matrix(self.u)
         cdef const double* s = <double*>address(self.s)
         cdef double* p = <double*>address(self.p)
+        cdef const double* limits = <double*>address(self.limits)
+        cdef Py_ssize_t size = summaries.model.size
         cdef Summary summary
         for fit in range(count):
             summary = summary_of(&summaries.records, fit, 1)
             self.components[fit] = Components(
                 u=nth_matrix(u, design[fit]), s=s + design[fit] * stride, p=p + fit * stride,
                 shift=tail(&summary, 0).shift * shifted, unit=units[fit], least_rss=0, least_dof=0,
+                limit=NULL,
             )
+            if is_pinned:
+                self.components[fit].limit = limits + design[fit] * size
         cdef Fits fits = fits_of(summaries, None, 1)
         fits.items.cost = 200 + 2.0 * stride * stride
         fits.items.one_by_one = False

@@ -15,12 +15,11 @@ from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axis, as_text, conflict, positions_by_name
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.objects import subscript
-from ridgecore._inputs.terms import term_names
+from ridgecore._inputs.terms import Terms
 from ridgecore._inputs.values import Values
-from ridgecore._inputs.variables import Variables
 
 
-def _plain_numbers(value: Any, name: str) -> Values:
+def plain_numbers(value: Any, name: str) -> Values:
     values = read(value, name)
     if value is None or values.measure.kind != "f" or values.measure.binding:
         raise TypeError(f"{name} must hold plain numbers, not {value!r}.")
@@ -28,7 +27,7 @@ def _plain_numbers(value: Any, name: str) -> Values:
 
 
 def non_negative(value: Any, name: str) -> Floats:
-    values = value if isinstance(value, Values) else _plain_numbers(value, name)
+    values = value if isinstance(value, Values) else plain_numbers(value, name)
     if values.hidden is not None and values.hidden.any():
         raise TypeError(f"{name} must hold plain numbers, but some of them are masked.")
     array = values.floats()
@@ -47,13 +46,13 @@ def check_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
-class LabelledFactors(tuple[float, ...]):
-    """Factors that came with labels, until a fit has matched those with its terms."""
+class Labelled(tuple[float, ...]):
+    """A number for each term, with labels that a fit has yet to match with its terms."""
 
     labels: Any
 
     def __eq__(self, other: object) -> bool:
-        alike = isinstance(other, LabelledFactors) and as_text(self.labels) == as_text(other.labels)
+        alike = isinstance(other, Labelled) and as_text(self.labels) == as_text(other.labels)
         return alike and super().__eq__(other)
 
     def __ne__(self, other: object) -> bool:
@@ -62,18 +61,23 @@ class LabelledFactors(tuple[float, ...]):
     __hash__ = tuple.__hash__
 
 
-def _read_factors(factors: Any) -> tuple[float, ...] | None:
-    if factors is None or isinstance(factors, LabelledFactors):
-        return factors
-    values = _plain_numbers(factors, "factors")
-    if values.array.ndim != 1:
-        raise ValueError(f"factors must be one-dimensional, not of shape {values.array.shape}.")
-    numbers = tuple(non_negative(values, "factors").tolist())
+def with_labels(values: Values) -> tuple[float, ...]:
+    numbers = tuple(values.floats().tolist())
     if values.axis(0).labels is None:
         return numbers
-    labelled = LabelledFactors(numbers)
+    labelled = Labelled(numbers)
     labelled.labels = values.axis(0).labels
     return labelled
+
+
+def _read_factors(factors: Any) -> tuple[float, ...] | None:
+    if factors is None or isinstance(factors, Labelled):
+        return factors
+    values = plain_numbers(factors, "factors")
+    if values.array.ndim != 1:
+        raise ValueError(f"factors must be one-dimensional, not of shape {values.array.shape}.")
+    non_negative(values, "factors")
+    return with_labels(values)
 
 
 @dataclass(frozen=True, init=False)
@@ -134,35 +138,45 @@ def check_penalty(penalty: Any) -> Penalty:
     raise error(f'penalty must be "ridge", "lasso" or a Penalty, not {penalty!r}.')
 
 
-def check_factors(penalty: Penalty, size: int) -> None:
-    if type(penalty.factors) is tuple and len(penalty.factors) != size - 1:
+def _check_count(numbers: tuple[float, ...], name: str, count: int) -> None:
+    if len(numbers) != count:
         raise ValueError(
-            f"factors has {len(penalty.factors)} values, "
-            f"but there are {size - 1} terms after the intercept."
+            f"{name} has {len(numbers)} values, but there are {count} terms after the intercept."
         )
 
 
-def for_terms(penalty: Penalty, variables: Variables, degree: int) -> Penalty:
-    """The penalty with a factor for each of these terms, in their order."""
-    factors = penalty.factors
-    if isinstance(factors, LabelledFactors):
-        terms = np.array(term_names(variables, degree)[1:], object)
+def check_factors(penalty: Penalty, size: int) -> None:
+    if type(penalty.factors) is tuple:
+        _check_count(penalty.factors, "factors", size - 1)
+
+
+def in_term_order(numbers: tuple[float, ...], name: str, terms: Terms) -> tuple[float, ...]:
+    """One for each coefficient after the intercept."""
+    places = terms.after_intercept()
+    if isinstance(numbers, Labelled):
+        labels, names = numbers.labels, np.array(terms.names(), object)[places]
         # Terms of unnamed variables go by position, unless the labels are their own.
-        by_label = variables.names or set(terms) & set(as_text(factors.labels))
-        positions = list(range(len(factors)))
-        if by_label and conflict(Axis(labels=factors.labels), Axis(labels=terms)):
-            positions = positions_by_name(factors.labels, terms, "factors")
-        penalty = replace(penalty, factors=tuple(factors[at] for at in positions))
-    if factors is not None:
-        check_factors(penalty, math.comb(variables.width + degree, degree))
-    return penalty
+        by_label = terms.variables.names or set(names) & set(as_text(labels))
+        if by_label and conflict(Axis(labels=labels), Axis(labels=names)):
+            numbers = tuple(numbers[at] for at in positions_by_name(labels, names, name))
+    _check_count(numbers, name, len(places))
+    return tuple(numbers)
+
+
+def for_terms(penalty: Penalty, terms: Terms) -> Penalty:
+    """The penalty with a factor for each of these terms, used or not, in their order."""
+    if penalty.factors is None:
+        return penalty
+    factors = np.ones(terms.size)
+    factors[terms.after_intercept()] = in_term_order(penalty.factors, "factors", terms)
+    return replace(penalty, factors=tuple(factors[1:].tolist()))
 
 
 def check_alpha(alpha: Any, layout: Layout) -> float | Floats:
     """One strength, or a flat array with one for each fit of a batch."""
     if type(alpha) in (float, int) and 0 <= alpha < math.inf:
         return float(alpha)
-    values = by_name(_plain_numbers(alpha, "alpha"), "alpha", layout.axes, "the fits")
+    values = by_name(plain_numbers(alpha, "alpha"), "alpha", layout.axes, "the fits")
     alphas = non_negative(values, "alpha")
     if alphas.ndim == 0:
         return float(alphas)

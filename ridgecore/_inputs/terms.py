@@ -6,10 +6,13 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.records import Model
-from ridgecore._inputs.variables import Variables
+from ridgecore._inputs.variables import Kind, Variables
 from ridgecore._kernels.limits import MAX_DEGREE, MAX_SQUARE, MAX_TERMS
 
 model_for = functools.lru_cache(maxsize=32)(Model)
@@ -40,6 +43,73 @@ def check_degree(degree: Any) -> int:
     if not 0 <= degree <= MAX_DEGREE:
         raise ValueError(f"degree must be from 0 to {MAX_DEGREE}, not {degree}.")
     return int(degree)
+
+
+Powers = tuple[tuple[int, ...], ...]  # For each chosen term, the exponent of each variable.
+
+
+def split_degree(degree: Any, kind: Kind) -> tuple[Any, Powers | None]:
+    """A list becomes its highest total degree and its powers. Anything else is passed on."""
+    if not isinstance(degree, list | tuple | range) and not np.ndim(degree):
+        return degree, None
+    listed = np.asarray(degree, object)
+    if listed.size == 0 or listed.ndim > (1 if kind == "polynomial" else 2):
+        wanted = "powers" if kind == "polynomial" else "tuples of exponents"
+        raise ValueError(f"A list as degree must hold one or more {wanted}, not {degree!r}.")
+    if any(np.ndim(each) for each in listed.flat):
+        raise ValueError("Each tuple in degree must have one exponent for each column of X.")
+    powers = tuple(tuple(map(check_degree, row)) for row in listed.reshape(len(listed), -1))
+    if len(set(powers)) < len(powers):
+        twice = Counter(powers).most_common(1)[0][0]
+        raise ValueError(f"degree lists {twice[0] if listed.ndim == 1 else twice} more than once.")
+    return check_degree(max(map(sum, powers))), powers
+
+
+def check_derivative(order: Any, variables: Variables | None = None) -> int:
+    if isinstance(order, bool) or not hasattr(order, "__index__"):
+        raise TypeError(f"derivative must be an integer, not {order!r}.")
+    if not 0 <= order <= MAX_DEGREE:
+        raise ValueError(f"derivative must be from 0 to {MAX_DEGREE}, not {order}.")
+    if order and variables and variables.kind != "polynomial":
+        raise TypeError(f"derivative needs a polynomial, not a {variables.kind} fit.")
+    return operator.index(order)
+
+
+class Terms(NamedTuple):
+    """All products of the variables up to a degree, of which a model may use only some."""
+
+    variables: Variables
+    degree: int
+    chosen: tuple[int, ...] | None = None  # Their positions, in the order that the user gave.
+
+    @property
+    def size(self) -> int:
+        return math.comb(self.variables.width + self.degree, self.degree)
+
+    def names(self) -> tuple[str, ...]:
+        return term_names(self.variables, self.degree)
+
+    def is_used(self) -> NDArray[np.bool_]:
+        return np.isin(np.arange(self.size), self.chosen or range(self.size))
+
+    def after_intercept(self) -> list[int]:
+        """The positions of those coefficients. A polynomial has one for every power."""
+        if self.chosen is None or self.variables.kind == "polynomial":
+            return list(range(1, self.size))
+        return [k for k in self.chosen if k]
+
+
+def choose_terms(variables: Variables, degree: int, powers: Powers | None) -> Terms:
+    if powers is None:
+        return Terms(variables, degree)
+    if len(powers[0]) != variables.width:
+        raise ValueError(
+            f"X has {variables.width} column(s), so a list as degree must hold tuples of that many "
+            "exponents. To choose among several degrees, pass Grid(...)."
+        )
+    places = {factors: k for k, factors in enumerate(term_factors(variables.width, degree))}
+    factors = (tuple(np.repeat(range(variables.width), each).tolist()) for each in powers)
+    return Terms(variables, degree, tuple(places[each] for each in factors))
 
 
 def check_square(size: int, what: str) -> None:

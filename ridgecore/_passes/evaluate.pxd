@@ -16,6 +16,8 @@ cdef struct Evaluation:
     const int64_t* z_of
     Py_ssize_t z_step
     Py_ssize_t depth  # 0 asks for the values of one vector; more, for the norm of their values.
+    Py_ssize_t derivative  # Its order, for polynomials.
+    const double* spans  # NULL, or the rows hold y, and x is wanted in each fit's `Interval`.
     bint spares  # A value that float64 cannot hold is NaN, and not the end of the call.
     double* out  # A row per series.
 

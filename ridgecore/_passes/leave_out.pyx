@@ -19,6 +19,7 @@ from ridgecore._passes.tiles cimport tile_pitch, view_tile
 from ridgecore._solvers.scores cimport (
     UNREACHED, components_of, least_singular_value, level_of, over_stiffness,
 )
+from ridgecore._solvers.verification cimport add_fit
 from ridgecore._summary.record cimport lead_with_heaviest, reflect_constant
 
 
@@ -219,6 +220,8 @@ cdef void find_numerators(
         return
     for j in range(count):
         loops.fill_target(block, y[j], level_of(fit.y + first + j), column(rows.residuals, j))
+        if fit.y.limit:
+            add_fit(rows.terms, -1 / fit.y[first + j].unit, fit.y.limit, column(rows.residuals, j))
     loops.multiply(
         rows.t, False, components_of(fit.y + first, count), Update.SUBTRACT, rows.residuals
     )

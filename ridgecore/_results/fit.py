@@ -6,7 +6,7 @@ Reports, plots and files are imported on first use, which keeps importing the pa
 import math
 import numbers
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -18,10 +18,12 @@ from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.dask import is_lazy
 from ridgecore._inputs.labels import one_label, positions_of
-from ridgecore._inputs.terms import term_names
+from ridgecore._inputs.terms import check_derivative, term_names
 from ridgecore._results.errors import PrecisionWarning, Status, warn
+from ridgecore._results.invert import Readings
 from ridgecore._results.lazy import predict_lazily
 from ridgecore._results.predict import Points
+from ridgecore._results.propagation import check_propagation
 from ridgecore._results.selection import Record, Selection
 from ridgecore._results.state import TOLERATED_ERROR, State
 from ridgecore._results.statistics import Statistics, representable
@@ -94,14 +96,15 @@ class Fit:
             return self._shaped(_coef_in_range(state))  # type: ignore[no-any-return]
         if error > TOLERATED_ERROR:
             _report_error(error)
-        if state.setup.layout.shape:
+        if state.setup.layout.shape or state.setup.chosen:
             return self._shaped(state.c)  # type: ignore[no-any-return]
         return state.solutions.single_c(state.setup.first_term)
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
         """The name of each coefficient's term."""
-        return term_names(self._state.setup.variables, self.degree)[self._state.setup.first_term :]
+        setup = self._state.setup
+        return tuple(np.array(term_names(setup.variables, self.degree), object)[setup.shown])
 
     @property
     def alpha(self) -> Any:
@@ -161,7 +164,9 @@ class Fit:
 
         NaN for coefficients that the data do not determine.
         """
-        return self._shaped(self._statistics.cov())  # type: ignore[no-any-return]
+        cov = self._statistics.cov()
+        check_propagation(self._statistics)
+        return self._shaped(cov)  # type: ignore[no-any-return]
 
     @property
     def stderr(self) -> Floats:
@@ -181,23 +186,36 @@ class Fit:
             return lower, upper
         return representable(lower, "lower", True), representable(upper, "upper", True)
 
-    def predict(self, x: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
-        """The fitted values at x, with samples on the axis that they had in y.
+    def predict(
+        self, x: ArrayLike, derivative: int = 0, *, groups: ArrayLike | None = None
+    ) -> Floats:
+        """The fitted values at x, or a polynomial's derivative.
 
-        NaN and masked x give NaN. With `groups`, each row uses the fit of its own label.
-        A Dask collection gives a lazy Dask array.
+        Samples are on the axis that they had in y. NaN and masked x give NaN. With `groups`, each
+        row uses the fit of its own label. A Dask collection gives a lazy Dask array.
         """
         if is_lazy(x, "x"):
-            return self._predict_lazily(x, groups)  # type: ignore[no-any-return]
-        points = Points(self._state, x, groups)
+            return self._predict_lazily(x, groups, derivative)  # type: ignore[no-any-return]
+        points = Points(self._state, x, groups, derivative)
         return points.arranged(points.values())
 
-    def _predict_lazily(self, x: Any, groups: Any) -> Any:
+    def _predict_lazily(self, x: Any, groups: Any, derivative: int) -> Any:
         setup = self._state.setup
         if groups is not None:
             raise ValueError("groups does not work with Dask collections.")
         fit = Fit(self._state._replace(setup=setup._replace(pool=ONE_THREAD)))
-        return predict_lazily(fit.predict, x, setup.variables, setup.layout)
+        predict = partial(fit.predict, derivative=check_derivative(derivative, setup.variables))
+        return predict_lazily(predict, x, setup.variables, setup.layout)
+
+    def invert(
+        self, y: ArrayLike, within: ArrayLike | None = None, *, groups: ArrayLike | None = None
+    ) -> Floats:
+        """The x at which a polynomial equals y, or NaN if there is none.
+
+        `within` is ``(low, high)``, and by default the range of the data. The curve must not turn
+        there. Shapes and `groups` are as in `predict`.
+        """
+        return Readings(self._state, y, groups).inverted(within)
 
     def interval(
         self,
@@ -205,6 +223,7 @@ class Fit:
         level: float = 0.95,
         kind: Literal["confidence", "prediction"] = "confidence",
         *,
+        derivative: int = 0,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> tuple[Floats, Floats]:
@@ -212,7 +231,9 @@ class Fit:
 
         After a weighted fit a prediction interval needs the `sample_weight` of the new points.
         """
-        points = Points(self._state, x, groups)
+        points = Points(self._state, x, groups, derivative)
+        if derivative and kind == "prediction":
+            raise ValueError('A derivative is not measured, so its kind must be "confidence".')
         half = self._statistics.half_width(points, level, kind, sample_weight)
         lower, upper = self._bounds(points.values(), half)
         return points.arranged(lower), points.arranged(upper)

@@ -20,6 +20,7 @@ from ridgecore._inputs.labels import are_same, axis_of, meaning_of, one_label, p
 from ridgecore._inputs.measures import Measures
 from ridgecore._inputs.penalty import non_negative
 from ridgecore._inputs.rows import read_weights
+from ridgecore._inputs.terms import check_derivative
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import (
     common_variables,
@@ -41,9 +42,12 @@ class _Sorted(NamedTuple):
 class Points:
     """Where to evaluate. Results are (series, rows) until `arranged`."""
 
-    def __init__(self, state: State, x: Any, groups: Any) -> None:
+    name = "x"  # Of a polynomial's argument.
+
+    def __init__(self, state: State, x: Any, groups: Any, derivative: Any = 0) -> None:
         self.state = state
         layout, variables = state.setup.layout, state.setup.variables
+        self.derivative = check_derivative(derivative, variables)
         if groups is not None and layout.groups is None:
             raise ValueError("groups was given, but this fit was made without groups.")
         self.series = layout.shape if groups is None else layout.shape[1:]
@@ -54,14 +58,17 @@ class Points:
         self.samples: tuple[int, ...]  # The shape that the rows take in results,
         self.sample_axes: Axes  # and what x calls its axes.
         if variables.kind == "polynomial":
-            given = read(x, "x")
-            common_variables(variables, polynomial_variable(given))
+            given = read(x, self.name)
+            self._check_measure(given)
             self.x = [self._polynomial_x(given)]
         else:
             self.x, rows, _ = read_variables(variables.kind, open_table(x), known=variables)
             self.samples, self.sample_axes = self.x[0].array.shape[:1], (rows,)
         self.count = len(self.x[0].array)
         self.groups = None if groups is None else self._read_groups(groups)
+
+    def _check_measure(self, x: Values) -> None:
+        common_variables(self.state.setup.variables, polynomial_variable(x))
 
     def _along_series(self, values: Values, name: str, count: int) -> Values:
         axis = self.state.setup.layout.axis
@@ -70,8 +77,8 @@ class Points:
 
     def _polynomial_x(self, x: Values) -> Values:
         if x.axes:
-            require_samples(x.axes, "x", self.wanted, self.state.setup.layout.axis)
-            x = self._along_series(x, "x", 0)
+            require_samples(x.axes, self.name, self.wanted, self.state.setup.layout.axis)
+            x = self._along_series(x, self.name, 0)
         shape, axis = x.array.shape, self.state.setup.layout.axis
         others = shape[:axis] + shape[axis + 1 :]
         if self.series and len(shape) > len(others) and others == self.series:
@@ -81,8 +88,8 @@ class Points:
             shape = shape[:1]
         if self.series and len(shape) > 1:
             raise ValueError(
-                f"x has shape {shape}. It must be one-dimensional, or have samples along axis "
-                f"{axis} and the fits' shape {self.series} on the others."
+                f"{self.name} has shape {shape}. It must be one-dimensional, or have samples along "
+                f"axis {axis} and the fits' shape {self.series} on the others."
             )
         self.samples, self.sample_axes = shape, tuple(map(x.axis, range(len(shape))))
         return x if x.array.ndim == 1 else x.reshaped((-1,))
@@ -142,11 +149,16 @@ class Points:
             function(data, state.summaries, *coefficients, out, state.setup.pool, state.spares)
         except BadValue:
             arguments = variable_arguments(state.setup.variables, self.x, state.setup.layout.axis)
+            if state.setup.variables.kind == "polynomial":
+                arguments = [arguments[0]._replace(name=self.name)]
             raise describe_fault(arguments, False) from None
         return out
 
     def values(self) -> Floats:
         state, known = self.state, self.state.setup.layout.groups
+        if self.derivative:
+            derivatives = partial(fitted_values, derivative=self.derivative)
+            return self._evaluate(derivatives, self._sorted, state.solutions)
         if self.groups is not None and known is not None and takes_scattered_rows(state.summaries):
             groups = self.groups.scattered_positions(known)
             if groups is not None:
@@ -156,7 +168,9 @@ class Points:
 
     def norms(self, z: Floats, z_of: Integers) -> Floats:
         """Of the values of several vectors of working coefficients, z[z_of[fit]] for each fit."""
-        return self._evaluate(response_norms, self._sorted, z, z_of)
+        return self._evaluate(
+            partial(response_norms, derivative=self.derivative), self._sorted, z, z_of
+        )
 
     def for_each_row(self, per_fit: Floats) -> Floats:
         """A value of each fit, in a shape that broadcasts with the results."""

@@ -128,7 +128,7 @@ def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
         state.solutions.field("evaluation_error").item(),
     )
     columns = {"coef": state.c[0]}
-    if not state.is_sparse and error < np.inf:
+    if not (state.is_sparse or state.is_at_bound[0]) and error < np.inf:
         columns |= _inference(statistics)
     status = Status(int(state.solutions.field("status").item()))
     lines = [

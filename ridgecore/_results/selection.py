@@ -123,7 +123,7 @@ class Selection:
                 check_finished(path.worst_status)
             c = np.where(np.isinf(path.field("evaluation_error"))[..., None], np.nan, path.c)
             np.put_along_axis(coefs[:, at, :, : model.size], order[:, :, None], c, axis=1)
-        return coefs[..., setup.first_term :]
+        return coefs[..., setup.shown]
 
     @property
     def coefs(self) -> Floats:

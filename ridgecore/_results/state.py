@@ -10,6 +10,7 @@ from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Regulariser, Summaries
 from ridgecore._bindings.solutions import STATUSES, Solutions
 from ridgecore._bindings.threads import OUT_OF_RANGE
+from ridgecore._inputs.constraints import Conditions
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import UNWEIGHTED, Measures
 from ridgecore._inputs.penalty import PLAIN_RIDGE, RIDGE, Penalty
@@ -18,6 +19,11 @@ from ridgecore._results.errors import FAILURES
 
 # Coefficients that give the fit back to this share of the rms of y pass without a warning.
 TOLERATED_ERROR = 1e-7
+
+CONTRADICTION = (
+    "The constraints contradict each other: no combination of these terms meets them all. "
+    "Drop one, or allow more terms."
+)
 
 
 class Setup(NamedTuple):
@@ -29,11 +35,13 @@ class Setup(NamedTuple):
     fit_intercept: bool = True
     measures: Measures = UNWEIGHTED
     pool: Pool = DEFAULT_POOL
+    chosen: tuple[int, ...] | None = None  # As in `Terms`.
+    conditions: Conditions | None = None
 
     def regulariser(self, size: int) -> Regulariser:
         """For the first `size` terms."""
         penalty = self.penalty
-        if penalty is RIDGE and self.fit_intercept:
+        if penalty is RIDGE and self.fit_intercept and self.conditions is None:
             return PLAIN_RIDGE
         factors = penalty.factors and penalty.factors[: size - 1]
         return Regulariser(
@@ -42,12 +50,20 @@ class Setup(NamedTuple):
             intercept=penalty.intercept,
             standardize=penalty.standardize,
             constant=self.fit_intercept,
+            constraints=self.conditions and self.conditions.first(size),
         )
 
     @property
     def first_term(self) -> int:
         """Only polynomials keep a constant that is not in the model, so that coef[k] is for xᵏ."""
         return 0 if self.fit_intercept or self.variables.kind == "polynomial" else 1
+
+    @property
+    def shown(self) -> slice | list[int]:
+        """The terms that results have, in their order."""
+        if self.chosen is None or self.variables.kind == "polynomial":
+            return slice(self.first_term, None)
+        return list(self.chosen)
 
 
 class State(NamedTuple):
@@ -61,6 +77,12 @@ class State(NamedTuple):
     def is_sparse(self) -> bool:
         """Whether there is a lasso term, which makes the fit nonlinear in y."""
         return self.setup.penalty.l1_ratio > 0 and bool(np.any(self.alpha))
+
+    @property
+    def is_at_bound(self) -> NDArray[np.bool_]:
+        """By fit: whether an inequality is active, which makes it nonlinear in y too."""
+        lacks_trace = np.isnan(self.solutions.field("trace"))
+        return np.asarray(lacks_trace & self.has_solution & bool(self.setup.conditions))
 
     @property
     def spares(self) -> bool:
@@ -79,7 +101,7 @@ class State(NamedTuple):
 
     @property
     def c(self) -> Floats:
-        return self.solutions.c[:, self.setup.first_term :]
+        return self.solutions.c[:, self.setup.shown]
 
     def rms(self) -> Floats:
         """The weighted root mean square of y, to within a factor of two."""
@@ -99,6 +121,11 @@ def check_in_range(summaries: Summaries) -> None:
     """For a single fit."""
     if summaries.overflowed().any():
         raise OverflowError(OUT_OF_RANGE)
+
+
+def contradicts(solutions: Solutions) -> bool:
+    """Whether no coefficients meet the constraints of some fit."""
+    return bool((solutions.field("status") == STATUSES["INVALID"]).any())
 
 
 def check_finished(worst_status: int) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 from ridgecore._bindings.bases import open_curves
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.solving import respond, solve_all, term_lengths
+from ridgecore._inputs.constraints import conditions_for
 from ridgecore._inputs.penalty import RIDGE
-from ridgecore._inputs.terms import check_square
+from ridgecore._inputs.terms import Terms, check_square
 from ridgecore._results.errors import Status
 from ridgecore._results.predict import Points
 from ridgecore._results.state import State, check_finished
@@ -51,10 +52,13 @@ class Statistics:
         """A penalty can make a fit well-posed without its rank ever being found."""
         state = self.state
         rank = state.solutions.field("rank").astype(np.int64)
-        unknown = np.flatnonzero(rank < 0)
+        unknown = np.flatnonzero(state.has_solution if state.setup.conditions else rank < 0)
         if len(unknown):
             summaries = state.summaries.without_refusals(unknown)
-            regulariser = state.setup._replace(penalty=RIDGE).regulariser(summaries.model.size)
+            terms = Terms(state.setup.variables, summaries.model.degree, state.setup.chosen)
+            conditions = conditions_for((), terms, state.setup.measures)
+            setup = state.setup._replace(penalty=RIDGE, conditions=conditions)
+            regulariser = setup.regulariser(summaries.model.size)
             plain = state._replace(
                 solutions=solve_all(summaries, regulariser, np.zeros(1), state.setup.pool)
             )
@@ -68,6 +72,11 @@ class Statistics:
             raise ValueError(
                 "Standard errors and intervals are not defined for the lasso or the elastic net, "
                 "which choose their terms from y."
+            )
+        if not state.setup.layout.shape and state.is_at_bound[0]:
+            raise ValueError(
+                "Standard errors and intervals are not defined where Bounds or Monotone hold the "
+                "fit back, since y chooses where they do."
             )
         fits, of_fit = state.summaries.representatives()
         if isinstance(state.alpha, np.ndarray):
@@ -84,12 +93,13 @@ class Statistics:
     @cached_property
     def dof(self) -> Floats:
         state = self.state
-        if np.any(state.alpha) and not state.is_sparse:
-            return np.where(state.has_solution, self.response.dof[self.response.of_fit], np.nan)
+        is_defined = state.has_solution & ~state.is_at_bound
+        if np.any(state.alpha) and not state.is_sparse and is_defined.any():
+            return np.where(is_defined, self.response.dof[self.response.of_fit], np.nan)
         trace = state.solutions.field("trace")
         if np.isnan(trace).any():
             trace = np.where(np.isnan(trace), self.rank, trace)
-        return np.where(state.has_solution, state.summaries.head("count") - trace, np.nan)
+        return np.where(is_defined, state.summaries.head("count") - trace, np.nan)
 
     @property
     def r2(self) -> Floats:
@@ -102,7 +112,7 @@ class Statistics:
     def sigma(self) -> Floats:
         residual, known = self.state.solutions.field("residual"), self.state.known_sigma
         if known is not None:
-            return np.where(np.isnan(residual), np.nan, known)
+            return np.where(np.isnan(residual) | self.state.is_at_bound, np.nan, known)
         with np.errstate(over="ignore"):
             sigma = residual / np.sqrt(np.where(self.dof > 0, self.dof, np.nan))
         return representable(sigma, "sigma", self.state.spares)
@@ -110,7 +120,7 @@ class Statistics:
     @cached_property
     def _unit_columns(self) -> tuple[Floats, Floats]:
         """The response of c, split into powers of two and a part that is safe to square."""
-        c = self.response.c[:, :, self.state.setup.first_term :]
+        c = self.response.c[:, :, self.state.setup.shown]
         c = representable(c, "stderr", self.state.spares)
         size = np.ldexp(1.0, np.frexp(np.abs(c).max(axis=1, initial=0))[1] - 1)
         with np.errstate(over="ignore"):  # Only in a column that has a NaN.
@@ -118,7 +128,7 @@ class Statistics:
 
     @cached_property
     def stderr(self) -> Floats:
-        lengths = term_lengths(self.response.c)[:, self.state.setup.first_term :]
+        lengths = term_lengths(self.response.c)[:, self.state.setup.shown]
         lengths = representable(lengths, "stderr", self.state.spares)
         with np.errstate(over="ignore", invalid="ignore"):
             stderr = self.sigma[:, None] * lengths.take(self.response.of_fit, axis=0)

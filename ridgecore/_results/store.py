@@ -15,6 +15,7 @@ from ridgecore._bindings.pool import DEFAULT_POOL
 from ridgecore._bindings.records import HEAD, Model, Summaries
 from ridgecore._bindings.solutions import SOLUTION, Solutions
 from ridgecore._inputs.axes import Axis, plain_labels
+from ridgecore._inputs.constraints import Conditions
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import KIND_NAMES, Measure, Measures
 from ridgecore._inputs.penalty import Penalty, check_factors, non_negative
@@ -224,7 +225,10 @@ def save_fit(path: Path, state: State, record: Record | None) -> None:
         "fit_intercept": setup.fit_intercept,
         "known_sigma": state.known_sigma,
         "selection": None,
+        "chosen": setup.chosen,
     }
+    if setup.conditions:
+        arrays |= {f"constraint_{key}": value for key, value in setup.conditions._asdict().items()}
     arrays |= _pack_summaries(state.summaries.compact())
     arrays |= {
         f"fit_{field}": state.solutions.field(field).astype(float) for field in _SOLUTION_FIELDS
@@ -265,15 +269,34 @@ def _read_record(header: Header, arrays: Arrays, setup: Setup, fits: int) -> Rec
     )
 
 
+def _chosen(header: Header) -> tuple[int, ...] | None:
+    return tuple(map(operator.index, header["chosen"])) if header.get("chosen") else None
+
+
+def _conditions(arrays: Arrays) -> Conditions | None:
+    if "constraint_lower" not in arrays:
+        return None
+    fields = (arrays[f"constraint_{key}"] for key in Conditions._fields)
+    return Conditions._make(each.astype(float, casting="same_kind") for each in fields)
+
+
 def read_fit(header: Header, arrays: Arrays) -> tuple[State, Record | None]:
     variables, layout, measures = _unpack_inputs(header, arrays)
     fits, penalty = math.prod(layout.shape), Penalty(**header["penalty"])
     setup = Setup(variables, layout, penalty, header["fit_intercept"], measures)
+    setup = setup._replace(chosen=_chosen(header), conditions=_conditions(arrays))
     summaries = _unpack_summaries(arrays, variables.width, header["degree"], fits)
     record = _read_record(header, arrays, setup, fits) if header["selection"] else None
     size = summaries.model.size
     _expect(record is None or record.summaries.model.size >= size, "degree")
-    check_factors(penalty, record.summaries.model.size if record else size)
+    top = (record.summaries if record else summaries).model
+    check_factors(penalty, top.size)
+    _expect(all(0 <= k < size for k in setup.chosen or ()), "terms")
+    if setup.conditions:
+        lower, upper, points, ranges = setup.conditions
+        _expect(lower.shape == upper.shape == (top.size,), "shape of bounds")
+        _expect(points.shape[1:] == (2 + 2 * top.variables,), "shape of points")
+        _expect(ranges.shape[1:] == (5,), "shape of ranges")
     solutions = Solutions(np.zeros((fits, SOLUTION.itemsize // 8 + 2 * size)))
     for field in _SOLUTION_FIELDS:
         _fill(solutions.field(field), arrays, f"fit_{field}")

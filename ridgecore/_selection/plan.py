@@ -25,9 +25,9 @@ class Search(NamedTuple):
     relative: bool
 
 
-def _check_cv(cv: Any, penalty: Penalty) -> tuple[Method, Any]:
+def _check_cv(cv: Any, penalty: Penalty, is_bounded: bool) -> tuple[Method, Any]:
     if cv is None:
-        return "folds" if penalty.l1_ratio > 0 else "guarded", None
+        return "folds" if penalty.l1_ratio > 0 or is_bounded else "guarded", None
     if isinstance(cv, str) and cv in (*FROM_SUMMARY, "loo"):
         if penalty.l1_ratio > 0:
             raise ValueError(f"cv={cv!r} holds only for ridge. Pass a number of folds, or labels.")
@@ -44,8 +44,10 @@ def _check_cv(cv: Any, penalty: Penalty) -> tuple[Method, Any]:
     return "folds", cv
 
 
-def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | None:
-    """None if there is nothing to choose."""
+def plan_search(
+    degree: Any, alpha: Any, cv: Any, penalty: Penalty, is_bounded: bool = False
+) -> Search | None:
+    """None if there is nothing to choose. A fit `is_bounded` if it has inequalities."""
     by_degree, by_alpha = isinstance(degree, Grid), isinstance(alpha, Grid | str)
     if not (by_degree or by_alpha):
         if cv is not None:
@@ -66,7 +68,7 @@ def plan_search(degree: Any, alpha: Any, cv: Any, penalty: Penalty) -> Search | 
         alphas,
         by_degree,
         by_alpha,
-        *_check_cv(cv, penalty),
+        *_check_cv(cv, penalty, is_bounded),
         isinstance(alpha, ClosedGrid),
         isinstance(alpha, CeilingGrid),
     )

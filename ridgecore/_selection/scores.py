@@ -58,6 +58,7 @@ def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -
     is_lasso = setup.penalty.l1_ratio > 0
     ranks = training.head("rank")[training.head("height") > 0]
     may_use_spectrum = not is_lasso and len(ranks) > 0 and (ranks == size).all()
+    may_use_spectrum = may_use_spectrum and not setup.conditions
     if may_use_spectrum and pair.use_spectrum(regulariser) < _MOST_EXTRAPOLATION:
         return pair.errors_at
     share = training.head("weight") / (training.head("weight") + fold.head("weight"))
@@ -116,7 +117,7 @@ def leaving_one_out(
     """`fits` are the numbers that the spectrum's fits have in the source."""
     summaries, pool = spectrum.summaries, setup.pool
     vectors = None
-    if not keeps_rows(summaries, source.inputs.count):
+    if setup.conditions or not keeps_rows(summaries, source.inputs.count):
         response = respond(summaries, PLAIN_RIDGE, np.zeros(1), spectrum.designs, pool)[0]
         vectors = spectrum.u @ response
 

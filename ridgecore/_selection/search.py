@@ -9,12 +9,12 @@ from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
-from ridgecore._bindings.solving import solve_paths
+from ridgecore._bindings.solving import solve_all, solve_paths
 from ridgecore._bindings.spectrum import Spectrum, nested_gcv_scores
 from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import model_for
 from ridgecore._results.selection import Method, Record
-from ridgecore._results.state import Setup
+from ridgecore._results.state import CONTRADICTION, Setup, contradicts
 from ridgecore._selection.box import find_box, is_surface
 from ridgecore._selection.candidates import (
     FIRST_CANDIDATES,
@@ -40,13 +40,14 @@ from ridgecore._selection.unseen import Unseen
 
 _CHUNK_VALUES = 1 << 21  # Fits are searched in chunks whose arrays hold about this many values.
 _SHARED_PER_TERM = 6  # But this many fits to a term on one design, to hide its decompositions.
+_MOST_LIMIT = 1e5  # Times the size of y, which then keeps its ten digits.
 
 
 def _split(fits: Integers, step: int) -> list[Integers]:
     return [fits[start : start + step] for start in range(0, len(fits), step)]
 
 
-def _why_undecided(scores: Floats, method: Method) -> str:
+def _why_undecided(scores: Floats, method: Method, setup: Setup) -> str:
     if not np.isnan(scores).any():
         return (
             "Every candidate scores infinity, so none is the best. Try fewer terms, or more rows."
@@ -54,6 +55,8 @@ def _why_undecided(scores: Floats, method: Method) -> str:
     return (
         "The candidates cannot be scored accurately. Try fewer terms, or x without extreme outliers"
         + ", and see that cv has usable rows in two folds or more" * (method == "folds")
+        + ", or under constraints pass a number of folds as cv"
+        * bool(setup.conditions and method != "folds")
         + "."
     )
 
@@ -82,9 +85,18 @@ class Chunk:
             summaries = self.searcher.lowered(self.total, degree)
             regulariser = self.setup.regulariser(summaries.model.size)
             self.spectra[degree] = Spectrum(summaries, regulariser, self.unit, self.setup.pool)
+            if self.setup.conditions and not self.folds:
+                self.spectra[degree].failed[self._are_swamped(self.spectra[degree])] = True
             if summaries is self.searcher.total:
                 self.searcher.spectrum = self.spectra[degree]
         return self.spectra[degree]
+
+    def _are_swamped(self, spectrum: Spectrum) -> NDArray[np.bool_]:
+        """Under `Through`, a spectrum holds y less the fit of an infinite alpha, however large."""
+        pins = self.setup.conditions.points if self.setup.conditions else np.empty((0, 2))
+        size = np.maximum(1, abs(pins[pins[:, 0] == 0, 1]).max(initial=0) / self.unit)
+        most = _MOST_LIMIT * size * np.sqrt(self.total.head("weight"))
+        return np.asarray(np.linalg.norm(spectrum.p, axis=1) > most)
 
     def _scorers(self) -> list[Scorer]:
         degrees = self.searcher.degrees
@@ -105,6 +117,7 @@ class Chunk:
 
     def score(self, alphas: Floats) -> Trials:
         by_fold = np.stack([score(alphas) for score in self.scorers], axis=1)
+        by_fold[:, : self.searcher.too_low] = np.inf
         if not self.folds:
             return Trials(alphas, by_fold[..., 0], by_fold)
         counted = self.counted[:, None, None]
@@ -175,6 +188,18 @@ class Searcher:
             self.total = merge_all(self.folds, setup.pool) if self.folds else data.summarise(model)
         self.total = without_rounding(self.total, setup.pool)
         self.unit = self.total.units()
+        self.too_low = self._count_too_low() if setup.conditions else 0
+
+    def _count_too_low(self) -> int:
+        """The degrees that cannot meet the constraints, which score infinity. All is an error."""
+        first = self.total.take(np.flatnonzero(self.total.head("height"))[:1])
+        for count, degree in enumerate(self.degrees):
+            summaries = self.lowered(first, degree)
+            regulariser = self.setup.regulariser(summaries.model.size)
+            solutions = solve_all(summaries, regulariser, np.zeros(1), self.setup.pool)
+            if not contradicts(solutions):
+                return count
+        raise ValueError(CONTRADICTION)
 
     def lowered(self, summaries: Summaries, degree: int) -> Summaries:
         model = model_for(self.setup.variables.width, degree)
@@ -189,6 +214,7 @@ class Searcher:
             and search.alphas is not None
             and search.alphas.tolist() == [0]
             and self.setup.fit_intercept
+            and not self.setup.conditions
             and total.head("rank")[0] == total.model.size
         )
 
@@ -257,7 +283,7 @@ class Searcher:
             if self.folds and not self.setup.layout.shape:
                 by_fold = trials.by_fold * unit[0] * unit[0]
         if len(self.undecided) and not self.setup.layout.shape:
-            raise np.linalg.LinAlgError(_why_undecided(scores, search.method))
+            raise np.linalg.LinAlgError(_why_undecided(scores, search.method, self.setup))
         return self._in_given_order(alphas, scores, by_fold, best)
 
     def _in_given_order(

@@ -21,6 +21,8 @@ from ridgecore._summary.record cimport Form, has_uneven_weights, tail
 cdef bint suits_lanes(const Terms* terms, const Penalty* penalty) noexcept nogil:
     if penalty.l1_ratio > 0 or penalty.standardize or penalty.intercept != Intercept.FREE_INTERCEPT:
         return False
+    if penalty.constraints:
+        return False
     return terms.kind != Kind.SURFACE and 2 <= terms.size <= PACK_TERMS
 
 

@@ -12,12 +12,21 @@ cdef enum Intercept:
     FREE_INTERCEPT, PENALISED_INTERCEPT, NO_INTERCEPT
 
 
+# An x is the sum of two float64.
+cdef struct Constraints:
+    const double* lower  # By term, from the constant on. Both are 0 for one that is left out.
+    const double* upper
+    Matrix points  # A column for each: the order of a derivative, its value, each variable's x.
+    Matrix ranges  # Likewise: the sign of the slope, and two x. They are NaN for the data's range.
+
+
 cdef struct Penalty:
     double alpha
     double l1_ratio
     const double* factors  # NULL, or one for each term after the constant.
     Intercept intercept
     bint standardize
+    const Constraints* constraints  # Or NULL.
 
 
 # Each tier's penalty is infinitely heavier than the one before. Those under PENALISED decide
@@ -71,7 +80,7 @@ cdef struct Answer:
     char* undetermined  # Per term; starts as zeros.
     Py_ssize_t rank  # Starts as what the summary knows.
     double rcond
-    double trace  # Of the hat matrix. Only the lasso finds it on the way.
+    double trace  # Of the hat matrix. See `Solution`.
     double drift  # How far c may miss the fit on the user's rows, over the size of y.
     bint used_long_numbers  # Set by the lasso in extra precision.
 

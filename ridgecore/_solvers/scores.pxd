@@ -14,6 +14,7 @@ cdef struct Components:
     const double* s
     double* p
     double shift
+    const double* limit  # NULL, or the z of an infinite alpha under `Through`. y lacks it too.
     double unit
     double least_rss  # At an alpha of 0.
     double least_dof

@@ -14,6 +14,7 @@ from ridgecore._numerics.dense cimport (
 )
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._solvers.spacing cimport PROBES
+from ridgecore._solvers.verification cimport add_fit
 from ridgecore._summary.leftovers cimport MET_ROW
 from ridgecore._summary.record cimport Form, has_uneven_weights, tail
 
@@ -83,6 +84,8 @@ cdef void find_components(const Summary* summary, Components* y, Workspace* spac
         depth += y.s[j] != 0
     for j in range(d.columns):
         write_target(summary, j, y[j].shift, y[j].unit, column(d, j))
+        if y[j].limit:
+            add_fit(summary.factor, -1 / y[j].unit, y[j].limit, column(d, j))
     take_components(summary, u, d, components_of(y, d.columns), depth == u.rows)
     for j in range(d.columns):
         residual = tail(summary, j).residual / y[j].unit

@@ -23,6 +23,9 @@ cdef enum Solver:
     LASSO_DOUBLE
     LASSO_DD
     LASSO_LONG
+    CONSTRAINED_DOUBLE
+    CONSTRAINED_DD
+    CONSTRAINED_LONG
 
 
 # A solution record is this, then z in the working basis, then c in the user's terms. Python reads
@@ -36,7 +39,9 @@ cdef struct Solution:
     double total  # The root of the sum of squares that r2 compares it with.
     # Of evaluating c in float64, over the rms of y. Infinite if float64 cannot hold c.
     double evaluation_error
-    double trace  # Of the hat matrix, for the lasso only.
+    # Of the hat matrix, for the lasso. Under constraints it is that without a penalty, and does not
+    # exist if an inequality is active.
+    double trace
 
 
 cdef struct Sizes:

@@ -9,6 +9,7 @@ from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
 from ridgecore._solvers.choice cimport solve_ridge
+from ridgecore._solvers.constrained.precision cimport answer_probe, write_constrained
 from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso.precision cimport Lasso, advance_lasso, begin_lasso
 from ridgecore._solvers.light_rows cimport refuse_lost_rows
@@ -63,6 +64,8 @@ cdef inline Solver answer_ridge(
     cdef Py_ssize_t j
     if not prepare_answer(problem, z, answer, space):
         return Solver.NO_SOLVER
+    if problem.penalty.constraints:
+        return answer_probe(problem, answer, space)
     cdef Solver solver = solve_ridge(problem, answer, space)
     if solver != Solver.NO_SOLVER:
         limit_drift(problem, answer, space)
@@ -76,6 +79,11 @@ cdef inline void write_ridge(Problem problem, double* records, Workspace* space)
     cdef Mark mark = space.top
     cdef Matrix z = z_in_records(problem.summary, records)
     cdef Answer answer
+    if problem.penalty.constraints:
+        if prepare_answer(&problem, z, &answer, space):
+            write_constrained(&problem, &answer, records, space)
+        space.top = mark
+        return
     cdef Solver solver = answer_ridge(&problem, z, &answer, space)
     if solver == Solver.NO_SOLVER:
         write_failures(problem.summary, Status.UNFINISHED, records)

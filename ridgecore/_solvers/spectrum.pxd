@@ -4,5 +4,6 @@ from ridgecore._solvers.problem cimport Problem
 
 
 cdef void find_spectrum(
-    const Problem* problem, bint may_eliminate, Matrix u, double* s, Workspace* space
+    const Problem* problem, bint may_eliminate, Matrix u, double* s, double* limit,
+    Workspace* space,
 ) noexcept nogil

@@ -11,6 +11,7 @@ from ridgecore._numerics.dense cimport (
 from ridgecore._numerics.double_double cimport DoubleDouble, absolute, dd, exceeds, over, to_double
 from ridgecore._numerics.lapack cimport gemm, left_singular
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._solvers.constrained.precision cimport factor_prior
 from ridgecore._solvers.extended cimport elimination_long
 from ridgecore._solvers.extended.cancellation cimport DD_LIMIT, LONG_LIMIT, powers_cancel
 from ridgecore._solvers.extended.elimination_long cimport Factors
@@ -143,6 +144,15 @@ cdef bint factorise_accurately(
     return True
 
 
+cdef Factors take_factors(Py_ssize_t rows, Py_ssize_t columns, Workspace* space) noexcept nogil:
+    return Factors(
+        rank=0,
+        pivots=<DoubleDouble*>take(space, rows, sizeof(DoubleDouble)),
+        left=take_matrix(space, rows, rows),
+        right=take_matrix(space, columns, rows),
+    )
+
+
 cdef void find_by_elimination(
     const Problem* problem, const Change* inverse, Matrix u, double* s, Workspace* space
 ) noexcept nogil:
@@ -152,12 +162,7 @@ cdef void find_by_elimination(
     Jacobi's method needs.
     """
     cdef Py_ssize_t rows = problem.summary.factor.rows
-    cdef Factors factors = Factors(
-        rank=0,
-        pivots=<DoubleDouble*>take(space, rows, sizeof(DoubleDouble)),
-        left=take_matrix(space, rows, rows),
-        right=take_matrix(space, inverse.size, rows),
-    )
+    cdef Factors factors = take_factors(rows, inverse.size, space)
     if not factorise_accurately(problem, inverse, &factors, space):
         s[0] = NAN
     elif factors.rank and not space.failed:
@@ -190,14 +195,34 @@ cdef void find_within_rank(
     gemm(part(qr.rotated, 0, qr.rank, 0, height), True, vectors, part(u, 0, height, 0, qr.rank))
 
 
+cdef void find_under_equalities(
+    const Problem* problem, Matrix u, double* s, double* limit, Workspace* space
+) noexcept nogil:
+    cdef Py_ssize_t rows = problem.summary.factor.rows
+    cdef Factors factors = take_factors(rows, rows, space)
+    if space.failed:
+        return
+    set_identity(factors.right)
+    factors.rank = factor_prior(problem, factors.left, factors.pivots, limit, space)
+    if factors.rank < 0:
+        s[0] = NAN
+    elif factors.rank:
+        decompose(&factors, part(u, 0, rows, 0, factors.rank), s, space)
+
+
 cdef void find_spectrum(
-    const Problem* problem, bint may_eliminate, Matrix u, double* s, Workspace* space
+    const Problem* problem, bint may_eliminate, Matrix u, double* s, double* limit,
+    Workspace* space,
 ) noexcept nogil:
     """The problem is that at an alpha of 1. u and s start as zeros; where s is 0, u is ignored.
 
-    NaN in s is failure.
+    NaN in s is failure. `limit` is that of `Components`, and is written only under constraints.
     """
     cdef Mark mark = space.top
+    if problem.penalty.constraints:
+        find_under_equalities(problem, u, s, limit, space)
+        space.top = mark
+        return
     cdef Change inverse = change_of_basis(NULL, &problem.summary.basis, space)
     if space.failed or find_by_svd(problem, &inverse, u, s, space):
         space.top = mark

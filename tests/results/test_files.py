@@ -73,7 +73,9 @@ FITS = {
 }
 RESULTS = ["coef", "alpha", "degree", "n_samples", "rank", "status", "rss", "r2", "dof", "sigma"]
 
-pytestmark = pytest.mark.filterwarnings("ignore::ridgecore.GridEdgeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ridgecore.GridEdgeWarning", "ignore:Propagating cov"
+)
 
 
 def answers(fit, points):

@@ -199,7 +199,8 @@ cdef bint stays_within_bound(const Check* check, Py_ssize_t k) noexcept nogil:
     """Whether the exact gradient of a term that is not active is at most its λ."""
     cdef const Lasso* lasso = check.lasso
     cdef Py_ssize_t height = lasso.active.height
-    cdef Real gradient = size_of(inner_product(f_of(lasso, k), lasso.residual, height))
+    cdef Real gradient = inner_product(f_of(lasso, k), lasso.residual, height)
+    gradient = real(0) if is_barred(lasso, k, gradient) else size_of(gradient)
     clear_right_side(check)
     copy_reals(f_of(lasso, k), check.p, height)
     cdef Real error = add(gradient_rounding(check, k), propagated_error(check))

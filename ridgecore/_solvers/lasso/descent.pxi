@@ -5,11 +5,13 @@
 # it keeps those signs and no idle term has a KKT violation, which is a gradient |fᵀr| above its λ.
 # Each step lowers the objective, so the method ends, at the exact support.
 
+from ridgecore._solvers.problem cimport Constraints
+
 cdef double FAR_SHARE = 1e-3  # A spread under this share of the mean can cost three digits.
 
 
 cdef enum Role:
-    EXCLUDED  # The constant of a fit without one.
+    EXCLUDED  # The constant of a fit without one, or a power that was not chosen.
     UNPENALISED  # Active, unless it depends on other such terms.
     IDLE  # Penalised, and 0.
     POSITIVE  # Penalised, and active with this sign.
@@ -55,6 +57,16 @@ cdef inline int sign_for(Role role) noexcept nogil:
 
 cdef inline bint is_penalised(Role role) noexcept nogil:
     return role != Role.EXCLUDED and role != Role.UNPENALISED
+
+
+cdef inline bint is_one_sided(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
+    cdef const Constraints* constraints = lasso.problem.penalty.constraints
+    return constraints != NULL and constraints.lower[k] == 0
+
+
+cdef inline bint is_barred(const Lasso* lasso, Py_ssize_t k, Real gradient) noexcept nogil:
+    """Whether the gradient pulls a term under its bound of 0. It then counts as none."""
+    return is_one_sided(lasso, k) and sign_of(gradient) < 0
 
 
 cdef inline bint may_enter(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
@@ -181,8 +193,11 @@ cdef Py_ssize_t line_search(Lasso* lasso) noexcept nogil:
 
 
 cdef void find_gradient(Lasso* lasso) noexcept nogil:
-    cdef Py_ssize_t height = lasso.active.height
+    cdef Py_ssize_t height = lasso.active.height, k
     inner_products(lasso.f, height, lasso.size, height, lasso.residual, lasso.gradient)
+    for k in range(lasso.size):
+        if is_barred(lasso, k, lasso.gradient[k]):
+            lasso.gradient[k] = real(0)
 
 
 cdef inline Real kkt_violation(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
@@ -241,6 +256,7 @@ cdef bint try_entering(Lasso* lasso, Py_ssize_t k, bint violates) noexcept nogil
     if active.newest_is_spanned:
         lasso.gradient[k] = gradient_of_spanned(lasso)
         violates = larger(lasso.gradient[k], add(lasso.bound[k], noise))
+        violates &= not is_barred(lasso, k, lasso.gradient[k])
     if not violates:
         clip_gradient(lasso, k)
         remove_newest(active)

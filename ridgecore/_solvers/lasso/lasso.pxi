@@ -31,6 +31,17 @@ include "answer.pxi"
 cdef double FAINT_RIDGE = 1e-5  # Beside λ or the data. Rounding then decides along dependences.
 
 
+cdef Role first_role(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
+    """A free term that may not be negative is one whose λ is 0."""
+    cdef const Constraints* constraints = lasso.problem.penalty.constraints
+    cdef Tier tier = lasso.problem.tier[k]
+    if constraints and constraints.upper[k] == 0:
+        return Role.EXCLUDED
+    if tier == Tier.LAST_RESORT:
+        return Role.IDLE if is_one_sided(lasso, k) else Role.UNPENALISED
+    return Role.IDLE if tier == Tier.PENALISED else Role.EXCLUDED
+
+
 cdef void assign_roles(Lasso* lasso, const Penalty* penalty) noexcept nogil:
     """A weight holds the root of a term's factor, and λ needs all of it."""
     cdef const Problem* problem = lasso.problem
@@ -38,16 +49,12 @@ cdef void assign_roles(Lasso* lasso, const Penalty* penalty) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(lasso.size):
         lasso.c[k] = lasso.unit_bound[k] = lasso.bound[k] = lasso.ridge[k] = real(0)
+        lasso.role[k] = first_role(lasso, k)
         if problem.tier[k] == Tier.PENALISED:
-            lasso.role[k] = Role.IDLE
             share = dd(penalty.l1_ratio)
             if k > 0 and penalty.factors != NULL:
                 share = times(square_root(dd(penalty.factors[k - 1])), share)
             lasso.unit_bound[k] = from_dd(times(problem.weight[k], share))
-        elif problem.tier[k] == Tier.LAST_RESORT:
-            lasso.role[k] = Role.UNPENALISED
-        else:
-            lasso.role[k] = Role.EXCLUDED
 
 
 cdef void* reserve(const Problem* problem, const Penalty* penalty, Workspace* space) noexcept nogil:
@@ -138,11 +145,23 @@ cdef Real find_ceiling(const Lasso* lasso) noexcept nogil:
     cdef Real ceiling = real(0), alpha
     cdef Py_ssize_t k
     for k in range(lasso.size):
-        if lasso.role[k] == Role.IDLE:
+        if lasso.role[k] == Role.IDLE and sign_of(lasso.unit_bound[k]):
             alpha = size_of(div(lasso.gradient[k], lasso.unit_bound[k]))
             if larger(alpha, ceiling):
                 ceiling = alpha
     return ceiling
+
+
+cdef void fit_one_sided_terms(Lasso* lasso) noexcept nogil:
+    """Those without a penalty, while the others are held at 0."""
+    cdef Py_ssize_t k
+    for k in range(lasso.size):
+        if lasso.problem.tier[k] == Tier.PENALISED:
+            lasso.role[k] = Role.EXCLUDED
+    descend(lasso)
+    for k in range(lasso.size):
+        if lasso.problem.tier[k] == Tier.PENALISED:
+            lasso.role[k] = first_role(lasso, k)
 
 
 cdef double start(void* state) noexcept nogil:
@@ -164,6 +183,8 @@ cdef double start(void* state) noexcept nogil:
             remove_newest(&lasso.active)
     solve_for_signs(lasso)
     line_search(lasso)
+    if lasso.problem.penalty.constraints:
+        fit_one_sided_terms(lasso)
     find_gradient(lasso)
     return to_double(to_dd(find_ceiling(lasso)))
 
@@ -183,7 +204,7 @@ cdef void set_alpha(Lasso* lasso, double alpha) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(lasso.size):
         lasso.bound[k] = mul(lasso.unit_bound[k], real(alpha))
-        if is_penalised(lasso.role[k]):
+        if lasso.problem.tier[k] == Tier.PENALISED:
             lasso.ridge[k] = from_dd(times(root, lasso.problem.weight[k]))
         if lasso.role[k] == Role.IDLE:  # A tie may have given it a share.
             lasso.c[k] = real(0)

@@ -38,6 +38,8 @@ cdef inline int sign_at(const Tableau* tableau, Py_ssize_t at) noexcept nogil:
     """That the coefficient must keep, or 0. A tie holds only for the sign of the gradient."""
     cdef const Lasso* lasso = tableau.lasso
     cdef Py_ssize_t k = tableau.term[at]
+    if is_one_sided(lasso, k):
+        return 1
     if not tableau.is_of_penalised:
         return 0
     return sign_of(lasso.gradient[k]) if lasso.role[k] == Role.IDLE else sign_for(lasso.role[k])

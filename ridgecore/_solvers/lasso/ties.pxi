@@ -45,6 +45,8 @@ cdef void add_if_tied(Lasso* lasso, int k, Ties* ties) noexcept nogil:
         pull = mul(links[j], signed_bound(lasso, active.term[j]))
         gradient = add(gradient, pull)
         parts = add(parts, size_of(pull))
+    if is_barred(lasso, k, gradient):
+        return
     if lasso.role[k] == Role.UNPENALISED:
         lasso.c[k] = real(0)  # It may hold its share from the last alpha.
     elif lasso.l1_ratio < 1:

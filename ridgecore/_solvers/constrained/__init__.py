@@ -1,0 +1,1 @@
+"""Least squares and ridge under constraints, written once for three kinds of number."""

@@ -1,0 +1,22 @@
+from ridgecore._summary.curve cimport Curve, Interval
+
+
+cdef enum:
+    MOST_CELLS = 1024  # Interpolation is then within two of Newton's steps of rounding.
+
+
+# A curve that does not turn, and its u at evenly spaced values.
+cdef struct Inverse:
+    Curve curve
+    double least  # Of its values,
+    double most
+    double slack  # and how far rounding may have put a y beyond those.
+    Py_ssize_t cells
+    double knots[MOST_CELLS + 1]
+
+
+cdef Py_ssize_t find_turns(const Curve* curve, Interval within, double* out) noexcept nogil
+cdef void tabulate(Inverse* inverse, Interval within, Py_ssize_t count) noexcept nogil
+cdef void invert(
+    const Inverse* inverse, const double* y, Py_ssize_t count, double* out
+) noexcept nogil

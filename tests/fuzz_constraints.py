@@ -1,0 +1,118 @@
+"""Random constraints and chosen powers on random problems, against exact arithmetic."""
+
+import exact
+import exact_constrained
+import numpy as np
+import pytest
+import refit
+from fuzz_fits import has_clear_rank
+from fuzz_problems import pick, with_lasso
+
+import ridgecore as rc
+
+MOST_DEGREE = 10  # Rational arithmetic is slow beyond these.
+MOST_MONOTONE_DEGREE = 6
+
+
+def _limited(problem, degree):
+    factors = problem.penalty["factors"]
+    if problem.kind != "polynomial" or problem.degree <= degree:
+        return problem
+    penalty = {**problem.penalty, "factors": None if factors is None else factors[:degree]}
+    return problem._replace(degree=degree, penalty=penalty)
+
+
+def draw_constrained(problem, rng):
+    interface = pick(rng, ["single", "single", "batch", "chunks"])
+    return _limited(problem, MOST_DEGREE)._replace(interface=interface)
+
+
+def draw_lasso(problem, rng):
+    return with_lasso(draw_constrained(problem, rng), rng)
+
+
+def _through(problem, rng):
+    """At rows, between them, or at the origin."""
+    x, y = problem.x, problem.y
+    points = []
+    for _ in range(rng.integers(1, 4)):
+        i, j = rng.integers(len(x), size=2)
+        # Midway between two rows, exact arithmetic would take rounding for another direction.
+        other = x[i] / 2 + x[j] / 2 if x.ndim == 1 else rng.permuted(x, axis=0)[0]
+        at = pick(rng, [x[i], other, 0 * x[i]])
+        order = pick(rng, [0, 0, 1, 2]) if x.ndim == 1 else 0
+        points.append((at, 0.0 if order else pick(rng, [0.0, y[j]]), order))
+    return points
+
+
+def _bounds(problem, size, rng):
+    """Signs, or limits near the coefficients that ridge finds."""
+    lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+    is_bounded = rng.random(size - 1) < pick(rng, [0.5, 1])
+    if "l1_ratio" in problem.penalty or rng.random() < 0.5:
+        lower[1:][is_bounded] = 0
+        return lower, upper
+    options = problem.options | {"fit_intercept": True}
+    coef = refit.solve(problem.x, problem.y, problem.degree, problem.alpha, **options).coef[1:]
+    ends = np.sort(np.where(abs(coef) < 1e300, coef, 0) * rng.uniform(-1, 2, (2, size - 1)), axis=0)
+    lower[1:][is_bounded], upper[1:][is_bounded] = ends[:, is_bounded]
+    return lower, upper
+
+
+def _fit(problem, degree, rng, **options):
+    x, y = (np.repeat(each, problem.repeats, axis=0) for each in (problem.x, problem.y))
+    weight = None if problem.weight is None else np.repeat(problem.weight, problem.repeats)
+    options |= {"fit_intercept": problem.fit_intercept}
+    if problem.interface == "chunks":
+        total = (rc.PolynomialAccumulator if x.ndim == 1 else rc.SurfaceAccumulator)(problem.degree)
+        for rows in np.array_split(rng.permutation(len(y)), min(3, len(y))):
+            total.update(x[rows], y[rows], sample_weight=None if weight is None else weight[rows])
+        return total.solve(problem.alpha, degree=degree, **options)
+    fitter = rc.fit_polynomial if x.ndim == 1 else rc.fit_surface
+    if problem.interface == "single":
+        return fitter(x, y, degree, problem.alpha, sample_weight=weight, **options)
+    series = np.column_stack([y] * 9)
+    return fitter(x, series, degree, problem.alpha, sample_weight=weight, **options)[4]
+
+
+def check_constrained(problem, rng):
+    x, is_lasso = problem.x, "l1_ratio" in problem.penalty
+    kinds = ["powers", "bounds"] + ["through", "monotone"][: 0 if is_lasso else 3 - x.ndim]
+    kinds = set(rng.choice(kinds, pick(rng, [1, 1, 2, 3])))
+    problem = _limited(problem, MOST_MONOTONE_DEGREE) if "monotone" in kinds else problem
+    terms = exact.surface_terms(1 if x.ndim == 1 else x.shape[1], problem.degree)
+    size, degree, penalty = len(terms), problem.degree, dict(problem.penalty)
+    is_used = np.ones(size, bool)
+    if "powers" in kinds:
+        is_used[:-1] = rng.random(size - 1) < 0.6
+        exponents = np.array([np.bincount(term, minlength=x[0].size) for term in terms], int)
+        degree = exponents[is_used, 0] if x.ndim == 1 else exponents[is_used]
+    listed = (is_used | (x.ndim == 1))[1:]
+    if penalty["factors"] is not None:
+        penalty["factors"] = penalty["factors"][listed]
+    lower, upper = (
+        _bounds(problem, size, rng) if "bounds" in kinds else np.outer([-1, 1], [np.inf] * size)
+    )
+    lower[~is_used], upper[~is_used] = -np.inf, np.inf
+    constraints = [rc.Bounds(lower[1:][listed], upper[1:][listed])]
+    lower[~is_used] = upper[~is_used] = 0
+    through = _through(problem, rng) if "through" in kinds else []
+    constraints += [rc.Through(*point) for point in through]
+    monotone = []
+    if "monotone" in kinds:
+        sign, over = pick(rng, [1, -1]), pick(rng, [None, None, np.sort(rng.choice(x, 2))])
+        used = x if problem.weight is None else x[problem.weight > 0]
+        monotone = [(sign, *((used.min(), used.max()) if over is None else over))]
+        constraints.append(rc.Monotone(sign > 0, over))
+    options = {"constraints": constraints, "penalty": rc.Penalty(**penalty)}
+    try:
+        solution = exact_constrained.Solution(
+            x, problem.y, problem.degree, problem.alpha, through=through, bounds=(lower, upper),
+            monotone=monotone, repeats=problem.repeats, **problem.options,
+        )  # fmt: skip
+    except exact_constrained.Contradiction:
+        with pytest.raises(ValueError, match="contradict"):
+            _fit(problem, degree, rng, **options)
+        return
+    if has_clear_rank(solution.plain):
+        exact_constrained.assert_fit(_fit(problem, degree, rng, **options), solution)
