@@ -27,9 +27,9 @@ from ridgecore._results.state import (
 )
 from ridgecore._selection.choice import chosen, open_edges
 from ridgecore._selection.plan import Search
+from ridgecore._selection.scores import suits_spectrum
 from ridgecore._selection.search import Searcher
 
-_SPECTRAL_TERMS = 24  # With fewer, a factor for each alpha costs little.
 _SPECTRAL_ALPHAS = 16  # Factors that cost about as much as a spectrum.
 
 
@@ -39,13 +39,12 @@ def _solve_summaries(
     """A batch with many alphas is solved from its spectrum, as far as that can be trusted."""
     model, pool = summaries.model, setup.pool
     regulariser = setup.regulariser(model.size)
-    is_linear_ridge = model.degree == 1 and setup.penalty.l1_ratio == 0 and not setup.conditions
-    if not is_linear_ridge or model.size < _SPECTRAL_TERMS or alphas.size < 2:
+    if alphas.size < 2 or not suits_spectrum(model, setup):
         return solve_all(summaries, regulariser, alphas, pool)
     if spectrum is None or spectrum.summaries is not summaries:
         if len(np.unique(alphas)) < _SPECTRAL_ALPHAS * len(summaries.designs):
             return solve_all(summaries, regulariser, alphas, pool)
-        spectrum = Spectrum(summaries, regulariser, summaries.units(), pool)
+        spectrum = Spectrum(summaries, regulariser, summaries.units(), pool, may_eliminate=False)
     solutions = spectrum.solve(regulariser, alphas, pool)
     if len(left := np.flatnonzero(solutions.field("status") == Status.UNFINISHED)):
         others = solve_all(summaries.take(left), regulariser, alphas[left], pool)

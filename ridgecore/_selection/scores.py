@@ -16,8 +16,8 @@ from ridgecore._bindings.leave_out import keeps_rows, leave_one_out
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
-from ridgecore._bindings.records import Summaries
-from ridgecore._bindings.solutions import STATUSES
+from ridgecore._bindings.records import Model, Summaries
+from ridgecore._bindings.solutions import STATUSES, Solutions
 from ridgecore._bindings.solving import respond, solve_paths, standardised_factors
 from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import PLAIN_RIDGE, Penalty
@@ -30,6 +30,13 @@ Scorer = Callable[[Floats], Floats]
 # own precision, which only the solver gives.
 _MOST_EXTRAPOLATION = 1e5
 _SOLUTION_VALUES = 1 << 22  # The coefficients of ridge fits that are held at once.
+_SPECTRAL_TERMS = 24  # With fewer, a factor for each alpha costs little.
+
+
+def suits_spectrum(model: Model, setup: Setup) -> bool:
+    """Whether `Spectrum.solve` is worth trying for many alphas."""
+    is_free_ridge = setup.penalty.l1_ratio == 0 and not setup.conditions
+    return is_free_ridge and model.degree == 1 and model.size >= _SPECTRAL_TERMS
 
 
 def generalised(spectrum: Spectrum, pool: Pool) -> Scorer:
@@ -63,17 +70,30 @@ def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -
         return pair.errors_at
     share = training.head("weight") / (training.head("weight") + fold.head("weight"))
 
+    def errors_of(solutions: Solutions) -> Floats:
+        is_unsolved = solutions.field("status") == STATUSES["UNFINISHED"]
+        return np.where(is_unsolved, np.nan, pair.errors_of(solutions))
+
     def by_solving(alphas: Floats) -> Floats:
         if is_lasso:
             alphas = alphas * np.nan_to_num(share)[:, None]
-        solutions = solve_paths(training, regulariser, alphas, setup.pool)[0]
-        is_unsolved = solutions.field("status") == STATUSES["UNFINISHED"]
-        return np.where(is_unsolved, np.nan, pair.errors_of(solutions))
+        return errors_of(solve_paths(training, regulariser, alphas, setup.pool)[0])
 
     def in_pieces(alphas: Floats) -> Floats:
         count = min(1 + alphas.size * size // _SOLUTION_VALUES, alphas.shape[1])
         return np.hstack([by_solving(piece) for piece in np.array_split(alphas, count, axis=1)])
 
+    def by_spectrum(column: Floats) -> Floats:
+        solutions = spectrum.solve(regulariser, column.copy(), setup.pool)
+        records = solutions.records[:, None]
+        if len(left := np.flatnonzero(solutions.field("status") == STATUSES["UNFINISHED"])):
+            others = solve_paths(training.take(left), regulariser, column[left, None], setup.pool)
+            records[left] = others[0].records
+        return errors_of(Solutions(records))
+
+    if training.stride < size and suits_spectrum(fold.model, setup):
+        spectrum = Spectrum(training, regulariser, unit, setup.pool, may_eliminate=False)
+        return lambda alphas: np.hstack([by_spectrum(column) for column in alphas.T])
     return by_solving if is_lasso else in_pieces  # A lasso starts from the alpha before.
 
 
