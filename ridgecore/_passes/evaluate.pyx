@@ -17,6 +17,7 @@ from ridgecore._summary.curve cimport Interval, curve_of, x_at
 from ridgecore._summary.inverse cimport Inverse, invert, tabulate
 from ridgecore._summary.record cimport Summary, has_rows
 from ridgecore._summary.records cimport run_of_design, summary_of
+from ridgecore._summary.twins cimport move_to_nodes
 
 
 cdef enum:
@@ -181,6 +182,7 @@ cdef Outcome evaluate_rows(
         if should_stop_if_large(scratch.space, scratch.tile.columns):
             break
         kernels().read(rows, start, min(piece.step, piece.stop - start), &scratch.block)
+        move_to_nodes(&summary, &scratch.block)
         scratch.tile.rows = scratch.block.padded
         if not kernels().fill_terms(&scratch.block, &summary.basis, scratch.tile):
             kernels().screen(rows, &scratch.block)

@@ -149,6 +149,26 @@ def test_values_of_x_that_only_rounding_separates_count_as_one(dtype, level, row
     np.testing.assert_allclose(fit.predict(twins[:3]), means, atol=30 * np.spacing(x).max() / 64)
 
 
+@pytest.mark.parametrize("copies", [1, 100])
+@pytest.mark.parametrize("batch", ["single", "targets", "groups"])
+def test_a_steep_curve_has_one_value_at_twins(batch, copies):
+    levels = np.array([0.3, 0.7, 1.3, 2.9, 2900.0])
+    x = np.tile(np.append(levels, np.nextafter(levels[-1], [0, np.inf])), copies)
+    level = np.minimum(np.arange(len(x)) % 7, 4)
+    y = np.random.default_rng(0).normal(size=len(x))
+    means = (np.bincount(level, y) / np.bincount(level))[level]
+    options = {}
+    if batch == "targets":
+        y, means = np.outer(y, [1, -2]), np.outer(means, [1, -2])
+    elif batch == "groups":
+        options = {"groups": np.arange(2 * len(x)) % 2}
+        x, y, means = (np.repeat(each, 2) for each in (x, y, means))
+    with pytest.warns(rc.RankWarning):
+        fit = rc.fit_polynomial(x, y, 6, **options)
+    checks.assert_close(fit.predict(x, **options), means)
+    assert np.sum(fit.rss) == pytest.approx(np.sum((y - means) ** 2), rel=1e-10)
+
+
 @pytest.mark.parametrize("alpha", [0.0, 1e-3])
 def test_a_surface_keeps_removed_rounding_out_of_its_fitted_values(alpha):
     X, y = temperatures("float32")
