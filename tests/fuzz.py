@@ -66,6 +66,15 @@ def _in_lanes(problem, rng):
     )
 
 
+def _in_shuffled_groups(problem, rng):
+    """Most have few enough terms, and enough copies of each row, to be summed without sorting."""
+    count = len(problem.y)
+    copies = rng.integers(32 // count + 1, max(2048 // count, 32 // count + 1) + 1)
+    if problem.kind == "polynomial" and problem.penalty.get("factors") is None:
+        problem = problem._replace(degree=int(min(problem.degree, rng.integers(1, 4))))
+    return problem._replace(repeats=np.full(count, copies), interface="groups")
+
+
 # How each family varies the ridge problem of a seed, and how it checks the result.
 FAMILIES = {
     "ridge": (lambda problem, rng: problem, fuzz_fits.check_fit),
@@ -82,6 +91,7 @@ FAMILIES = {
     "offsets": (_by_any_route(with_offsets), fuzz_fits.check_fit),
     "lanes": (_in_lanes, fuzz_fits.check_fit),
     "lane_statistics": (_in_lanes, fuzz_fits.check_statistics),
+    "shuffled_groups": (_in_shuffled_groups, fuzz_fits.check_fit),
     "many_rows": (with_many_rows, fuzz_fits.check_fit),
     "late_outliers": (_by_any_route(with_late_outlier), fuzz_fits.check_fit),
     "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),

@@ -78,8 +78,17 @@ def draw_numba(problem, rng):
     return _of_kind(problem, ["polynomial", "linear"], rng)._replace(weight=None)
 
 
+def _assert_coefficients(coef, solution):
+    """The bound on fitted values, apart from a rounding of each term."""
+    x = solution.x
+    terms = np.vander(x, len(coef), increasing=True) if x.ndim == 1 else np.insert(x, 0, 1, axis=1)
+    rounding = len(coef) * exact.EPS * np.abs(terms) @ np.abs(coef)
+    errors = np.abs(terms @ (coef - solution.coef)) - rounding
+    assert errors.max() <= 1e-10 * solution.y_size, f"coef is off by {errors.max():.3g} in y"
+
+
 def check_numba(problem, rng):
-    """There is no `predict`, so the coefficients are held to those of a checked `Fit`."""
+    """There is no `predict`, so the coefficients are those of a checked `Fit`, or are checked."""
     rows, solution = rows_of(problem, rng), solve_exactly(problem)
     degree = (problem.degree,) if problem.kind == "polynomial" else ()
     fitter = getattr(ridgecore.numba, f"fit_{problem.kind}")
@@ -91,6 +100,7 @@ def check_numba(problem, rng):
             _ = fit.coef
         return
     exact.assert_rss(rss, solution)
-    np.testing.assert_array_equal(coef, fit.coef)
+    if not np.array_equal(coef, fit.coef):
+        _assert_coefficients(coef, solution)
     if has_clear_rank(solution):
         assert status == (rc.Status.OK if solution.determined else rc.Status.RANK_DEFICIENT)

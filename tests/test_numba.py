@@ -7,6 +7,7 @@ from pathlib import Path
 
 import exact
 import numpy as np
+import published
 import pytest
 import samples
 from checks import assert_close
@@ -126,3 +127,25 @@ def test_a_table_without_columns_is_invalid():
 def test_wrong_types_are_refused_by_name_when_compiling(X, y, name):
     with pytest.raises(numba.TypingError, match=f"{name} must be a real array"):
         backend.fit_linear(X, y)
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("alpha", [0.0, 0.5])
+@pytest.mark.parametrize("n", [5, 16, 31, 128])
+@pytest.mark.parametrize("terms", [2, 3, 4])
+def test_tiny_fits_of_any_layout_are_exact(terms, n, alpha):
+    X, y = samples.table(n, terms - 1)
+    x = np.round(1000 * X[:, 0])
+    solution = exact.polynomial(x, y, terms - 1, alpha)
+    for given in (x, np.repeat(x, 2)[::2]):
+        coef, rss, _ = backend.fit_polynomial(given, y, terms - 1, alpha)
+        np.testing.assert_allclose(coef, solution.coef, rtol=1e-11)
+        exact.assert_rss(rss, solution)
+    assert_close(backend.fit_linear(X, y, alpha)[0], exact.linear(X, y, alpha).coef, 1e-12)
+
+
+@pytest.mark.parametrize("name", ["Norris", "Pontius"])
+def test_tiny_fits_give_nists_digits(data, name):
+    case = published.nist(data, name)
+    coef, _, _ = backend.fit_polynomial(case.x, case.y, len(case.coef) - 1)
+    np.testing.assert_allclose(coef, case.coef, rtol=1e-13)

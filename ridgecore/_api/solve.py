@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgecore._bindings.bases import lower_degree, without_rounding
 from ridgecore._bindings.failures import mark_unfinished
-from ridgecore._bindings.protocols import Floats
+from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import solve_all
@@ -60,17 +60,21 @@ def _solve(
     spectrum: Spectrum | None = None,
 ) -> State:
     model = model_for(setup.variables.width, degree)
+    regulariser = setup.regulariser(model.size)
     if isinstance(data, Source) and not setup.layout.shape:
-        regulariser = setup.regulariser(model.size)
         summaries, solutions = fit_one(data.inputs, model, regulariser, alpha, setup.pool)
+        return State(setup, summaries, solutions, alpha)
+    alphas = np.array(alpha, ndmin=1)
+    if isinstance(data, Source) and (small := data.fit_small(model, regulariser, alphas)):
+        summaries, solutions = small
     else:
         summaries = data.summarise(model) if isinstance(data, Source) else data
         summaries = without_rounding(lower_degree(summaries, model, setup.pool), setup.pool)
-        solutions = _solve_summaries(summaries, setup, np.array(alpha, ndmin=1), spectrum)
+        solutions = _solve_summaries(summaries, setup, alphas, spectrum)
     return State(setup, summaries, solutions, alpha)
 
 
-def _warn_of_rank(which: str, state: State) -> None:
+def _warn_of_rank(which: str, state: State, fits: Integers | int = 0) -> None:
     summaries = state.summaries
     message = (
         f"The data do not determine every coefficient of {which}, so those of minimum norm "
@@ -78,7 +82,7 @@ def _warn_of_rank(which: str, state: State) -> None:
     )
     if state.setup.penalty.standardize and np.any(state.alpha):
         message += " With standardize, a penalty does not reach a constant column."
-    if summaries.head("rounding").any():
+    if summaries.head("rounding")[fits].any():
         message += " Some variables are constant or dependent but for the rounding of their dtype."
         if summaries.epsilons().max() > np.finfo(float).eps:
             message += " If every digit of float32 or float16 data counts, cast them to float64."
@@ -106,8 +110,8 @@ def _report_batch(state: State) -> bool:
     all_ok = solutions.mark_out_of_range()
     if all_ok:
         return False
-    statuses = solutions.field("status")
-    counts = {status: np.count_nonzero(statuses == status) for status in FAILURES}
+    statuses = solutions.field("status").astype(np.int8)
+    counts = {status: np.count_nonzero(statuses == int(status)) for status in FAILURES}
     if failed := sum(counts.values()):
         causes = ", ".join(f"{count} {status.name}" for status, count in counts.items() if count)
         warn(
@@ -115,9 +119,10 @@ def _report_batch(state: State) -> bool:
             "NaN where they could not be computed. Look for extreme values in their data.",
             RuntimeWarning,
         )
-    if deficient := np.count_nonzero(statuses == Status.RANK_DEFICIENT):
-        _warn_of_rank(f"{deficient} of {len(solutions)} fits (see status)", state)
-    return bool(deficient)
+    deficient = np.flatnonzero(statuses == int(Status.RANK_DEFICIENT))
+    if len(deficient):
+        _warn_of_rank(f"{len(deficient)} of {len(solutions)} fits (see status)", state, deficient)
+    return len(deficient) > 0
 
 
 def report_status(state: State) -> bool:

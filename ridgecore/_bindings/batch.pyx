@@ -5,21 +5,27 @@ import numpy as np
 from libc.stdint cimport int64_t
 
 from ridgecore._bindings.arrays cimport Data
-from ridgecore._bindings.buffers cimport address, indices
-from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
-from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
+from ridgecore._bindings.buffers cimport address, indices, require
+from ridgecore._bindings.loop cimport QUIET_TERMS, Items, fits_of, for_each, grain_for_fresh
+from ridgecore._bindings.records cimport Model, Regulariser, Summaries, new_summaries, new_targets
 from ridgecore._bindings.sharing cimport FIT_COST, LONG_FIT, Sharing, may_share_designs
 from ridgecore._bindings.single cimport row_cost
+from ridgecore._bindings.solutions cimport Solutions, new_solutions
+from ridgecore._bindings.solving cimport solve_into, strengths_of
 from ridgecore._kernels.packs cimport PACK
 from ridgecore._passes.batches cimport (
     STAGED_PANEL, WIDE_PANEL, Work, is_worth_staging, may_tally, summarise_range, tally_range,
 )
 from ridgecore._passes.gaps cimport SharedX
-from ridgecore._passes.lanes cimport suits_lanes, summarise_in_lanes
+from ridgecore._passes.lanes cimport LaneWork, fit_in_lanes, suits_lanes
 from ridgecore._passes.origins cimport read_from_origins
+from ridgecore._passes.scattered cimport Scatter, suits_scatter, summarise_scattered
 from ridgecore._passes.series cimport Batch, group_size, rows_in_fit
-from ridgecore._summary.record cimport Summary, stride_for
+from ridgecore._solvers.lanes cimport Strengths, suits_solver
+from ridgecore._summary.record cimport Summary, design_width, stride_for
 from ridgecore._summary.records cimport summary_of
+
+from ridgecore._bindings.bases import without_rounding
 
 
 cdef Work work_on(Data data, Summaries out, fits):
@@ -52,25 +58,32 @@ cdef int summarise_some(Data data, Summaries out, fits, bint are_long, pool) exc
     return for_each(summarise_range, &work, items, pool)
 
 
-cdef object summarise_small(Data data, Summaries out, fits, pool):
-    """Returns the fits that are left over."""
+cdef object take_lanes(Data data, Summaries out, fits, LaneWork task, pool):
+    """For a task that says what to solve. Returns the fits that are not summarised."""
     settled = np.zeros(len(fits), bool)
-    cdef Work work = work_on(data, out, fits)
     cdef double rows = data.batch.rows.count / <double>max(data.batch.groups, 1)
-    cdef double cost = FIT_COST / 10 + min(rows, 1000) * row_cost(out.model)
-    work.settled = <char*>address(settled)
-    for_each(
-        summarise_in_lanes, &work, Items(count=len(fits), cost=cost, grain=PACK, one_by_one=False),
-        pool,
+    cdef double record_bytes = 8 * design_width(out.records.terms, out.stride)
+    cdef Items items = Items(
+        count=len(fits), cost=FIT_COST / 10 + min(rows, 1000) * row_cost(out.model),
+        grain=PACK * grain_for_fresh(len(fits) // PACK, PACK * record_bytes / 2), one_by_one=False,
     )
+    task.work = work_on(data, out, fits)
+    task.work.settled = <char*>address(settled)
+    for_each(fit_in_lanes, &task, items, pool)
     return fits[~settled]
 
 
-cdef Summaries summarise_each(Data data, Summaries out, fits, pool):
-    if suits_lanes(&data.batch, &out.model.terms):
-        fits = summarise_small(data, out, fits, pool)
+cdef int summarise_carefully(Data data, Summaries out, fits, pool) except -1:
     summarise_some(data, out, fits, False, pool)
-    summarise_some(data, out, fits, True, pool)
+    return summarise_some(data, out, fits, True, pool)
+
+
+cdef Summaries summarise_each(Data data, Summaries out, fits, pool):
+    cdef LaneWork task
+    task.strengths = NULL
+    if suits_lanes(&data.batch, &out.model.terms):
+        fits = take_lanes(data, out, fits, task, pool)
+    summarise_carefully(data, out, fits, pool)
     return out
 
 
@@ -94,15 +107,80 @@ cdef Summaries summarise_gappy(Data data, Summaries shared, Summaries out, order
     return out
 
 
-def summarise_all(Data data not None, Model model not None, order, pool):
-    """Summarise every fit. `order` lists them all, in the order in which memory is best read."""
+cdef Py_ssize_t checked_stride(Data data, Model model, order) except -1:
     cdef const Batch* batch = &data.batch
     cdef Py_ssize_t count = batch.groups * batch.series, rows = 0, group
     data.check(&model.terms, 1)
     indices(order, count, count)
     for group in range(batch.groups):
         rows = max(rows, group_size(batch, group))
-    cdef Py_ssize_t stride = stride_for(&model.terms, rows)
+    return stride_for(&model.terms, rows)
+
+
+def fit_small(
+    Data data not None, Model model not None, order, Regulariser regulariser not None, alphas, pool
+):
+    """Summaries without rounding, and their solutions. None if the fits do not suit the lanes."""
+    if may_share_designs(&data.batch, model) or not suits_lanes(&data.batch, &model.terms):
+        return None
+    if not suits_solver(&model.terms, regulariser.penalty_of(model)):
+        return None
+    cdef Py_ssize_t stride = checked_stride(data, model, order), count = len(order)
+    cdef Summaries out = new_summaries(model, stride, count, new_targets(count, stride), None)
+    cdef Solutions solutions = new_solutions((count,), model.size)
+    cdef Strengths strengths = strengths_of(out, regulariser, alphas)
+    solved = np.zeros(count, bool)
+    cdef LaneWork task
+    task.strengths = &strengths
+    task.solutions = solutions.first
+    task.solved = <char*>address(solved)
+    summarise_carefully(data, out, take_lanes(data, out, order, task, pool), pool)
+    left = order[~solved]
+    rest = without_rounding(out.take(left), pool)
+    out.designs[left], out.targets[left] = rest.designs, rest.targets
+    solve_into(solutions, out, strengths, fits_of(out, left, 1), pool)
+    return out, solutions
+
+
+def suits_unsorted(Data data not None, Model model not None, Py_ssize_t groups):
+    """Whether `summarise_unsorted` is likely to be quicker than an index of the rows."""
+    return data.batch.series == 1 and suits_scatter(&data.batch.rows, &model.terms, groups)
+
+
+def summarise_unsorted(Data data not None, Model model not None, group_of, groups, pool):
+    """For data without bounds. Returns the summaries, and the groups that they still lack."""
+    data.check(&model.terms, 1)
+    require(data.batch.bounds == NULL and suits_unsorted(data, model, groups), "small fits")
+    cdef Summaries out = new_summaries(
+        model, model.size, groups, new_targets(groups, model.size), None
+    )
+    settled = np.zeros(groups, bool)
+    cdef Scatter scatter = Scatter(
+        rows=&data.batch.rows, group_of=indices(group_of, data.batch.rows.count, groups),
+        groups=groups, parts=pool.size() if pool else 1, records=&out.records,
+        settled=<char*>address(settled),
+    )
+    cdef double cost = 1 + 100.0 * data.batch.rows.count / scatter.parts
+    for_each(
+        summarise_scattered, &scatter,
+        Items(count=scatter.parts, cost=cost, grain=1, one_by_one=False), pool,
+    )
+    return out, np.flatnonzero(~settled)
+
+
+def summarise_listed(Data data not None, Summaries out not None, fits, pool):
+    """Fill in some fits of summaries that share no design, and have room for all terms."""
+    data.check(&out.model.terms, 1)
+    require(len(out) == data.batch.groups * data.batch.series, "a summary for each fit")
+    require(out.design_of is None and out.stride == out.model.size, "room for each fit")
+    indices(fits, len(fits), len(out))
+    summarise_each(data, out, fits, pool)
+
+
+def summarise_all(Data data not None, Model model not None, order, pool):
+    """Summarise every fit. `order` lists them all, in the order in which memory is best read."""
+    cdef const Batch* batch = &data.batch
+    cdef Py_ssize_t stride = checked_stride(data, model, order), count = len(order)
     targets = new_targets(count, stride)
     if not may_share_designs(batch, model):
         return summarise_each(data, new_summaries(model, stride, count, targets, None), order, pool)

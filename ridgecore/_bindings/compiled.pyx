@@ -4,12 +4,15 @@ from libc.math cimport INFINITY, NAN, isnan
 from libc.string cimport memcpy, memset
 
 from ridgecore._kernels.limits cimport MAX_DEGREE, MAX_SQUARE, MAX_TERMS
+from ridgecore._kernels.packs cimport PACK_TERMS
 from ridgecore._kernels.types cimport Dtype, Rows, Terms, bare_rows, plain_column
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport (
     Workspace, close_workspace, open_workspace, take, take_doubles,
 )
+from ridgecore._passes.lanes cimport fit_tiny
 from ridgecore._passes.summarise cimport fit_one
+from ridgecore._solvers.lanes cimport Strengths
 from ridgecore._solvers.problem cimport Intercept, Penalty
 from ridgecore._solvers.solution cimport Solution, solution_width
 from ridgecore._solvers.status cimport Status, is_solved
@@ -30,29 +33,49 @@ cdef bint has_nan_weight(const Call* call) noexcept nogil:
     return False
 
 
+cdef inline Rows rows_in(const Call* call, Column* columns) noexcept nogil:
+    """With room for the variables and y."""
+    cdef Rows rows = bare_rows(columns, call.variables, 1, call.count)
+    cdef Py_ssize_t j
+    for j in range(call.variables):
+        columns[j] = call.x
+        columns[j].data += j * call.variable_stride
+    columns[call.variables] = call.y
+    rows.spread_nan = True
+    if call.weight.data:
+        rows.weight = &call.weight
+    return rows
+
+
+cdef inline Penalty ridge_of(const Call* call) noexcept nogil:
+    return Penalty(
+        alpha=call.alpha, l1_ratio=0, factors=NULL, intercept=Intercept.FREE_INTERCEPT,
+        standardize=False, constraints=NULL,
+    )
+
+
+cdef bint fit_in_lane(const Call* call, double* coef, double* rss) noexcept nogil:
+    cdef Column columns[PACK_TERMS]
+    if call.variables >= PACK_TERMS:
+        return False
+    cdef Rows rows = rows_in(call, columns)
+    cdef Strengths strengths = Strengths(penalty=ridge_of(call), alphas=&call.alpha, step=0)
+    return fit_tiny(&rows, call.degree, &strengths, coef, rss)
+
+
 cdef int fit_in(const Call* call, double* coef, double* rss, Workspace* space) noexcept nogil:
     cdef Terms terms = lay_out_terms(call.variables, call.degree, space)
-    cdef Py_ssize_t stride = stride_for(&terms, call.count), width = solution_width(&terms), j
+    cdef Py_ssize_t stride = stride_for(&terms, call.count), width = solution_width(&terms)
     cdef Column* columns = <Column*>take(space, call.variables + 1, sizeof(Column))
     cdef double* design = take_doubles(space, design_width(&terms, stride))
     cdef double* target = take_doubles(space, target_width(stride))
     cdef double* solution = take_doubles(space, width)
     if space.failed:
         return Status.OUT_OF_MEMORY
-    for j in range(call.variables):
-        columns[j] = call.x
-        columns[j].data += j * call.variable_stride
-    columns[call.variables] = call.y
     clear_head(<Head*>design)
-    cdef Rows rows = bare_rows(columns, call.variables, 1, call.count)
-    rows.spread_nan = True
-    if call.weight.data:
-        rows.weight = &call.weight
+    cdef Rows rows = rows_in(call, columns)
     cdef Summary summary = view_summary(&terms, stride, design, target, 1)
-    cdef Penalty penalty = Penalty(
-        alpha=call.alpha, l1_ratio=0, factors=NULL, intercept=Intercept.FREE_INTERCEPT,
-        standardize=False, constraints=NULL,
-    )
+    cdef Penalty penalty = ridge_of(call)
     cdef Outcome outcome = fit_one(&rows, &summary, &penalty, solution, NULL, space)
     cdef const Solution* found = <Solution*>solution
     if outcome == Outcome.BAD_VALUE:
@@ -90,6 +113,8 @@ cdef int fit_call(const Call* call, double* coef, double* rss) noexcept nogil:
         coef[j] = NAN
     if not (0 <= call.alpha < INFINITY and has_valid_rows(call, size)):
         return Status.INVALID
+    if fit_in_lane(call, coef, rss):
+        return Status.OK
     cdef int status = fit_in(call, coef, rss, &space)
     close_workspace(&space)
     return status

@@ -10,6 +10,7 @@ cdef class Solutions:
     cdef Py_ssize_t count
     cdef Py_ssize_t size  # The number of terms.
     cdef Py_ssize_t width
+    cdef object worst_error  # Of evaluation, or None until the records are final.
 
     cdef inline Solution* at(self, Py_ssize_t number) noexcept:
         return <Solution*>(self.first + number * self.width)

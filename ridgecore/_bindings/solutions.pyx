@@ -121,20 +121,26 @@ cdef class Solutions:
     def mark_out_of_range(self):
         """Give that status to fits whose coefficients or rss float64 cannot hold.
 
-        Returns whether all fits are still OK, which spares a second pass over a million records.
+        Returns whether all fits are still OK. That, and the worst error noted on the way, spare
+        further passes over a million records.
         """
         cdef Solution* solution
         cdef bint all_ok = True
+        cdef double worst = 0
         for number in range(self.count):
             solution = <Solution*>self.at(number)
             if is_solved(solution.status) and not is_representable(solution):
                 solution.status = Status.OUT_OF_RANGE
             all_ok &= solution.status == Status.OK
+            worst = max(worst, solution.evaluation_error)
+        self.worst_error = worst
         return all_ok
 
     @property
     def worst_evaluation_error(self):
         cdef double worst = 0
+        if self.worst_error is not None:
+            return self.worst_error
         for number in range(self.count):
             worst = max(worst, self.at(number).evaluation_error)
         return worst

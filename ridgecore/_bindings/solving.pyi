@@ -1,4 +1,4 @@
-from ridgecore._bindings.protocols import Floats, Integers, Threads
+from ridgecore._bindings.protocols import Floats, Threads
 from ridgecore._bindings.records import Regulariser, Summaries
 from ridgecore._bindings.solutions import Solutions
 
@@ -8,10 +8,6 @@ def solve_all(
 def solve_paths(
     summaries: Summaries, regulariser: Regulariser, alphas: Floats, pool: Threads
 ) -> tuple[Solutions, Floats]: ...
-def respond(
-    summaries: Summaries, regulariser: Regulariser, alphas: Floats, listed: Integers, pool: Threads
-) -> tuple[Floats, Floats, Floats]: ...
-def term_lengths(c: Floats) -> Floats: ...
 def standardised_factors(
     summaries: Summaries, regulariser: Regulariser, fit: int, pool: Threads
 ) -> Floats: ...

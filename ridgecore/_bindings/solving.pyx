@@ -1,4 +1,4 @@
-"""The fourth step for each fit of a batch: solutions, paths and responses.
+"""The fourth step for each fit of a batch: solutions and paths.
 
 Each call is a struct for its arguments, a step for one summary, and a function for Python.
 """
@@ -6,29 +6,32 @@ Each call is a struct for its arguments, a step for one summary, and a function 
 import numpy as np
 
 from libc.float cimport DBL_MIN
-from libc.math cimport NAN, fabs, hypot, sqrt
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
-from ridgecore._bindings.buffers cimport address, doubles, first_matrix
-from ridgecore._bindings.loop cimport Fits, Step, Turn, fits_of, for_each, for_each_fit
+from ridgecore._bindings.buffers cimport address, doubles
+from ridgecore._bindings.loop cimport (
+    Fits, Turn, fits_of, for_each, for_each_fit, grain_for_fresh,
+)
 from ridgecore._bindings.records cimport Regulariser, Summaries
 from ridgecore._bindings.solutions cimport Solutions, new_solutions
-from ridgecore._kernels.packs cimport PACK
-from ridgecore._kernels.types cimport Matrix
-from ridgecore._numerics.dense cimport column, nth_matrix, suits_product
+from ridgecore._kernels.dispatch cimport pack_kernels
+from ridgecore._kernels.packs cimport PACK, PackedSummary
+from ridgecore._numerics.dense cimport suits_product
 from ridgecore._numerics.double_double cimport times, to_double
 from ridgecore._numerics.runner cimport Outcome, Runner
-from ridgecore._numerics.workspace cimport Mark, Workspace
+from ridgecore._numerics.workspace cimport Mark, Workspace, take
 from ridgecore._solvers.lanes cimport (
-    LaneSolver, enter_lane, open_lanes, solve_lanes, suits_lanes, write_lane_response,
-    write_lane_solution,
+    LaneSolver, is_plain, map_solution, open_solver, solve_lanes, store_solutions, suits_solver,
 )
 from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Penalty, Problem, Tier
 from ridgecore._solvers.solution cimport solution_width
-from ridgecore._solvers.solve cimport find_response, solve, solve_path
-from ridgecore._summary.record cimport Form, Summary, has_rows, tail
-from ridgecore._summary.records cimport summary_of
+from ridgecore._solvers.solve cimport solve, solve_path
+from ridgecore._summary.packed cimport SummaryMap, map_summary
+from ridgecore._summary.record cimport Form, Summary, tail
+from ridgecore._summary.records cimport Records, summary_of
 
 
 cdef enum:
@@ -39,12 +42,6 @@ cdef enum:
 cdef double HUGE_TARGET = 1e60
 
 
-cdef struct Strengths:
-    Penalty penalty  # With the largest alpha.
-    const double* alphas
-    Py_ssize_t step  # From one fit's alphas to the next's; 0 if all have the same.
-
-
 cdef Strengths strengths_of(Summaries summaries, Regulariser regulariser, alphas) except *:
     """`alphas` is an array of one value, or of one per fit."""
     cdef bint own = alphas.size != 1
@@ -52,12 +49,6 @@ cdef Strengths strengths_of(Summaries summaries, Regulariser regulariser, alphas
     cdef Penalty penalty = regulariser.penalty_of(summaries.model)[0]
     penalty.alpha = alphas.max(initial=0) if own else values[0]
     return Strengths(penalty, values, own)
-
-
-cdef inline Penalty penalty_at(const Strengths* strengths, Py_ssize_t fit) noexcept nogil:
-    cdef Penalty penalty = strengths.penalty
-    penalty.alpha = strengths.alphas[fit * strengths.step]
-    return penalty
 
 
 cdef inline Py_ssize_t run_of_alpha(
@@ -70,42 +61,63 @@ cdef inline Py_ssize_t run_of_alpha(
     return count
 
 
-# A step for each fit, with a quicker way for those that lanes have solved.
-cdef struct LaneSteps:
-    Fits fits
-    const Strengths* strengths
-    void* context
-    bint (*write)(const Turn*, const LaneSolver*, int lane, const Summary*) noexcept nogil
-    Step step
+cdef inline Py_ssize_t fit_at(const int64_t* listed, Py_ssize_t item) noexcept nogil:
+    return listed[item] if listed else item
+
+
+cdef inline void solve_records(
+    const Records* records, const Py_ssize_t* fits, const SummaryMap* map, LaneSolver* solver
+) noexcept nogil:
+    cdef const char* designs[PACK]
+    cdef const char* targets[PACK]
+    cdef bint has_summary[PACK]
+    cdef Summary summary
+    cdef int lane
+    for lane in range(PACK):
+        summary = summary_of(records, fits[lane], 1)
+        designs[lane], targets[lane] = <char*>summary.head, <char*>summary.rotated.data
+        has_summary[lane] = is_plain(&summary)
+    pack_kernels().load_records(designs, &map.design.fields)
+    if not solver.problem.wants_response:
+        pack_kernels().load_records(targets, &map.target.fields)
+    solve_lanes(solver, fits, has_summary)
 
 
 cdef Outcome take_lane_steps(
     void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
 ) noexcept nogil:
     cdef const LaneSteps* steps = <const LaneSteps*>context
-    cdef const Strengths* strengths = steps.strengths
     cdef Turn turn = Turn(context=steps.context, item=start, runner=runner, space=space)
+    cdef PackedSummary* packed = <PackedSummary*>take(space, 1, sizeof(PackedSummary))
+    cdef SummaryMap* map = <SummaryMap*>take(space, 1, sizeof(SummaryMap))
+    cdef LaneSolver* solver = <LaneSolver*>take(space, 1, sizeof(LaneSolver))
     cdef Mark mark = space.top
-    cdef Summary summaries[PACK]
-    cdef bint has_entered[PACK]
-    cdef LaneSolver lanes
-    cdef Py_ssize_t first, fit
+    cdef Py_ssize_t fits[PACK]
+    cdef Py_ssize_t first
+    cdef Summary summary
     cdef int count, lane
-    open_lanes(&lanes, steps.fits.records.terms, &strengths.penalty)
+    if space.failed:
+        return Outcome.NO_MEMORY
+    memset(packed, 0, sizeof(PackedSummary))
+    packed.terms = steps.fits.records.terms
+    map_summary(map, packed)
+    open_solver(solver, packed, steps.strengths)
+    map_solution(solver)
+    solver.problem.wants_response = steps.wants_response
     for first from start <= first < stop by PACK:
         count = min(<Py_ssize_t>PACK, stop - first)
+        for lane in range(PACK):
+            fits[lane] = fit_at(steps.fits.listed, first + min(lane, count - 1))
+        solve_records(steps.fits.records, fits, map, solver)
+        turn.item = first
+        steps.write(&turn, solver, fits, count)
         for lane in range(count):
-            fit = steps.fits.listed[first + lane] if steps.fits.listed else first + lane
-            summaries[lane] = summary_of(steps.fits.records, fit, 1)
-            has_entered[lane] = enter_lane(
-                &lanes, lane, summaries + lane, strengths.alphas[fit * strengths.step]
-            )
-        solve_lanes(&lanes)
-        for lane in range(count):
+            if solver.is_solved[lane]:
+                continue
             turn.item = first + lane
-            if not (has_entered[lane] and steps.write(&turn, &lanes, lane, summaries + lane)):
-                steps.step(&turn, summaries + lane)
-                space.top = mark
+            summary = summary_of(steps.fits.records, fits[lane], 1)
+            steps.step(&turn, &summary)
+            space.top = mark
             if space.failed:
                 return Outcome.NO_MEMORY
     return Outcome.DONE
@@ -114,23 +126,25 @@ cdef Outcome take_lane_steps(
 cdef int for_each_solution(LaneSteps steps, Summaries summaries, pool) except -1:
     """In lanes, if there are enough fits and they come one at a time."""
     cdef bint is_batch = len(summaries) >= PACK and steps.fits.items.grain == 1
-    if not (is_batch and suits_lanes(&summaries.model.terms, &steps.strengths.penalty)):
+    if not (is_batch and suits_solver(&summaries.model.terms, &steps.strengths.penalty)):
         return for_each_fit(steps.step, steps.context, steps.fits, pool)
-    steps.fits.items.grain = PACK
+    steps.fits.items.grain = PACK * grain_for_fresh(steps.fits.items.count // PACK, PACK * 128)
     steps.fits.items.cost /= PACK
     return for_each(take_lane_steps, &steps, steps.fits.items, pool)
 
 
 cdef struct Solving:
     Strengths strengths
+    const int64_t* listed
     double* records
 
 
 cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef const Solving* task = <const Solving*>turn.context
-    cdef Py_ssize_t fit = turn.item, end = fit + summary.rotated.columns, count
+    cdef Py_ssize_t fit = fit_at(task.listed, turn.item), end = fit + summary.rotated.columns, count
     cdef Py_ssize_t width = solution_width(summary.basis.terms)
     cdef Penalty penalty
+    turn.space.many_fits |= task.listed != NULL
     while fit < end and not turn.space.failed:
         penalty = penalty_at(&task.strengths, fit)
         count = run_of_alpha(&task.strengths, fit, end - fit)
@@ -141,25 +155,30 @@ cdef Outcome solve_step(const Turn* turn, Summary* summary) noexcept nogil:
     return Outcome.DONE
 
 
-cdef bint write_solution(
-    const Turn* turn, const LaneSolver* lanes, int lane, const Summary* summary
+cdef void write_solutions(
+    const Turn* turn, LaneSolver* solver, const Py_ssize_t* fits, int count
 ) noexcept nogil:
-    cdef const Solving* task = <const Solving*>turn.context
-    cdef double* record = task.records + turn.item * solution_width(summary.basis.terms)
-    return write_lane_solution(lanes, lane, summary, record)
+    store_solutions(solver, fits, (<const Solving*>turn.context).records)
+
+
+cdef int solve_into(
+    Solutions solutions, Summaries summaries, Strengths strengths, Fits fits, pool
+) except -1:
+    cdef Solving task = Solving(strengths, fits.listed, solutions.first)
+    cdef LaneSteps steps = LaneSteps(
+        fits=fits, strengths=&task.strengths, context=&task, wants_response=False,
+        write=write_solutions, step=solve_step,
+    )
+    return for_each_solution(steps, summaries, pool)
 
 
 cdef Solutions solve_fits(Summaries summaries, Regulariser regulariser, alphas, bint in_runs, pool):
     cdef Solutions solutions = new_solutions((len(summaries),), summaries.model.size)
-    cdef Solving task = Solving(strengths_of(summaries, regulariser, alphas), solutions.first)
     cdef Fits fits = fits_of(summaries, None, 1)
     if in_runs and 2 * len(summaries.designs) < len(summaries):
         fits.items.grain = max(<Py_ssize_t>RUN, RUN_PER_TERM * summaries.stride)
         fits.items.cost = 2000 + 20.0 * summaries.model.size * summaries.stride
-    cdef LaneSteps steps = LaneSteps(
-        fits=fits, strengths=&task.strengths, context=&task, write=write_solution, step=solve_step
-    )
-    for_each_solution(steps, summaries, pool)
+    solve_into(solutions, summaries, strengths_of(summaries, regulariser, alphas), fits, pool)
     return solutions
 
 
@@ -253,85 +272,6 @@ def solve_paths(Summaries summaries not None, Regulariser regulariser not None, 
     )
     for_each_fit(path_step, &task, fits_of(summaries, None, 1 + count), pool)
     return solutions, ceilings
-
-
-cdef struct Responses:
-    Strengths strengths
-    const int64_t* fits
-    Matrix z  # Those of the first fit; the others follow.
-    Matrix c
-    double* dof
-    bint many_fits  # Of the batch: how many designs it has must not change their bits.
-
-
-cdef Outcome response_step(const Turn* turn, Summary* summary) noexcept nogil:
-    cdef const Responses* task = <const Responses*>turn.context
-    cdef Penalty penalty = penalty_at(&task.strengths, task.fits[turn.item])
-    cdef Matrix z = nth_matrix(task.z, turn.item), c = nth_matrix(task.c, turn.item)
-    turn.space.many_fits = task.many_fits
-    task.dof[turn.item] = NAN
-    if has_rows(summary):
-        task.dof[turn.item] = find_response(summary, &penalty, z, c, turn.space)
-    return Outcome.DONE
-
-
-cdef inline double row_norm(Matrix a, Py_ssize_t i) noexcept nogil:
-    cdef double squares = 0, length = 0
-    cdef Py_ssize_t j
-    for j in range(a.columns):
-        squares += column(a, j)[i] * column(a, j)[i]
-    if not (squares < 1e-280 or squares > 1e280):
-        return sqrt(squares)
-    for j in range(a.columns):
-        length = hypot(length, column(a, j)[i])
-    return length
-
-
-cdef bint write_response(
-    const Turn* turn, const LaneSolver* lanes, int lane, const Summary* summary
-) noexcept nogil:
-    cdef const Responses* task = <const Responses*>turn.context
-    cdef Matrix z = nth_matrix(task.z, turn.item), c = nth_matrix(task.c, turn.item)
-    return write_lane_response(lanes, lane, summary, z, c, task.dof + turn.item)
-
-
-def respond(
-    Summaries summaries not None, Regulariser regulariser not None, alphas, listed not None, pool
-):
-    """For each listed fit: how z and c respond to each entry of Qᵀy, and the dof."""
-    cdef Fits fits = fits_of(summaries, listed, 1)
-    z = np.zeros((len(listed), summaries.stride, summaries.model.size))
-    c = np.zeros(z.shape)
-    dof = np.empty(len(listed))
-    cdef Responses task = Responses(
-        strengths=strengths_of(summaries, regulariser, alphas),
-        fits=fits.listed,
-        z=first_matrix(z),
-        c=first_matrix(c),
-        dof=<double*>address(dof),
-        many_fits=len(summaries) > 1,
-    )
-    cdef LaneSteps steps = LaneSteps(
-        fits=fits, strengths=&task.strengths, context=&task, write=write_response,
-        step=response_step,
-    )
-    for_each_solution(steps, summaries, pool)
-    return z, c, dof
-
-
-def term_lengths(c):
-    """The norm of each term's response to all entries of Qᵀy, with no overflow on the way."""
-    c = np.ascontiguousarray(c, float)
-    lengths = np.empty((len(c), c.shape[2]))
-    cdef Matrix first = first_matrix(c), each
-    cdef double* out = <double*>address(lengths)
-    cdef Py_ssize_t count = len(c), fit, k
-    with nogil:
-        for fit in range(count):
-            each = nth_matrix(first, fit)
-            for k in range(each.rows):
-                out[fit * each.rows + k] = row_norm(each, k)
-    return lengths
 
 
 cdef struct Standardising:

@@ -61,7 +61,7 @@ class Groups:
                 + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
             )
         self._name, self._pool = name, pool
-        self._absent, self._has_missing = absent, len(gaps) > 0
+        self._absent, self.has_missing = absent, len(gaps) > 0
         self._present = np.flatnonzero(~unusable) if unusable is not None and len(absent) else None
         labels = labels if self._present is None else labels[self._present]
         self._labels = (
@@ -91,32 +91,41 @@ class Groups:
         census = Census(Keys(codes), self._pool)
         return distinct[census.labels], census
 
-    def _sort(self) -> tuple[Labels, Integers, Integers | None]:
-        if self._runs:
-            return *self._runs, self._present
-        found, census = self._census
-        order = found.argsort()
-        bounds, index = census.sort(order)
-        return found[order], bounds, index if self._present is None else self._present[index]
+    @cached_property
+    def _order(self) -> Integers:
+        """Of the labels of the census."""
+        return self._census[0].argsort()
 
-    def sorted(self) -> Grouping:
+    @cached_property
+    def labels(self) -> Labels:
+        """The distinct ones, sorted."""
         try:
-            return Grouping(*self._sort(), self._absent, self._has_missing)
+            return self._runs[0] if self._runs else self._census[0][self._order]
         except TypeError as error:
             raise TypeError(f"The labels in {self._name} cannot be sorted: {error}") from None
 
-    def scattered_positions(self, known: Labels) -> Integers | None:
-        """Of each row's label among these. None leaves the rows, or the error, to `sorted`."""
-        if len(self._labels) < len(known) or not _has_keys(self._labels):
-            return None
-        if self._present is not None or self._runs:
-            return None
-        if self._distinct is None and known.dtype == self._labels.dtype:
+    def sorted(self) -> Grouping:
+        labels, present = self.labels, self._present
+        if self._runs:
+            return Grouping(labels, self._runs[1], present, self._absent, self.has_missing)
+        bounds, index = self._census[1].sort(self._order)
+        index = index if present is None else present[index]
+        return Grouping(labels, bounds, index, self._absent, self.has_missing)
+
+    @property
+    def are_scattered(self) -> bool:
+        """Whether the rows are out of order, and each can have its `positions`."""
+        return _has_keys(self._labels) and self._present is None and not self._runs
+
+    def positions(self, known: Labels | None = None) -> Integers | None:
+        """Of each row's label among these, or among `labels`. None if some label is not there."""
+        if known is not None and self._distinct is None and known.dtype == self._labels.dtype:
             census = Census(Keys(known), self._pool, len(self._labels))
             found = census.labels
         else:
             found, census = self._census
-        return census.look_up(Keys(self._labels), positions_of(found, known))
+        places = self._order.argsort() if known is None else positions_of(found, known)
+        return census.look_up(Keys(self._labels), places)
 
 
 def group_rows(

@@ -2,21 +2,28 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ridgecore._bindings.arrays import Data
-from ridgecore._bindings.batch import summarise_all
+from ridgecore._bindings.batch import (
+    fit_small,
+    suits_unsorted,
+    summarise_all,
+    summarise_listed,
+    summarise_unsorted,
+)
 from ridgecore._bindings.dealing import summarise_dealt
 from ridgecore._bindings.pool import Pool
-from ridgecore._bindings.protocols import Integers
+from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Model, Regulariser, Summaries
 from ridgecore._bindings.sharing import deal_in_common
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.threads import BadValue
-from ridgecore._inputs.groups import group_rows
+from ridgecore._inputs.groups import Grouping, Groups, group_rows
 from ridgecore._inputs.labels import meaning_of
 from ridgecore._inputs.rows import Inputs
 
@@ -38,23 +45,59 @@ class Source:
         self.inputs, self.pool = inputs, pool
         self.layout = inputs.layout
         self.spoiled = False
-        self.bounds: Integers | None = None
-        self.index: Integers | None = None
+        self.groups = None
         if groups is not None:
-            refuse_missing = inputs.nan_policy == "raise"
-            grouping = group_rows(groups, inputs.count, "groups", refuse_missing, pool)
-            self.bounds, self.index = grouping.bounds, grouping.rows
+            self.groups = Groups(groups, inputs.count, "groups", inputs.nan_policy == "raise", pool)
             # A row without a label might belong to any group.
-            self.spoiled = inputs.nan_policy == "propagate" and grouping.has_missing
-            self.layout = self.layout.with_groups(grouping.labels, meaning_of(groups, "groups"))
+            self.spoiled = inputs.nan_policy == "propagate" and self.groups.has_missing
+            self.layout = self.layout.with_groups(self.groups.labels, meaning_of(groups, "groups"))
+
+    @cached_property
+    def _grouping(self) -> Grouping | None:
+        return self.groups and self.groups.sorted()
+
+    @property
+    def bounds(self) -> Integers | None:
+        return self._grouping.bounds if self._grouping else None
+
+    @property
+    def index(self) -> Integers | None:
+        return self._grouping.rows if self._grouping else None
 
     def bind(self) -> Data:
         return self.inputs.bind(self.bounds, self.index)
 
+    def _is_better_unsorted(self, model: Model) -> bool:
+        if self.groups is None or not self.groups.are_scattered:
+            return False
+        return suits_unsorted(self.inputs.bind(), model, len(self.groups.labels))
+
     def summarise(self, model: Model) -> Summaries:
         if not self.layout.shape:
             return fit_one(self.inputs, model, None, 0.0, self.pool)[0]
+        if self.groups and self._is_better_unsorted(model):
+            return self._checked(partial(self._summarise_unsorted, model, self.groups))
         return self._summarise(self.inputs, model, self.bounds, self.index)
+
+    def _summarise_unsorted(self, model: Model, groups: Groups) -> Summaries:
+        summaries, left = summarise_unsorted(
+            self.inputs.bind(), model, groups.positions(), len(groups.labels), self.pool
+        )
+        if len(left):
+            summarise_listed(self.bind(), summaries, left, self.pool)
+        return summaries
+
+    def fit_small(
+        self, model: Model, regulariser: Regulariser, alphas: Floats
+    ) -> tuple[Summaries, Solutions] | None:
+        """A batch of small fits is solved as it is read. None for any other."""
+        if self.spoiled or self._is_better_unsorted(model):
+            return None
+        order = self.inputs.reading_order(1 if self.bounds is None else len(self.bounds) - 1)
+        try:
+            return fit_small(self.bind(), model, order, regulariser, alphas, self.pool)
+        except BadValue:
+            raise self.inputs.fault() from None
 
     def _summarise(
         self,

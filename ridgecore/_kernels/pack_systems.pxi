@@ -28,7 +28,7 @@ cdef inline vec scaled_norm(PackColumn* a, const vec* scale, int size) noexcept 
     return largest + check
 
 
-cdef vec factor_packed(
+cdef inline vec factor_packed(
     PackColumn* a, int size, vec floor, PackColumn* upper, PackColumn* inverse
 ) noexcept nogil:
     """Cholesky and its inverse. Returns the rcond that `solve_positive` would, or NaN."""

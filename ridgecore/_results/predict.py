@@ -116,6 +116,15 @@ class Points:
             bounds = counts.cumsum()
         return _Sorted(bounds, index, unlabelled)
 
+    def _scattered_groups(self) -> Integers | None:
+        """Each row's group, if that is quicker than sorting the rows."""
+        groups, known = self.groups, self.state.setup.layout.groups
+        if groups is None or known is None or self.count < len(known):
+            return None
+        if not (takes_scattered_rows(self.state.summaries) and groups.are_scattered):
+            return None
+        return groups.positions(known)
+
     def weights(self, sample_weight: Any) -> Floats:
         """Those of new measurements at these points, in the shape of the results."""
         weight, measures = read_weights(sample_weight), self.state.setup.measures
@@ -155,16 +164,10 @@ class Points:
         return out
 
     def values(self) -> Floats:
-        state, known = self.state, self.state.setup.layout.groups
-        if self.derivative:
-            derivatives = partial(fitted_values, derivative=self.derivative)
-            return self._evaluate(derivatives, self._sorted, state.solutions)
-        if self.groups is not None and known is not None and takes_scattered_rows(state.summaries):
-            groups = self.groups.scattered_positions(known)
-            if groups is not None:
-                scattered = partial(fitted_values, groups=groups)
-                return self._evaluate(scattered, _Sorted(), state.solutions)
-        return self._evaluate(fitted_values, self._sorted, state.solutions)
+        group_of = None if self.derivative else self._scattered_groups()
+        order = self._sorted if group_of is None else _Sorted()
+        function = partial(fitted_values, groups=group_of, derivative=self.derivative)
+        return self._evaluate(function, order, self.state.solutions)
 
     def norms(self, z: Floats, z_of: Integers) -> Floats:
         """Of the values of several vectors of working coefficients, z[z_of[fit]] for each fit."""

@@ -81,8 +81,9 @@ class State(NamedTuple):
     @property
     def is_at_bound(self) -> NDArray[np.bool_]:
         """By fit: whether an inequality is active, which makes it nonlinear in y too."""
-        lacks_trace = np.isnan(self.solutions.field("trace"))
-        return np.asarray(lacks_trace & self.has_solution & bool(self.setup.conditions))
+        if not self.setup.conditions:
+            return np.zeros(len(self.solutions), bool)
+        return np.asarray(np.isnan(self.solutions.field("trace")) & self.has_solution)
 
     @property
     def spares(self) -> bool:

@@ -1,20 +1,24 @@
 """Degrees of freedom, covariances and intervals, all from the summary."""
 
 import numbers
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ridgecore._bindings.bases import open_curves
 from ridgecore._bindings.protocols import Floats, Integers
-from ridgecore._bindings.solving import respond, solve_all, term_lengths
+from ridgecore._bindings.responses import respond, response_lengths, term_lengths
+from ridgecore._bindings.solving import solve_all
 from ridgecore._inputs.constraints import conditions_for
 from ridgecore._inputs.penalty import RIDGE
 from ridgecore._inputs.terms import Terms, check_square
 from ridgecore._results.errors import Status
 from ridgecore._results.predict import Points
 from ridgecore._results.state import State, check_finished
+
+Found = TypeVar("Found")
 
 
 class Response(NamedTuple):
@@ -65,8 +69,8 @@ class Statistics:
             rank[unknown] = plain.solutions.field("rank")
         return rank
 
-    @cached_property
-    def response(self) -> Response:
+    def _for_responses(self, function: Callable[..., Found]) -> tuple[Integers, Found]:
+        """Call it on a fit for each response. Also returns which of those each fit has."""
         state = self.state
         if state.is_sparse:
             raise ValueError(
@@ -81,21 +85,34 @@ class Statistics:
         fits, of_fit = state.summaries.representatives()
         if isinstance(state.alpha, np.ndarray):
             fits = of_fit = np.arange(len(state.summaries), dtype=np.int64)
-        alphas, regulariser = (
-            np.atleast_1d(state.alpha),
-            state.setup.regulariser(state.summaries.model.size),
-        )
-        z, c, dof = respond(state.summaries, regulariser, alphas, fits, state.setup.pool)
+        regulariser = state.setup.regulariser(state.summaries.model.size)
+        alphas = np.atleast_1d(state.alpha)
+        return of_fit, function(state.summaries, regulariser, alphas, fits, state.setup.pool)
+
+    @cached_property
+    def response(self) -> Response:
+        state = self.state
+        of_fit, (z, c, dof) = self._for_responses(respond)
         if not state.setup.layout.shape and np.isnan(dof[0]) and not np.isnan(state.z).any():
             check_finished(Status.UNFINISHED)
         return Response(of_fit, z, c, dof)
+
+    @cached_property
+    def _lengths(self) -> tuple[Floats, Floats]:
+        """By fit: the norm of each term's response, and the dof. A batch keeps no responses."""
+        if not self.state.setup.layout.shape:
+            return term_lengths(self.response.c), self.response.dof
+        of_fit, (lengths, dof) = self._for_responses(response_lengths)
+        if self.state.summaries.design_of is None:
+            return lengths, dof
+        return lengths[of_fit], dof[of_fit]
 
     @cached_property
     def dof(self) -> Floats:
         state = self.state
         is_defined = state.has_solution & ~state.is_at_bound
         if np.any(state.alpha) and not state.is_sparse and is_defined.any():
-            return np.where(is_defined, self.response.dof[self.response.of_fit], np.nan)
+            return np.where(is_defined, self._lengths[1], np.nan)
         trace = state.solutions.field("trace")
         if np.isnan(trace).any():
             trace = np.where(np.isnan(trace), self.rank, trace)
@@ -128,10 +145,10 @@ class Statistics:
 
     @cached_property
     def stderr(self) -> Floats:
-        lengths = term_lengths(self.response.c)[:, self.state.setup.shown]
+        lengths = self._lengths[0][:, self.state.setup.shown]
         lengths = representable(lengths, "stderr", self.state.spares)
         with np.errstate(over="ignore", invalid="ignore"):
-            stderr = self.sigma[:, None] * lengths.take(self.response.of_fit, axis=0)
+            stderr = self.sigma[:, None] * lengths
         return representable(stderr, "stderr", self.state.spares)
 
     def cov(self) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
-from ridgecore._bindings.solving import respond
+from ridgecore._bindings.responses import respond
 from ridgecore._bindings.spectrum import Spectrum, nested_guarded_scores, probe_terms
 from ridgecore._results.state import Setup
 from ridgecore._selection.box import box_terms, find_box, is_surface

@@ -17,8 +17,9 @@ from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Model, Summaries
+from ridgecore._bindings.responses import respond
 from ridgecore._bindings.solutions import STATUSES, Solutions
-from ridgecore._bindings.solving import respond, solve_paths, standardised_factors
+from ridgecore._bindings.solving import solve_paths, standardised_factors
 from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import PLAIN_RIDGE, Penalty
 from ridgecore._inputs.source import Source

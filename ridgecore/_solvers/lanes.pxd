@@ -1,26 +1,37 @@
-from ridgecore._kernels.packs cimport PACK, PACK_TERMS, Pack, PackedAnswer, PackedSummary
+from ridgecore._kernels.packs cimport (
+    PACK, PACK_TERMS, Pack, PackedAnswer, PackedProblem, PackedSummary,
+)
 from ridgecore._kernels.types cimport Matrix, Terms
 from ridgecore._solvers.problem cimport Penalty
+from ridgecore._summary.packed cimport RecordMap
 from ridgecore._summary.record cimport Summary
 
 
+cdef struct Strengths:
+    Penalty penalty  # With the largest alpha.
+    const double* alphas
+    Py_ssize_t step  # From one fit's alphas to the next's; 0 if all have the same.
+
+
 cdef struct LaneSolver:
-    const Penalty* penalty  # Each lane has an alpha of its own.
-    bint is_ridge
-    PackedSummary summary
-    Pack strengths[PACK_TERMS]
     PackedAnswer answer
+    Pack penalty[PACK_TERMS]
+    RecordMap solution
+    PackedProblem problem
+    const Strengths* strengths
+    bint is_solved[PACK]
 
 
-cdef bint suits_lanes(const Terms* terms, const Penalty* penalty) noexcept nogil
-cdef void open_lanes(LaneSolver* lanes, const Terms* terms, const Penalty* penalty) noexcept nogil
-cdef bint enter_lane(
-    LaneSolver* lanes, int lane, const Summary* summary, double alpha
+cdef bint suits_solver(const Terms* terms, const Penalty* penalty) noexcept nogil
+cdef bint is_plain(const Summary* summary) noexcept nogil
+cdef void open_solver(
+    LaneSolver* solver, const PackedSummary* summary, const Strengths* strengths
 ) noexcept nogil
-cdef void solve_lanes(LaneSolver* lanes) noexcept nogil
-cdef bint write_lane_solution(
-    const LaneSolver* lanes, int lane, const Summary* summary, double* record
+cdef void map_solution(LaneSolver* solver) noexcept nogil
+cdef void solve_lanes(
+    LaneSolver* solver, const Py_ssize_t* fits, const bint* has_summary
 ) noexcept nogil
-cdef bint write_lane_response(
-    const LaneSolver* lanes, int lane, const Summary* summary, Matrix z, Matrix c, double* dof
+cdef void store_solutions(
+    LaneSolver* solver, const Py_ssize_t* fits, double* records
 ) noexcept nogil
+cdef double write_response(const LaneSolver* solver, int lane, Matrix z, Matrix c) noexcept nogil

@@ -1,24 +1,23 @@
-"""The first solver of a batch's small fits: `triangular` and `normal`, with one fit in each lane.
+"""The first solver of small fits: `triangular` and `normal`, with one fit in each lane.
 
-A fit that does not enter, or whose answer is not written, is left to `solve`.
+A fit that does not come out as solved is left to `solve`.
 """
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN
 from libc.string cimport memset
 
 from ridgecore._kernels.dispatch cimport pack_kernels
-from ridgecore._kernels.packs cimport pack_basis
+from ridgecore._kernels.packs cimport PackedSizes
 from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport cancels, column, trusted
-from ridgecore._solvers.penalty cimport has_moderate_terms
 from ridgecore._solvers.problem cimport Intercept, is_moderate
-from ridgecore._solvers.solution cimport Sizes, Solution, Solver, hypot, reach_of, sizes_of
+from ridgecore._solvers.solution cimport Solution, Solver, solution_width
 from ridgecore._solvers.status cimport Status
-from ridgecore._summary.record cimport Form, has_uneven_weights, tail
+from ridgecore._summary.packed cimport open_map, place
+from ridgecore._summary.record cimport Form, has_uneven_weights
 
 
-cdef bint suits_lanes(const Terms* terms, const Penalty* penalty) noexcept nogil:
+cdef bint suits_solver(const Terms* terms, const Penalty* penalty) noexcept nogil:
     if penalty.l1_ratio > 0 or penalty.standardize or penalty.intercept != Intercept.FREE_INTERCEPT:
         return False
     if penalty.constraints:
@@ -26,103 +25,109 @@ cdef bint suits_lanes(const Terms* terms, const Penalty* penalty) noexcept nogil
     return terms.kind != Kind.SURFACE and 2 <= terms.size <= PACK_TERMS
 
 
-cdef void open_lanes(LaneSolver* lanes, const Terms* terms, const Penalty* penalty) noexcept nogil:
-    memset(lanes, 0, sizeof(LaneSolver))
-    lanes.summary.terms = terms
-    lanes.penalty = penalty
-    lanes.is_ridge = penalty.alpha > 0
-
-
-cdef inline bint is_plain(const Summary* summary) noexcept nogil:
+cdef bint is_plain(const Summary* summary) noexcept nogil:
     """Of full rank, from the first route, and with nothing for the general solvers to check."""
     cdef const Terms* terms = summary.basis.terms
     if summary.head.form != Form.CHOLESKY or summary.head.rank != terms.size:
         return False
     if terms.kind == Kind.POLYNOMIAL and not summary.basis.chebyshev:
         return False
-    if summary.head.rounding or summary.head.magnification or has_uneven_weights(summary):
-        return False
-    return has_moderate_terms(summary)
+    return not (summary.head.rounding or summary.head.magnification or has_uneven_weights(summary))
 
 
-cdef bint enter_lane(
-    LaneSolver* lanes, int lane, const Summary* summary, double alpha
+cdef void open_solver(
+    LaneSolver* solver, const PackedSummary* summary, const Strengths* strengths
 ) noexcept nogil:
-    cdef PackedSummary* packed = &lanes.summary
-    cdef const double* factors = lanes.penalty.factors
-    cdef Py_ssize_t size = packed.terms.size, i, j
-    cdef bint has_same_method = alpha > 0 if lanes.is_ridge else alpha == 0
-    if not (has_same_method and is_plain(summary)):
-        return False
-    pack_basis(&summary.basis, lane, packed)
-    packed.shift[lane] = tail(summary, 0).shift
-    for j in range(size):
-        packed.rotated[j][lane] = summary.rotated.data[j]
-        for i in range(j + 1):
-            packed.factor[j][i][lane] = column(summary.factor, j)[i]
-    for j in range(1, size):
-        lanes.strengths[j][lane] = alpha * factors[j - 1] if factors else alpha
-    return True
+    solver.strengths = strengths
+    solver.problem = PackedProblem(summary=summary, penalty=NULL, lanes=PACK, wants_response=False)
+    if strengths.penalty.alpha > 0:
+        solver.problem.penalty = solver.penalty
+        memset(solver.penalty, 0, sizeof(solver.penalty))
 
 
-cdef void solve_lanes(LaneSolver* lanes) noexcept nogil:
-    pack_kernels().solve(&lanes.summary, lanes.strengths if lanes.is_ridge else NULL, &lanes.answer)
-
-
-cdef inline double growth_of(const Summary* summary, const double* c) noexcept nogil:
-    """The largest sum of the terms' sizes."""
-    cdef bint is_polynomial = summary.basis.terms.kind == Kind.POLYNOMIAL
-    cdef double growth = fabs(c[0]), reach = 1
+cdef void map_solution(LaneSolver* solver) noexcept nogil:
+    cdef const Terms* terms = solver.problem.summary.terms
+    cdef RecordMap* map = &solver.solution
+    cdef PackedAnswer* answer = &solver.answer
+    cdef Solution* sample = <Solution*>map.sample
+    cdef double* z = <double*>(sample + 1)
     cdef Py_ssize_t k
-    for k in range(1, summary.factor.columns):
-        reach = reach * reach_of(summary, 0) if is_polynomial else reach_of(summary, k - 1)
-        growth += fabs(c[k]) * reach
-    return growth
+    memset(map.sample, 0, sizeof(map.sample))
+    sample.status = Status.OK
+    sample.solver = Solver.NORMAL if solver.problem.penalty else Solver.TRIANGULAR
+    sample.rank = terms.size
+    sample.trace = NAN
+    open_map(map, solution_width(terms))
+    place(map, &sample.rcond, answer.rcond)
+    place(map, &sample.residual, answer.residual)
+    place(map, &sample.total, answer.total)
+    place(map, &sample.evaluation_error, answer.evaluation_error)
+    for k in range(terms.size):
+        place(map, z + k, answer.z[k])
+        place(map, z + terms.size + k, answer.c[k])
 
 
-cdef bint write_lane_solution(
-    const LaneSolver* lanes, int lane, const Summary* summary, double* record
+cdef inline bint are_moderate(const PackedSizes* sizes, int lane) noexcept nogil:
+    return is_moderate(sizes.least[lane]) and is_moderate(sizes.greatest[lane])
+
+
+cdef inline bint is_ridge_sound(const LaneSolver* solver, int lane) noexcept nogil:
+    cdef const PackedAnswer* answer = &solver.answer
+    cdef const PackedSummary* summary = solver.problem.summary
+    if solver.problem.wants_response:  # With no row to spare, dof would cancel.
+        return summary.count[lane] > summary.terms.size
+    cdef double residual = answer.residual[lane], total = answer.total[lane]
+    return is_moderate(total) and not cancels(residual * residual, total * total)
+
+
+cdef inline double alpha_of(const LaneSolver* solver, Py_ssize_t fit) noexcept nogil:
+    return solver.strengths.alphas[fit * solver.strengths.step]
+
+
+cdef void solve_lanes(
+    LaneSolver* solver, const Py_ssize_t* fits, const bint* has_summary
 ) noexcept nogil:
-    cdef const PackedAnswer* answer = &lanes.answer
-    cdef Py_ssize_t size = summary.factor.columns, k
-    cdef double* z = record + sizeof(Solution) // 8
-    cdef double rcond = answer.rcond[lane] if lanes.is_ridge else summary.head.rcond
-    cdef double residual = hypot(tail(summary, 0).residual, answer.misfit[lane])
-    cdef Sizes sizes = sizes_of(summary, 0)
-    for k in range(size):
-        z[k] = answer.z[k][lane]
-        z[size + k] = answer.c[k][lane]
-    cdef double growth = growth_of(summary, z + size)
-    if not (trusted(rcond) and is_moderate(sizes.rms) and is_moderate(growth)):
-        return False
-    if lanes.is_ridge and not is_moderate(sizes.centred):
-        return False
-    if lanes.is_ridge and cancels(residual * residual, sizes.centred * sizes.centred):
-        return False
-    (<Solution*>record)[0] = Solution(
-        status=Status.OK,
-        solver=Solver.NORMAL if lanes.is_ridge else Solver.TRIANGULAR,
-        rank=size,
-        rcond=rcond,
-        residual=residual,
-        total=sizes.centred,
-        evaluation_error=DBL_EPSILON * growth / sizes.rms,
-        trace=NAN,
-    )
-    return True
+    cdef const PackedProblem* problem = &solver.problem
+    cdef const PackedAnswer* answer = &solver.answer
+    cdef const PackedSizes* sizes = &answer.term_sizes if problem.wants_response else &answer.sizes
+    cdef const double* factors = solver.strengths.penalty.factors
+    cdef Py_ssize_t k
+    cdef double alpha
+    cdef int lane
+    if problem.penalty:
+        for lane in range(problem.lanes):
+            alpha = alpha_of(solver, fits[lane])
+            for k in range(1, problem.summary.terms.size):
+                solver.penalty[k][lane] = alpha * factors[k - 1] if factors else alpha
+    pack_kernels().solve(problem, &solver.answer)
+    for lane in range(problem.lanes):
+        solver.is_solved[lane] = (
+            has_summary[lane] and trusted(answer.rcond[lane]) and are_moderate(sizes, lane)
+        )
+    if problem.penalty:
+        for lane in range(problem.lanes):
+            solver.is_solved[lane] &= alpha_of(solver, fits[lane]) > 0
+            solver.is_solved[lane] &= is_ridge_sound(solver, lane)
 
 
-cdef bint write_lane_response(
-    const LaneSolver* lanes, int lane, const Summary* summary, Matrix z, Matrix c, double* dof
+cdef void store_solutions(
+    LaneSolver* solver, const Py_ssize_t* fits, double* records
 ) noexcept nogil:
-    """As `find_response` does. With no row to spare, a ridge's dof would cancel."""
-    cdef const PackedAnswer* answer = &lanes.answer
-    cdef Py_ssize_t size = summary.factor.columns, i, j
-    if lanes.is_ridge and not (trusted(answer.rcond[lane]) and summary.head.count > size):
-        return False
+    """Also of the lanes that are not solved, whose records must be written again."""
+    cdef double* targets[PACK]
+    cdef int lane
+    for lane in range(PACK):
+        targets[lane] = records + fits[lane] * solver.solution.fields.count
+    pack_kernels().store_records(&solver.solution.fields, targets)
+
+
+cdef double write_response(const LaneSolver* solver, int lane, Matrix z, Matrix c) noexcept nogil:
+    """As `find_response` does, which returns the dof."""
+    cdef const PackedAnswer* answer = &solver.answer
+    cdef const PackedSummary* summary = solver.problem.summary
+    cdef Py_ssize_t size = summary.terms.size, i, j
     for j in range(size):
         for i in range(size):
             column(z, j)[i] = answer.z_response[j][i][lane]
             column(c, j)[i] = answer.c_response[j][i][lane]
-    dof[0] = summary.head.count - (answer.trace[lane] if lanes.is_ridge else size)
-    return True
+    return summary.count[lane] - (answer.trace[lane] if solver.problem.penalty else size)

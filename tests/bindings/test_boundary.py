@@ -19,10 +19,10 @@ from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.powers import review, subtract_polyval
 from ridgecore._bindings.predict import fitted_values, response_norms
 from ridgecore._bindings.records import HEAD, Model, Regulariser, Summaries
+from ridgecore._bindings.responses import respond
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import (
-    respond,
     solve_all,
     solve_paths,
     standardised_factors,

@@ -121,3 +121,42 @@ def test_the_bits_do_not_depend_on_the_threads():
     one, many = (rc.fit_polynomial(x, y, 1, 0.1, groups=groups, workers=n) for n in (1, 5))
     assert_array_equal(one.coef, many.coef)
     assert_array_equal(one.stderr, many.stderr)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("rows", [5, 8, 14])
+@pytest.mark.parametrize("series", [8, 9, 19])
+def test_every_layout_gives_the_same_bits(series, rows, dtype):
+    x, y = (each[:series, :rows].astype(dtype) for each in (X, Y))
+    fits = rc.fit_polynomial(x, y, 2, axis=1)
+    assert_each_exact(fits, x.astype(float), y.astype(float), 2)
+    labels = np.repeat(np.arange(series), rows)
+    for other in (
+        rc.fit_polynomial(x.T.copy(), y.T.copy(), 2),
+        rc.fit_polynomial(x.ravel(), y.ravel(), 2, groups=labels),
+        rc.fit_polynomial(x.T.ravel(), y.T.ravel(), 2, groups=labels.reshape(x.shape).T.ravel()),
+    ):
+        assert_array_equal(other.coef, fits.coef)
+        assert_array_equal(other.stderr, fits.stderr)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 1e-15])
+def test_each_series_of_times_counts_from_its_own_origin(alpha):
+    steps = np.round(1000 * X)
+    offsets = (10**16 * np.arange(19)[:, None] + steps.astype(int)).astype("m8[ns]")
+    times = np.datetime64("2026-03-01", "ns") + offsets
+    times[4, 2], steps[4, 2] = np.datetime64("NaT", "ns"), np.nan
+    fits = rc.fit_polynomial(times, Y, 1, alpha, axis=1, nan_policy="omit")
+    for i, values in enumerate(fits.predict(times)):
+        solution = exact.polynomial(steps[i], Y[i], 1, alpha * 1e18)
+        checks.assert_close(values[~np.isnan(steps[i])], solution.fitted)
+        checks.assert_close(fits[i].with_known_sigma().stderr[1], 1e9 * solution.unit_stderr[1])
+
+
+def test_a_variable_that_depends_but_for_rounding_does_so_in_a_lane():
+    celsius = np.float32(3000 + X.ravel())
+    table = np.column_stack([celsius, celsius + np.float32(1273.15)])
+    table[:14, 1] = X[1]
+    with pytest.warns(rc.RankWarning, match="18 of 19"):
+        fits = rc.fit_linear(table, Y.ravel(), groups=np.arange(X.size) // 14)
+    assert_array_equal(fits.rank, [3] + [2] * 18)
