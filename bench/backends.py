@@ -74,10 +74,10 @@ def numba_loop(x, y, degree):
     yield lambda: peers.fitted(loop(x, y, degree), x)
 
 
-def from_compiled(loop, bench):
-    x, y = data.curve(100)
-    us = measure(loop(x, y, 3))
-    yield faster(us, measure(peers.numpy_polyfit(x, y, 3), us.answer), 8)
+def from_compiled(loop, points, degree, factor, bench):
+    x, y = data.curve(points)
+    us = measure(loop(x, y, degree))
+    yield faster(us, measure(peers.numpy_polyfit(x, y, degree), us.answer), factor)
 
 
 def fitting(name, model, X, y):
@@ -142,8 +142,9 @@ def import_time(bench):
 
 
 CASES = {
-    "from Cython, 100 points, degree 3": partial(from_compiled, cython_loop),
-    "from numba, 100 points, degree 3": partial(from_compiled, numba_loop),
+    "from Cython, 100 points, degree 3": partial(from_compiled, cython_loop, 100, 3, 8),
+    "from numba, 100 points, degree 3": partial(from_compiled, numba_loop, 100, 3, 8),
+    "from numba, a line through 16 points": partial(from_compiled, numba_loop, 16, 1, 100),
     **{f"`{name}`, large": partial(large, name) for name in PARAMETERS},
     **{f"`{name}`, 100 rows": partial(small, name) for name in PARAMETERS},
     "`import ridgecore` after `scipy.linalg`": import_time,
