@@ -16,6 +16,7 @@ SUITES = (
     "calibration",
     "lasso",
     "targets",
+    "rolling",
     "streaming",
     "backends",
     "corners",

@@ -12,6 +12,7 @@ import fuzz_adapters
 import fuzz_constraints
 import fuzz_fits
 import fuzz_lasso
+import fuzz_rolling
 import fuzz_searches
 import numpy as np
 import pytest
@@ -97,6 +98,7 @@ FAMILIES = {
     "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),
     "constraints": (fuzz_constraints.draw_constrained, fuzz_constraints.check_constrained),
     "constrained_lasso": (fuzz_constraints.draw_lasso, fuzz_constraints.check_constrained),
+    "rolling": (fuzz_rolling.draw_rolling, fuzz_rolling.check_rolling),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),
     "numba": (fuzz_adapters.draw_numba, fuzz_adapters.check_numba),

@@ -92,7 +92,8 @@ def test_the_readme_lists_every_page():
 def test_the_reference_has_every_public_name_and_argument():
     names = set(rc.__all__) | {status.name for status in rc.Status}
     functions = [rc.fit_polynomial, rc.fit_linear, rc.fit_surface, rc.polyfit, rc.Penalty]
-    for owner in (rc.Fit, rc.Selection, rc.PolynomialAccumulator):
+    functions += [rc.rolling_linear, rc.rolling_polynomial, rc.Window]
+    for owner in (rc.Fit, rc.RollingFit, rc.Selection, rc.PolynomialAccumulator):
         members = {name for name in dir(owner) if not name.startswith("_")}
         names |= members
         functions += filter(inspect.isfunction, (getattr(owner, name) for name in members))

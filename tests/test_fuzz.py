@@ -13,6 +13,7 @@ import ridgecore as rc
 FAULTS = kept_faults()
 SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80, "surface_outliers": 550}
 SAMPLE["many_columns"] = 15
+SAMPLE["rolling"] = 60
 
 
 @pytest.mark.parametrize("family", fuzz.FAMILIES)

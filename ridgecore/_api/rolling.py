@@ -13,7 +13,7 @@ from ridgecore._inputs.dask import is_lazy
 from ridgecore._inputs.groups import group_rows
 from ridgecore._inputs.penalty import PenaltyLike, check_alpha, check_flag, check_penalty, for_terms
 from ridgecore._inputs.rows import Inputs, NanPolicy
-from ridgecore._inputs.terms import check_degree, checked_model, term_names
+from ridgecore._inputs.terms import Terms, check_degree, checked_model
 from ridgecore._inputs.variables import Kind, x_name
 from ridgecore._inputs.window import Window, check_window, edges_of, min_samples_of
 from ridgecore._results.errors import FAILURES, RankWarning, Status, warn
@@ -82,14 +82,16 @@ def _roll(
     statistics = check_flag(options.statistics, "statistics")
     if penalty.l1_ratio:
         raise ValueError("Rolling fits take a ridge penalty only, not the lasso or an elastic net.")
-    if isinstance(alpha, Grid | str) or isinstance(degree, Grid):
-        raise ValueError("Rolling fits do not search. Pass numbers as alpha and degree.")
+    if isinstance(alpha, Grid | str) or isinstance(degree, Grid) or np.ndim(degree):
+        raise ValueError(
+            "Rolling fits do not search or choose powers. Pass one degree, and numbers as alpha."
+        )
     degree = check_degree(degree)
     _refuse_dask(**{x_name(kind): x}, y=y, sample_weight=options.sample_weight, by=window.by)
     inputs = Inputs(kind, x, y, options.sample_weight, options.nan_policy, options.axis)
     model = checked_model(inputs.variables.width, degree, inputs.count)
-    penalty = for_terms(penalty, inputs.variables, degree)
-    setup = Setup(inputs.variables, inputs.layout, penalty, fit_intercept)
+    terms = Terms(inputs.variables, degree)
+    setup = Setup(inputs.variables, inputs.layout, for_terms(penalty, terms), fit_intercept)
     alphas = np.full(math.prod(inputs.shape), check_alpha(alpha, inputs.layout))
     grouping, bounds, index = None, np.array([0, inputs.count], np.int64), None
     if options.groups is not None:
@@ -121,7 +123,7 @@ def _roll(
 
     shaped = {name: _shaped(values, inputs) for name, values in results.items()}
     return RollingFit(
-        terms=term_names(inputs.variables, degree)[setup.first_term :],
+        terms=terms.names()[setup.first_term :],
         coef=shaped.pop("coef"),
         fitted=shaped.pop("fitted"),
         n_samples=shaped.pop("n_samples"),

@@ -86,17 +86,20 @@ cdef inline void factor_column(const LaneSystem* lanes, const vec* a, Py_ssize_t
     for i in range(j):
         lanes.work[i] = a[packed_at(i, j)]
     forward_lanes(lanes.upper, j, lanes.work)
+    cdef vec pivot = a[packed_at(j, j)], reciprocal
     for i in range(j):
-        column[i] = lanes.work[i] * lanes.upper[packed_at(i, i)]
+        reciprocal = lanes.upper[packed_at(i, i)]
+        column[i] = lanes.work[i] * reciprocal
+        pivot = muladd(-(lanes.work[i] * lanes.work[i]), reciprocal, pivot)  # The shortest wait.
     if j == lanes.size:
         return
+    column[j] = spread(1) / pivot
     # A pivot that rounding has made negative is tiny too, and fails the test as such.
-    column[j] = spread(1) / magnitude(less_dot(a[packed_at(j, j)], column, lanes.work, j))
-    lanes.diagonal[j] = column[j]
+    lanes.diagonal[j] = magnitude(column[j])
     for i in range(j):
         row = lanes.inverse + i * lanes.size
         row[j] = less_dot(-column[i], row + i + 1, column + i + 1, j - i - 1)
-        lanes.diagonal[i] = muladd(row[j] * row[j], column[j], lanes.diagonal[i])
+        lanes.diagonal[i] = muladd(row[j] * row[j], lanes.diagonal[j], lanes.diagonal[i])
 
 
 cdef inline LaneDoubts substitute_lanes(
@@ -155,20 +158,27 @@ cdef inline vec squares_about(const vec* sums, int size, const vec* z) noexcept 
     return times_twice(sums, size + 1, z)
 
 
+cdef inline void expand_term(vec* m, int k, vec step, vec scale) noexcept nogil:
+    """Column k of M, for a recurrence whose factor is step + scale·h."""
+    cdef int i
+    for i in range(k):
+        m[packed_at(i, k)] = step * m[packed_at(i, k - 1)]
+    m[packed_at(k, k)] = spread(0)
+    for i in range(k):
+        m[packed_at(i + 1, k)] = muladd(scale, m[packed_at(i, k - 1)], m[packed_at(i + 1, k)])
+    for i in range(k - 1):
+        m[packed_at(i, k)] -= m[packed_at(i, k - 2)]
+
+
 cdef inline void expand_about_row(const LaneSystem* lanes, vec x) noexcept nogil:
-    """Each Chebyshev term in powers of the distance from x."""
-    cdef vec scale = lanes.plan[PLAN_SCALE], step = (x - centre_in(lanes, 1)) * scale, entry
-    cdef vec* m = lanes.powers
-    cdef int i, k
-    m[0] = spread(1)
-    for k in range(1, lanes.size):
-        for i in range(k + 1):
-            entry = step * m[packed_at(i, k - 1)] if i < k else spread(0)
-            if i:
-                entry = muladd(scale, m[packed_at(i - 1, k - 1)], entry)
-            if k > 1:
-                entry += entry
-            m[packed_at(i, k)] = entry - m[packed_at(i, k - 2)] if i < k - 1 else entry
+    """Each Chebyshev term in powers of h, the distance from x."""
+    cdef vec scale = lanes.plan[PLAN_SCALE], step = (x - centre_in(lanes, 1)) * scale
+    cdef int k
+    lanes.powers[0] = spread(1)
+    expand_term(lanes.powers, 1, step, scale)  # These two always have room, and so unroll.
+    expand_term(lanes.powers, 2, step + step, scale + scale)
+    for k in range(3, lanes.size):
+        expand_term(lanes.powers, k, step + step, scale + scale)
 
 
 cdef inline vec share_in(
@@ -339,17 +349,19 @@ cdef inline vec find_lane_coefficients(
     """Returns the fitted value."""
     cdef vec fitted = lanes.z[0] + lanes.plan[PLAN_SHIFT], step
     cdef int j, k
-    for j in range(lanes.size):
-        lanes.c[j] = spread(0)
-        for k in range(lanes.size - 1 if lanes.is_local or j == 0 else j, max(j, 1) - 1, -1):
-            lanes.c[j] = muladd(share_in(windows, lanes, j, k), lanes.z[k], lanes.c[j])
-    lanes.c[0] += fitted
-    if lanes.is_local:
-        return lanes.c[0]
+    lanes.c[0] = fitted
     for k in range(1, lanes.size):
-        step = load(staged(windows, k - 1) + row) - centre_in(lanes, k)
-        fitted = muladd(step, lanes.z[k], fitted)
-    return fitted
+        lanes.c[0] = muladd(share_in(windows, lanes, 0, k), lanes.z[k], lanes.c[0])
+        lanes.c[k] = share_in(windows, lanes, k, k) * lanes.z[k]
+    if not lanes.is_local:
+        for k in range(1, lanes.size):
+            step = load(staged(windows, k - 1) + row) - centre_in(lanes, k)
+            fitted = muladd(step, lanes.z[k], fitted)
+        return fitted
+    for k in range(2, lanes.size):
+        for j in range(1, k):
+            lanes.c[j] = muladd(lanes.powers[packed_at(j, k)], lanes.z[k], lanes.c[j])
+    return lanes.c[0]
 
 
 cdef inline void load_system(

@@ -12,7 +12,8 @@ from ridgecore._numerics.workspace cimport should_stop, take_doubles
 
 
 cdef enum:
-    PAGE_VALUES = 8192  # Two pages leave most of the L2 cache to the rows.
+    PAGE_VALUES = 8192  # An older page leaves most of the L2 cache to the rows.
+    NEWER_ROWS = 2 * PRODUCT_ROWS  # A newer one is used at once, from the L1 cache.
 
 
 cdef Stretch take_stretch(
@@ -26,7 +27,7 @@ cdef Stretch take_stretch(
     stretch.space = space
     stretch.page_rows = parts(parts(PAGE_VALUES, width), PRODUCT_ROWS) * PRODUCT_ROWS
     stretch.stacks.older.sums = take_doubles(space, (stretch.page_rows + 1) * width)
-    stretch.stacks.newer.sums = take_doubles(space, (stretch.page_rows + 1) * width)
+    stretch.stacks.newer.sums = take_doubles(space, (NEWER_ROWS + 1) * width)
     stretch.stacks.between = take_doubles(space, width)
     stretch.later = take_doubles(space, parts(windows.rows.rows, stretch.page_rows) * width)
     stretch.earlier = take_doubles(space, width)
@@ -34,12 +35,18 @@ cdef Stretch take_stretch(
     return stretch
 
 
-cdef inline void fill_page(
-    Stretch* stretch, Page* page, Py_ssize_t start, Py_ssize_t limit
-) noexcept nogil:
+cdef inline void fill_older(Stretch* stretch, Py_ssize_t start) noexcept nogil:
+    cdef Page* page = &stretch.stacks.older
     page.start = start
-    page.stop = min(start + stretch.page_rows, limit)
-    stretch.kernels.sum_page(stretch.windows, stretch.plan, page == &stretch.stacks.older, page)
+    page.stop = min(start + stretch.page_rows, stretch.pivot)
+    stretch.kernels.sum_page(stretch.windows, stretch.plan, True, page)
+
+
+cdef inline void fill_newer(Stretch* stretch, Py_ssize_t start) noexcept nogil:
+    cdef Page* page = &stretch.stacks.newer
+    page.start = start
+    page.stop = min(start + NEWER_ROWS, stretch.stop)
+    stretch.kernels.sum_page(stretch.windows, stretch.plan, False, page)
 
 
 cdef inline void start_total(Stretch* stretch) noexcept nogil:
@@ -64,19 +71,20 @@ cdef void sum_backward(Stretch* stretch, Py_ssize_t start) noexcept nogil:
     start_total(stretch)
     for page in range((stretch.pivot - start - 1) // stretch.page_rows, 0, -1):
         memcpy(stretch.later + page * width, stretch.earlier, 8 * width)
-        fill_page(stretch, &stretch.stacks.older, start + page * stretch.page_rows, stretch.pivot)
+        fill_older(stretch, start + page * stretch.page_rows)
         add_to_total(stretch, stretch.stacks.older.sums)
         if should_stop(stretch.space):
             break
     memcpy(stretch.later, stretch.earlier, 8 * width)
-    fill_page(stretch, &stretch.stacks.older, start, stretch.pivot)
+    fill_older(stretch, start)
 
 
 cdef inline double greatest_move(const Windows* windows) noexcept nogil:
     """Of either end, as a share of a window. Chebyshev terms soon grow outside their range."""
-    if windows.is_local and windows.size > 4:
-        return 1.5 / (windows.size - 1)
-    return 0.5 if windows.is_local or windows.statistics else 0.9
+    cdef double most = 0.5 if windows.statistics else 0.9  # A pilot needs a longer core.
+    if windows.is_local and windows.size > 2:
+        return min(most, 0.7, 6.5 / (windows.size - 1) ** 2)
+    return most
 
 
 cdef inline bint suits_pilot(const Windows* windows) noexcept nogil:
@@ -91,6 +99,8 @@ cdef Py_ssize_t open_stretch(
     cdef const Windows* windows = stretch.windows
     cdef Py_ssize_t start = starts[0], pivot = stops[0], count = 1
     cdef Py_ssize_t move = <Py_ssize_t>(greatest_move(windows) * (pivot - start - 1))
+    if move < most and starts[move] - start <= move and stops[move] - pivot <= move:
+        count += move  # As for any count of rows.
     while count < most and starts[count] - start <= move and stops[count] - pivot <= move:
         count += 1
     cdef Py_ssize_t core = starts[count - 1], length = stops[count // 2] - starts[count // 2]
@@ -107,7 +117,7 @@ cdef Py_ssize_t open_stretch(
     sum_backward(stretch, start)
     memcpy(stretch.stacks.between, stretch.later, 8 * windows.width)
     start_total(stretch)
-    fill_page(stretch, &stretch.stacks.newer, pivot, stretch.stop)
+    fill_newer(stretch, pivot)
     return count
 
 
@@ -117,10 +127,10 @@ cdef void turn_pages(Stretch* stretch, Py_ssize_t start, Py_ssize_t stop) noexce
     cdef Page* newer = &stretch.stacks.newer
     cdef Py_ssize_t width = stretch.windows.width, rows = stretch.page_rows, i
     if start > older.stop:
-        fill_page(stretch, older, start - (start - stretch.start) % rows, stretch.pivot)
+        fill_older(stretch, start - (start - stretch.start) % rows)
     while stop > newer.stop:
-        add_to_total(stretch, newer.sums + rows * width)
-        fill_page(stretch, newer, newer.stop, stretch.stop)
+        add_to_total(stretch, newer.sums + NEWER_ROWS * width)
+        fill_newer(stretch, newer.stop)
     cdef const double* later = stretch.later + (older.start - stretch.start) // rows * width
     for i in range(width):
         stretch.stacks.between[i] = later[i] + stretch.earlier[i]

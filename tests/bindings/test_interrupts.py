@@ -106,3 +106,10 @@ def test_ctrl_c_stops_a_merge_and_leaves_the_accumulator_as_it_was():
     first, second = (rc.SurfaceAccumulator(100).update(each, noise(300)) for each in X)
     assert_stops(lambda: (first + second).solve(1.0))
     assert first.n_samples == second.n_samples == 300
+
+
+@pytest.mark.parametrize("is_flat", [False, True], ids=["lanes", "one by one"])
+def test_ctrl_c_stops_a_rolling_fit(is_flat):
+    X, y = noise(30_000, 120), noise(30_000)
+    X[:, 0] *= not is_flat
+    assert_stops(lambda: rc.rolling_linear(X, y, rc.Window(), statistics=True))
