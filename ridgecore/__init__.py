@@ -7,6 +7,7 @@ from ridgecore._api.polyfit import polyfit
 from ridgecore._api.rolling import rolling_linear, rolling_polynomial
 from ridgecore._inputs.constraints import Bounds, Monotone, Through
 from ridgecore._inputs.penalty import Penalty
+from ridgecore._inputs.robust import Clip, Clustered, Huber, NeweyWest
 from ridgecore._inputs.window import Window
 from ridgecore._results.errors import GridEdgeWarning, PrecisionWarning, RankWarning, Status
 from ridgecore._results.fit import Fit
@@ -16,11 +17,15 @@ from ridgecore._results.selection import Grid, Selection
 __version__ = "0.1.0"
 __all__ = [
     "Bounds",
+    "Clip",
+    "Clustered",
     "Fit",
     "Grid",
     "GridEdgeWarning",
+    "Huber",
     "LinearAccumulator",
     "Monotone",
+    "NeweyWest",
     "Penalty",
     "PolynomialAccumulator",
     "PrecisionWarning",

@@ -105,18 +105,22 @@ class Accumulator:
         degree: Degree | None = None,
         penalty: PenaltyLike = "ridge",
         constraints: ConstraintsLike = None,
+        loss: None = None,
+        cov_type: None = None,
         fit_intercept: bool = True,
         cv: Literal["guarded", "gcv"] | None = None,
     ) -> Fit:
         """The fit of the rows so far. ``"auto"`` or a `Grid` chooses a ridge alpha by `cv`.
 
-        `degree` may be lower than the accumulator's own, or a list of powers up to that.
+        `degree` may be lower than the accumulator's own, or a list of powers up to that. A `loss`
+        or a `cov_type` would need the rows, and is refused.
         """
         total = self._filled()
         if degree is not None and self._kind == "linear":
             raise TypeError("A linear fit has no degree to choose.")
         degree = self._degree if degree is None else degree
         request = read_request(self._kind, degree, alpha, cv, penalty, fit_intercept, constraints)
+        request = request.with_robustness(loss, cov_type)
         refuse_combinations(request.features() | {"an accumulator"})
         search = request.search
         if search and request.penalty.l1_ratio > 0:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ridgecore._api import dask
 from ridgecore._api.request import read_request, refuse_combinations
+from ridgecore._api.robust import solve_robustly
 from ridgecore._api.solve import report_status, solve
 from ridgecore._bindings.pool import DEFAULT_POOL, ONE_THREAD, pool_for
 from ridgecore._bindings.quick import fit_quickly
@@ -21,6 +22,7 @@ from ridgecore._inputs.penalty import (
     check_alpha,
     check_factors,
 )
+from ridgecore._inputs.robust import CovType, LossLike
 from ridgecore._inputs.rows import Inputs, NanPolicy, check_nan_policy
 from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import checked_model
@@ -45,6 +47,8 @@ class _Options(NamedTuple):
     axis: Any = None
     workers: Any = None
     constraints: Any = None
+    loss: Any = None
+    cov_type: Any = None
 
 
 _OK = int(Status.OK)  # An enum's members are slow to look up.
@@ -61,7 +65,7 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
     if quick := fit_quickly(x, y, kind == "polynomial", degree, alpha, given, _DEFAULTS):
         summaries, solutions = quick
         setup = _plain_setup(kind, summaries.model.variables, given[0], given[1] is not None)
-        state = tuple.__new__(State, (setup, summaries, solutions, float(alpha), None))
+        state = tuple.__new__(State, (setup, summaries, solutions, float(alpha), None, None, None))
         if solutions.worst_status != _OK:
             report_status(state)
         return Fit(state)
@@ -69,7 +73,7 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
     pool, weight = pool_for(options.workers), options.sample_weight
     request = read_request(
         kind, degree, alpha, options.cv, options.penalty, options.fit_intercept, options.constraints
-    )
+    ).with_robustness(options.loss, options.cov_type)
     degree, search = request.degree, request.search
     data: Source | Summaries
     if is_lazy(x, x_name(kind)) or is_lazy(y, "y") or is_lazy(weight, "sample_weight"):
@@ -93,7 +97,10 @@ def _fit(kind: Kind, x: Any, y: Any, degree: Any, alpha: Any, given: tuple[Any, 
             inputs.check_labels(groups=options.groups, cv=options.cv)
         data = Source(inputs, options.groups, pool)
         variables, layout, measures = inputs.variables, data.layout, inputs.measures
-    return solve(data, request.setup(variables, layout, measures, pool), degree, alpha, search)
+    setup = request.setup(variables, layout, measures, pool)
+    if isinstance(data, Source) and (request.loss or request.cov_type):
+        return solve_robustly(data, setup, request, alpha)
+    return solve(data, setup, degree, alpha, search)
 
 
 def fit_polynomial(
@@ -104,6 +111,8 @@ def fit_polynomial(
     *,
     penalty: PenaltyLike = "ridge",
     constraints: ConstraintsLike = None,
+    loss: LossLike = None,
+    cov_type: CovType = None,
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
@@ -128,6 +137,11 @@ def fit_polynomial(
         ``"ridge"``, ``"lasso"`` or a `Penalty`. By default the constant is not penalised.
     constraints
         `Through`, `Bounds` or `Monotone`, or a list of them.
+    loss
+        For data with outliers: ``"huber"``, ``"clip"``, `Huber` or `Clip`.
+    cov_type
+        For standard errors under unequal or correlated noise: ``"HC0"`` to ``"HC3"``, `Clustered`
+        or `NeweyWest`.
     fit_intercept
         If False, the constant is held at 0.
     sample_weight
@@ -153,7 +167,7 @@ def fit_polynomial(
     array([17.])
     """
     options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
-    return _fit("polynomial", x, y, degree, alpha, (*options, constraints))
+    return _fit("polynomial", x, y, degree, alpha, (*options, constraints, loss, cov_type))
 
 
 def fit_linear(
@@ -163,6 +177,8 @@ def fit_linear(
     *,
     penalty: PenaltyLike = "ridge",
     constraints: ConstraintsLike = None,
+    loss: LossLike = None,
+    cov_type: CovType = None,
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
@@ -182,7 +198,7 @@ def fit_linear(
     array([1., 2., 3.])
     """
     options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
-    return _fit("linear", X, y, 1, alpha, (*options, constraints))
+    return _fit("linear", X, y, 1, alpha, (*options, constraints, loss, cov_type))
 
 
 def fit_surface(
@@ -193,6 +209,8 @@ def fit_surface(
     *,
     penalty: PenaltyLike = "ridge",
     constraints: ConstraintsLike = None,
+    loss: LossLike = None,
+    cov_type: CovType = None,
     fit_intercept: bool = True,
     sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
@@ -214,4 +232,4 @@ def fit_surface(
     ('1', 'x0', 'x1', 'x0^2', 'x0 x1', 'x1^2')
     """
     options = fit_intercept, sample_weight, penalty, nan_policy, cv, groups, axis, workers
-    return _fit("surface", X, y, degree, alpha, (*options, constraints))
+    return _fit("surface", X, y, degree, alpha, (*options, constraints, loss, cov_type))

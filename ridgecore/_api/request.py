@@ -7,6 +7,7 @@ from ridgecore._inputs.constraints import Constraint, check_constraints, conditi
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import Measures
 from ridgecore._inputs.penalty import Penalty, check_flag, check_penalty, for_terms
+from ridgecore._inputs.robust import CovType, Loss, check_cov_type, check_loss, name_of
 from ridgecore._inputs.terms import Powers, check_degree, choose_terms, split_degree
 from ridgecore._inputs.variables import Kind, Variables
 from ridgecore._results.state import Setup
@@ -35,6 +36,18 @@ _REFUSED: list[tuple[tuple[str, ...], tuple[str, ...], str]] = [
         ("cv='guarded'", "cv='gcv'", "cv='loo'"),
         "Pass a number of folds as cv, or labels.",
     ),
+    (
+        ("loss", "cov_type"),
+        _SUMS,
+        "It reads the rows again, which a sum does not keep. Pass arrays to a fit_ function.",
+    ),
+    (
+        ("loss",),
+        ("a search",),
+        "Pass numbers as alpha and degree. To choose them, search without the outliers.",
+    ),
+    (("cov_type",), ("the lasso",), "It has no standard errors. Use ridge."),
+    (("cov_type",), ("Huber",), 'Use loss="clip", or leave Huber its own standard errors.'),
 ]
 
 
@@ -54,6 +67,8 @@ class Request(NamedTuple):
     fit_intercept: bool
     constraints: tuple[Constraint, ...]
     search: Search | None
+    loss: Loss | None = None
+    cov_type: CovType = None
 
     def features(self) -> set[str]:
         """By their names in the table of refusals."""
@@ -62,7 +77,16 @@ class Request(NamedTuple):
             features.add("the lasso")
         if self.search:
             features |= {"a search", f"cv={self.search.method!r}"}
+        if self.loss:
+            features |= {"loss", type(self.loss).__name__}
+        if self.cov_type:
+            features.add("cov_type")
         return features
+
+    def with_robustness(self, loss: Any, cov_type: Any) -> "Request":
+        if loss is None and cov_type is None:
+            return self
+        return self._replace(loss=check_loss(loss), cov_type=check_cov_type(cov_type))
 
     def setup(self, variables: Variables, layout: Layout, measures: Measures, pool: Pool) -> Setup:
         terms = choose_terms(variables, self.degree, self.powers)
@@ -81,6 +105,8 @@ class Request(NamedTuple):
             pool=pool,
             chosen=terms.chosen,
             conditions=conditions,
+            loss=self.loss,
+            cov_type=name_of(self.cov_type),
         )
 
 

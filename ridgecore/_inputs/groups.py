@@ -21,6 +21,13 @@ class Grouping(NamedTuple):
     unlabelled: Integers  # Rows whose label is masked or missing. They are in no group.
     has_missing: bool  # Whether any of those is not masked.
 
+    def numbers(self, count: int) -> Integers:
+        """The group of each of this many rows, and 0 for those in none."""
+        numbers = np.zeros(count, np.int64)
+        rows = slice(None) if self.rows is None else self.rows
+        numbers[rows] = np.repeat(np.arange(len(self.labels)), np.diff(self.bounds))
+        return numbers
+
 
 def _runs_of_objects(labels: Labels) -> tuple[Labels, Integers] | None:
     """As `Keys.runs`, for labels that have no keys."""
@@ -58,10 +65,11 @@ class Groups:
         if refuse_missing and len(gaps):
             raise ValueError(
                 f"{name}[{gaps[0]}] is missing."
-                + ' Pass nan_policy="omit" to leave such rows out.' * (name == "groups")
+                + ' Pass nan_policy="omit" to leave such rows out.' * (name != "cv")
             )
         self._name, self._pool = name, pool
-        self._absent, self.has_missing = absent, len(gaps) > 0
+        self.absent, self.gaps = absent, gaps  # Gaps are missing, and not masked.
+        self.has_missing = len(gaps) > 0
         self._present = np.flatnonzero(~unusable) if unusable is not None and len(absent) else None
         labels = labels if self._present is None else labels[self._present]
         self._labels = (
@@ -107,10 +115,10 @@ class Groups:
     def sorted(self) -> Grouping:
         labels, present = self.labels, self._present
         if self._runs:
-            return Grouping(labels, self._runs[1], present, self._absent, self.has_missing)
+            return Grouping(labels, self._runs[1], present, self.absent, self.has_missing)
         bounds, index = self._census[1].sort(self._order)
         index = index if present is None else present[index]
-        return Grouping(labels, bounds, index, self._absent, self.has_missing)
+        return Grouping(labels, bounds, index, self.absent, self.has_missing)
 
     @property
     def are_scattered(self) -> bool:
@@ -126,6 +134,12 @@ class Groups:
             found, census = self._census
         places = self._order.argsort() if known is None else positions_of(found, known)
         return census.look_up(Keys(self._labels), places)
+
+    def numbers(self) -> Integers:
+        """The position of each row's label among `labels`, and 0 for a row without one."""
+        if self.are_scattered and (found := self.positions()) is not None:
+            return found
+        return self.sorted().numbers(len(self._labels) + len(self.absent))
 
 
 def group_rows(

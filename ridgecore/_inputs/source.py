@@ -54,7 +54,7 @@ class Source:
 
     @cached_property
     def _grouping(self) -> Grouping | None:
-        return self.groups and self.groups.sorted()
+        return self.groups.sorted() if self.groups else None
 
     @property
     def bounds(self) -> Integers | None:
@@ -66,6 +66,9 @@ class Source:
 
     def bind(self) -> Data:
         return self.inputs.bind(self.bounds, self.index)
+
+    def reading_order(self) -> Integers:
+        return self.inputs.reading_order(len(self.groups.labels) if self.groups else 1)
 
     def _is_better_unsorted(self, model: Model) -> bool:
         if self.groups is None or not self.groups.are_scattered:
@@ -93,9 +96,10 @@ class Source:
         """A batch of small fits is solved as it is read. None for any other."""
         if self.spoiled or self._is_better_unsorted(model):
             return None
-        order = self.inputs.reading_order(1 if self.bounds is None else len(self.bounds) - 1)
         try:
-            return fit_small(self.bind(), model, order, regulariser, alphas, self.pool)
+            return fit_small(
+                self.bind(), model, self.reading_order(), regulariser, alphas, self.pool
+            )
         except BadValue:
             raise self.inputs.fault() from None
 
@@ -135,11 +139,11 @@ class Source:
             )
         if cv is None or isinstance(cv, int):
             return self._summarise_dealt(model, cv or DEFAULT_FOLDS, turned=cv is None)
-        labels, bounds, index, _, _ = group_rows(cv, count, "cv", True, self.pool)
-        folds = len(labels)
+        grouping = group_rows(cv, count, "cv", True, self.pool)
+        folds, bounds, index = len(grouping.labels), grouping.bounds, grouping.rows
         _check_folds(folds, count)
         if self.bounds is not None:
-            fold_of = _numbers(bounds, index, count)
+            fold_of = grouping.numbers(count)
             rows = np.arange(count) if self.index is None else self.index
             groups = len(self.bounds) - 1
             cell = np.repeat(np.arange(groups), np.diff(self.bounds)) + fold_of[rows] * groups
@@ -176,14 +180,6 @@ class Source:
 def _check_folds(folds: int, count: int) -> None:
     if not 2 <= folds <= count:
         raise ValueError(f"cv gives {folds} fold(s); it must give from 2 to {count}, the rows.")
-
-
-def _numbers(bounds: Integers, index: Integers | None, count: int) -> Integers:
-    """Each row's group."""
-    numbers = np.zeros(count, np.int64)
-    rows = slice(None) if index is None else index
-    numbers[rows] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    return numbers
 
 
 def _split(summaries: Summaries, parts: int) -> list[Summaries]:

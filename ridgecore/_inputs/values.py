@@ -76,6 +76,11 @@ class Values(NamedTuple):
             out = np.where(part == NAT, np.nan, out)
         return out
 
+    def visible(self) -> Floats:
+        """As floats, with NaN where they are masked. This may be the array itself."""
+        floats = self.array if self.array.dtype == float else self.floats()
+        return floats if self.hidden is None else np.where(self.hidden, np.nan, floats)
+
 
 def reaches_inexact_integers(floats: NDArray[Any]) -> bool:
     """Whether integers could have been rounded on their way into these floats."""

@@ -1,3 +1,4 @@
 address: int
 pack_address: int
 window_address: int
+residual_address: int

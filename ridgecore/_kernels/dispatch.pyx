@@ -32,6 +32,11 @@ def window_address():
     return import_module(f"ridgecore._kernels.{chosen}").window_address
 
 
+def residual_address():
+    """Likewise of the `ResidualKernels`."""
+    return import_module(f"ridgecore._kernels.{chosen}").residual_address
+
+
 def select(str name):
     """Switch the whole process to another instruction set; for tests and benchmarks."""
     global table, pack_table, chosen

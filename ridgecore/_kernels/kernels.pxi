@@ -33,6 +33,7 @@ include "reflect.pxi"
 include "precise.pxi"
 include "packs.pxi"
 include "listed.pxi"
+include "residuals.pxi"
 include "window_sums.pxi"
 include "window_solve.pxi"
 

@@ -18,10 +18,12 @@ from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.dask import is_lazy
 from ridgecore._inputs.labels import one_label, positions_of
+from ridgecore._inputs.robust import Huber
 from ridgecore._inputs.terms import check_derivative, term_names
 from ridgecore._results.errors import PrecisionWarning, Status, warn
 from ridgecore._results.invert import Readings
 from ridgecore._results.lazy import predict_lazily
+from ridgecore._results.outliers import find_outliers, find_residuals, scales_of
 from ridgecore._results.predict import Points
 from ridgecore._results.propagation import check_propagation
 from ridgecore._results.selection import Record, Selection
@@ -159,8 +161,13 @@ class Fit:
         return self._shaped(self._statistics.sigma)
 
     @property
+    def robust_sigma(self) -> Any:
+        """The median size of the weighted residuals, scaled like `sigma`. Needs a `loss`."""
+        return self._shaped(scales_of(self._state, "robust_sigma").sigma)
+
+    @property
     def cov(self) -> Floats:
-        """``sigma² H⁻¹GH⁻¹``, for ``G = AᵀWA`` and H = G plus the penalty.
+        """``sigma² H⁻¹GH⁻¹``, for ``G = AᵀWA`` and H = G plus the penalty; or by `cov_type`.
 
         NaN for coefficients that the data do not determine.
         """
@@ -172,6 +179,16 @@ class Fit:
     def stderr(self) -> Floats:
         """The standard error of each coefficient."""
         return self._shaped(self._statistics.stderr)  # type: ignore[no-any-return]
+
+    @property
+    def tvalues(self) -> Floats:
+        """Each coefficient over its standard error."""
+        return self._shaped(self._statistics.tvalues)  # type: ignore[no-any-return]
+
+    @property
+    def pvalues(self) -> Floats:
+        """The chance of a larger ``|tvalues|``, if the true coefficient is 0."""
+        return self._shaped(self._statistics.pvalues())  # type: ignore[no-any-return]
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """Lower and upper bounds of the coefficients, of shape ``(..., terms, 2)``."""
@@ -206,6 +223,23 @@ class Fit:
         fit = Fit(self._state._replace(setup=setup._replace(pool=ONE_THREAD)))
         predict = partial(fit.predict, derivative=check_derivative(derivative, setup.variables))
         return predict_lazily(predict, x, setup.variables, setup.layout)
+
+    def residuals(self, x: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
+        """``y - predict(x)``, without weights. NaN where either is missing or masked."""
+        points = Points(self._state, x, groups)
+        return points.arranged(find_residuals(points, points.observed(y)))
+
+    def outliers(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> NDArray[np.bool_]:
+        """Whether each row is past the limits of the `loss`. False for rows that do not count."""
+        points = Points(self._state, x, groups)
+        return points.arranged(find_outliers(points, y, sample_weight))
 
     def invert(
         self, y: ArrayLike, within: ArrayLike | None = None, *, groups: ArrayLike | None = None
@@ -242,7 +276,13 @@ class Fit:
         """The same fit for errors known to be ``sigma / sqrt(weight)``, with normal quantiles."""
         if not isinstance(sigma, numbers.Real) or not 0 < sigma < math.inf:
             raise ValueError(f"sigma must be a positive, finite number, not {sigma!r}.")
-        self._state.setup.measures.check_inverse_variance()
+        setup = self._state.setup
+        if setup.cov_type or isinstance(setup.loss, Huber):
+            raise ValueError(
+                f"{setup.cov_type or 'Huber'} estimates the errors from the residuals, so they "
+                "cannot be known too. Fit without it."
+            )
+        setup.measures.check_inverse_variance()
         return Fit(self._state._replace(known_sigma=float(sigma)), self._record)
 
     @cached_property
@@ -267,12 +307,23 @@ class Fit:
 
         return report.tabulate(self._statistics, self.terms)
 
-    def plot(self, x: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
-        """Draw the data, the curve and its 95% band; with several variables, y against the fit."""
+    def plot(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        ax: "Axes | None" = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        residuals: bool = False,
+    ) -> "Axes":
+        """Draw the data, the curve and its 95% band; with several variables, y against the fit.
+
+        The outliers of a `loss` are marked. `residuals` adds a panel of those under the axes.
+        """
         from ridgecore._results import plot
 
         self._single("plot")
-        return plot.plot_fit(self._statistics, x, y, ax)
+        return plot.plot_fit(self._statistics, x, y, sample_weight, residuals, ax)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
         """The polynomial in a variable that maps the data's range to [−1, 1]."""

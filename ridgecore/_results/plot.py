@@ -1,15 +1,19 @@
 """A fit as a picture. Matplotlib is imported on first use."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.measures import NUMBERS, Measure
+from ridgecore._inputs.penalty import check_flag
 from ridgecore._inputs.rows import Inputs
 from ridgecore._inputs.values import Values
+from ridgecore._results.outliers import find_outliers
 from ridgecore._results.predict import Points
 from ridgecore._results.report import model_text, printable
+from ridgecore._results.state import State
 from ridgecore._results.statistics import Statistics
 
 if TYPE_CHECKING:
@@ -19,11 +23,21 @@ Corner = Literal["best", "upper left", "upper right"]
 
 _DATES = Measure("M")
 _MOST_MARKERS = 5000  # More would hide each other, so they are drawn as a density.
+_FEW_MARKERS = 200  # These can be large, and have error bars.
 _BINS = (160, 110)
 _CHUNK = 1 << 16
 _CURVE_POINTS = 400
 _BAND_ROOM = 0.5  # A band that flares out may add this share of the data's height on each side.
+_OUTLIER_ROOM = 1.0  # Likewise for outliers. Those further out are drawn at the edge.
+_PANEL = "residuals"  # The label by which a second fit finds it.
+_SHARED_LABELS = ("data", "95%", "outliers")
 _MOST_SCORE_RATIO = 1e6  # Hopeless candidates must not flatten the curve around the best.
+
+
+class _Rows(NamedTuple):
+    across: Floats  # x, or the fitted values of several variables.
+    measure: Measure
+    is_outlier: NDArray[np.bool_] | None
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
@@ -39,12 +53,6 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
 def plain_text(text: str) -> str:
     """Keep Matplotlib from reading a user's text as mathematics."""
     return printable(text).replace("$", r"\$")
-
-
-def _visible(values: Values) -> Floats:
-    floats = values.array if values.array.dtype == float else values.floats()
-    floats = floats if values.hidden is None else np.where(values.hidden, np.nan, floats)
-    return floats.reshape(len(floats))
 
 
 def _on_axis(values: Floats, measure: Measure) -> Any:
@@ -72,7 +80,7 @@ def _extent(values: Floats) -> tuple[float, float]:
 def _draw_data(ax: "Axes", x: Floats, y: Floats, measure: Measure) -> Corner:
     """Returns where the legend should go, since Matplotlib's own choice overlooks a density."""
     if len(x) <= _MOST_MARKERS:
-        size, alpha = (5, 1.0) if len(x) <= 200 else (2.5, 0.5)
+        size, alpha = (5, 1.0) if len(x) <= _FEW_MARKERS else (2.5, 0.5)
         ax.plot(
             _on_axis(x, measure), y, "o", ms=size, mew=0, color="0.35", alpha=alpha, label="data"
         )
@@ -99,6 +107,57 @@ def _draw_data(ax: "Axes", x: Floats, y: Floats, measure: Measure) -> Corner:
     upper = counts.reshape(up, across)[-up // 4 :]
     on_left, on_right = upper[:, : across // 3].sum(), upper[:, -across // 3 :].sum()
     return "upper left" if on_left <= on_right else "upper right"
+
+
+def _draw_rows(ax: "Axes", rows: _Rows, y: Floats) -> Corner:
+    """Far outliers must not flatten all else."""
+    if rows.is_outlier is None or not rows.is_outlier.any():
+        return _draw_data(ax, rows.across, y, rows.measure)
+    others = y if rows.is_outlier.all() else np.where(rows.is_outlier, np.nan, y)
+    corner, (low, high) = _draw_data(ax, rows.across, others, rows.measure), _extent(others)
+    room = _OUTLIER_ROOM * (high - low)
+    marked = np.flatnonzero(rows.is_outlier)
+    marked = marked[:: 1 + len(marked) // _MOST_MARKERS]
+    x, shown = _on_axis(rows.across[marked], rows.measure), y[marked].clip(low - room, high + room)
+    size = 5 if len(marked) <= _FEW_MARKERS else 2
+    for side, marker in enumerate("vx^", -1):
+        if (chosen := np.sign(y[marked] - shown) == side).any():
+            label = "outliers, off the scale" if side else "outliers"
+            ax.plot(
+                x[chosen], shown[chosen], marker, ms=size, mew=size / 5, color="C3", label=label
+            )
+    return corner
+
+
+def _draw_error_bars(ax: "Axes", rows: _Rows, y: Floats, errors: Floats) -> None:
+    """They leave the limits of the axes as they are, since a light row's may be endless."""
+    if rows.is_outlier is not None:
+        y = np.where(rows.is_outlier, np.nan, y)
+    limits = ax.dataLim.frozen()
+    ax.vlines(_on_axis(rows.across, rows.measure), y - errors, y + errors, "0.6", lw=1, zorder=1)
+    ax.dataLim.set(limits)
+
+
+def _panel_under(ax: "Axes") -> "Axes":
+    """It takes its room from the axes."""
+    for other in ax.get_shared_x_axes().get_siblings(ax):
+        if other.get_label() == f"{_PANEL} {id(ax)}":
+            return other  # type: ignore[no-any-return]
+    if (place := ax.get_subplotspec()) is None:
+        raise ValueError("residuals needs axes that lie in a grid, such as those of subplots.")
+    grid = place.subgridspec(2, 1, height_ratios=(5, 2), hspace=0.05)
+    ax.set_subplotspec(grid[0])
+    ax.tick_params(labelbottom=False)
+    ax.set_xlabel("")
+    return ax.figure.add_subplot(grid[1], sharex=ax, label=f"{_PANEL} {id(ax)}")
+
+
+def _draw_residuals(panel: "Axes", state: State, rows: _Rows, residuals: Floats) -> None:
+    _draw_rows(panel, rows, residuals)
+    panel.axhline(0, linewidth=1.5, zorder=3)
+    if state.setup.loss and state.scales:
+        for limit in filter(np.isfinite, state.setup.loss.limits):
+            panel.axhline(limit * state.scales.sigma[0], linewidth=1, linestyle="--", color="C3")
 
 
 def _draw_curve(ax: "Axes", statistics: Statistics, x: Floats, measure: Measure) -> None:
@@ -130,33 +189,48 @@ def _shorten_dates(ax: "Axes") -> None:
 
 
 def _draw_legend(ax: "Axes", corner: Corner) -> None:
-    """Fits that share the axes each have a curve, but one entry for data and one for bands."""
+    """Fits that share the axes each have a curve, but one entry for data, bands or outliers."""
     entries: dict[object, tuple[Any, str]] = {}
     for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-        entries.setdefault(label if label.startswith(("data", "95%")) else handle, (handle, label))
+        entries.setdefault(label if label.startswith(_SHARED_LABELS) else handle, (handle, label))
     ax.legend(*zip(*entries.values(), strict=True), loc=corner, fontsize="small")
 
 
-def plot_fit(statistics: Statistics, x: Any, y: Any, ax: "Axes | None") -> "Axes":
-    state = statistics.state
-    inputs = Inputs(state.setup.variables.kind, x, y, None, "omit", known=state.setup.variables)
+def plot_fit(
+    statistics: Statistics, x: Any, y: Any, weight: Any, with_panel: Any, ax: "Axes | None"
+) -> "Axes":
+    state, variables = statistics.state, statistics.state.setup.variables
+    with_panel = check_flag(with_panel, "residuals")
+    inputs = Inputs(variables.kind, x, y, weight, "omit", known=variables)
     if inputs.shape:
         raise ValueError(f"y must be one-dimensional, not of shape {inputs.y.array.shape}.")
     state.setup.measures.common(inputs.measures)
-    ax, observed = axes_or_new(ax), _visible(inputs.y)
-    name = _title(y, "y", inputs.y.measure)
-    if state.setup.variables.width == 1:
-        values, measure = _visible(inputs.x[0]), inputs.x[0].measure
-        corner = _draw_data(ax, values, observed, measure)
-        _draw_curve(ax, statistics, values, measure)
-        across = _title(x, state.setup.variables.labels()[0], measure)
+    points, observed, root = Points(state, x, None), inputs.y.visible(), None
+    if weight is not None:
+        root = np.sqrt(points.weights(inputs.weight, allows_gaps=True)[0])
+        root[root == 0] = np.nan
+        observed = np.where(root > 0, observed, np.nan)
+    is_outlier = find_outliers(points, y, inputs.weight)[0] if state.scales else None
+    ax, name = axes_or_new(ax), _title(y, "y", inputs.y.measure)
+    bottom = _panel_under(ax) if with_panel else ax
+    if variables.width == 1:
+        rows = _Rows(inputs.x[0].visible().ravel(), inputs.x[0].measure, is_outlier)
+        corner = _draw_rows(ax, rows, observed)
+        _draw_curve(ax, statistics, rows.across, rows.measure)
+        across = _title(x, variables.labels()[0], rows.measure)
         _shorten_dates(ax)
     else:
-        fitted = Points(state, x, None).values()[0]
-        corner = _draw_data(ax, fitted, observed, NUMBERS)
-        ax.plot(_extent(fitted), _extent(fitted), linewidth=2, label=model_text(state))
+        rows = _Rows(points.values()[0], NUMBERS, is_outlier)
+        corner = _draw_rows(ax, rows, observed)
+        ax.plot(_extent(rows.across), _extent(rows.across), linewidth=2, label=model_text(state))
         across = f"fitted {name}"
-    ax.set_xlabel(plain_text(across))
+    if root is not None and len(root) <= _FEW_MARKERS:
+        _draw_error_bars(ax, rows, observed, statistics.sigma[0] / root)
+    if with_panel:
+        residuals = observed - points.values()[0]
+        _draw_residuals(bottom, state, rows, residuals if root is None else residuals * root)
+        bottom.set_ylabel("residual" if root is None else "residual · √weight")
+    bottom.set_xlabel(plain_text(across))
     ax.set_ylabel(plain_text(name))
     _draw_legend(ax, corner)
     return ax

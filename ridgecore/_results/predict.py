@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.arrays import Data
 from ridgecore._bindings.predict import fitted_values, response_norms, takes_scattered_rows
@@ -14,7 +15,7 @@ from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.alignment import along_series, by_name, require_samples, with_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axes, check_same_samples
-from ridgecore._inputs.faults import describe_fault, variable_arguments
+from ridgecore._inputs.faults import Argument, describe_fault, variable_arguments
 from ridgecore._inputs.groups import Groups
 from ridgecore._inputs.labels import are_same, axis_of, meaning_of, one_label, positions_of
 from ridgecore._inputs.measures import Measures
@@ -29,6 +30,8 @@ from ridgecore._inputs.variables import (
     read_variables,
 )
 from ridgecore._results.state import State
+
+Item = TypeVar("Item", bound=np.generic)
 
 
 class _Sorted(NamedTuple):
@@ -125,24 +128,45 @@ class Points:
             return None
         return groups.positions(known)
 
-    def weights(self, sample_weight: Any) -> Floats:
-        """Those of new measurements at these points, in the shape of the results."""
-        weight, measures = read_weights(sample_weight), self.state.setup.measures
-        measures.common(Measures(None, weight.measure))
-        given = weight.array.shape
-        weight = self._along_series(weight, "sample_weight", self.count)
-        if self.series and weight.array.ndim == len(self.series) + 1:
+    def _beside_x(self, values: Values, name: str) -> Values:
+        """A further argument about these points, with its samples last as in the results."""
+        values = self._along_series(values, name, self.count)
+        if self.series and values.array.ndim == len(self.series) + 1:
             axis, last = self.state.setup.layout.axis, len(self.series)
-            weight = weight.transposed((*range(axis), *range(axis + 1, last + 1), axis))
-        if len(self.samples) == 1 and weight.array.ndim:
-            check_same_samples({"x": self.sample_axes[0], "sample_weight": weight.axis(-1)})
+            values = values.transposed((*range(axis), *range(axis + 1, last + 1), axis))
+        if len(self.samples) == 1 and values.array.ndim:
+            check_same_samples({"x": self.sample_axes[0], name: values.axis(-1)})
         elif not self.series:
-            weight = by_name(weight, "sample_weight", self.sample_axes, "x")
+            values = by_name(values, name, self.sample_axes, "x")
+        return values
+
+    def weights(self, sample_weight: Any, allows_gaps: bool = False) -> Floats:
+        """Those of measurements at these points, in the shape of the results."""
+        given = read_weights(sample_weight)
+        self.state.setup.measures.common(Measures(None, given.measure))
+        weight = self._beside_x(given, "sample_weight")
+        if allows_gaps:
+            floats = weight.visible()
+            weight = Values(np.where(np.isnan(floats), 0, floats))
         floats = non_negative(weight, "sample_weight")
         try:
             floats = np.broadcast_to(floats, self.series + self.samples)
         except ValueError:
-            raise ValueError(f"sample_weight has shape {given}, which does not match x.") from None
+            shape = given.array.shape
+            raise ValueError(f"sample_weight has shape {shape}, which does not match x.") from None
+        return floats.reshape(math.prod(self.series), self.count)
+
+    def observed(self, y: Any) -> Floats:
+        """A y for each result, which is NaN where it is masked."""
+        given = read(y, "y")
+        self.state.setup.measures.common(Measures(given.measure))
+        floats = self._beside_x(given, "y").visible()
+        if floats.shape != self.series + self.samples:
+            wanted = self.arranged(np.broadcast_to(0.0, self.series + self.samples)).shape
+            raise ValueError(f"y has shape {given.array.shape}, but predict gives {wanted} here.")
+        if np.isinf(floats).any():
+            listed = given if given.array.ndim else given.reshaped((1,))
+            raise describe_fault([Argument("y", listed)], False)
         return floats.reshape(math.prod(self.series), self.count)
 
     def _evaluate(
@@ -186,7 +210,7 @@ class Points:
         out[:, rows] = np.repeat(by_group, np.diff(bounds), axis=1)
         return out
 
-    def arranged(self, results: Floats) -> Floats:
+    def arranged(self, results: NDArray[Item]) -> NDArray[Item]:
         """Put the samples back on their axis."""
         out = results.reshape(self.series + self.samples)
         if self.series and self.samples:

@@ -35,7 +35,21 @@ def model_text(state: State) -> str:
         parts.append(f"alpha={strength}")
     if state.setup.penalty.l1_ratio:
         parts.append(f"l1_ratio={state.setup.penalty.l1_ratio:g}")
+    if state.setup.loss:
+        parts.append(f"loss={state.setup.loss}")
     return ", ".join(parts)
+
+
+def _robustness(state: State) -> list[str]:
+    """What the loss found, and the kind of errors."""
+    parts, is_single = [], not state.setup.layout.shape
+    if state.scales and is_single:
+        parts.append(f"robust_sigma {state.scales.sigma[0]:.6g}")
+    if state.setup.cov_type:
+        parts.append(f"cov_type {state.setup.cov_type}")
+    if state.sandwich and state.setup.cov_type == "Clustered" and is_single:
+        parts.append(f"clusters {int(state.sandwich.clusters[0])}")
+    return ["   ".join(parts)] if parts else []
 
 
 def _status_counts(state: State) -> list[str]:
@@ -79,6 +93,7 @@ def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
     lines = [
         f"Fits of shape {state.setup.layout.shape}: {model_text(state)}",
         ", ".join(_status_counts(state)),
+        *_robustness(state),
     ]
     if len(solved):
         spread = np.quantile(solved, [0, 0.5, 1], axis=0, method="nearest")
@@ -87,15 +102,13 @@ def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
 
 
 def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
-    from scipy.special import ndtr, stdtr  # Slow to import.
-
     coef, stderr = statistics.state.c[0], statistics.stderr[0]
     known = statistics.state.known_sigma is not None
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        score, half = coef / stderr, statistics.quantile(0.95)[0] * stderr
-        tail = ndtr(-abs(score)) if known else stdtr(statistics.dof[0], -abs(score))
+    score, chance = statistics.tvalues[0], statistics.pvalues()[0]
+    with np.errstate(invalid="ignore", over="ignore"):
+        half = statistics.quantile(0.95)[0] * stderr
         bounds = {"2.5%": coef - half, "97.5%": coef + half}
-    return {"stderr": stderr, "z" if known else "t": score, "p": 2 * tail} | bounds
+    return {"stderr": stderr, "z" if known else "t": score, "p": chance} | bounds
 
 
 def _unit_note(name: str, measure: Measure) -> str:
@@ -138,6 +151,7 @@ def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
         f"rss {residual * residual:.6g}   r2 {statistics.r2[0]:.6g}   "
         + f"sigma {statistics.sigma[0]:.6g}"
         + " (known)" * (state.known_sigma is not None),
+        *_robustness(state),
         "",
         *_table(terms, columns),
         *_notes(state),

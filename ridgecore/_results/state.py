@@ -14,6 +14,7 @@ from ridgecore._inputs.constraints import Conditions
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import UNWEIGHTED, Measures
 from ridgecore._inputs.penalty import PLAIN_RIDGE, RIDGE, Penalty
+from ridgecore._inputs.robust import Loss
 from ridgecore._inputs.variables import Variables
 from ridgecore._results.errors import FAILURES
 
@@ -37,6 +38,8 @@ class Setup(NamedTuple):
     pool: Pool = DEFAULT_POOL
     chosen: tuple[int, ...] | None = None  # As in `Terms`.
     conditions: Conditions | None = None
+    loss: Loss | None = None
+    cov_type: str | None = None  # Its name.
 
     def regulariser(self, size: int) -> Regulariser:
         """For the first `size` terms."""
@@ -66,12 +69,30 @@ class Setup(NamedTuple):
         return list(self.chosen)
 
 
+class Scales(NamedTuple):
+    """What a loss found in its last round, by fit. As `Scale` in `_passes/loss.pxd`."""
+
+    sigma: Floats
+    inside: Floats
+    relative: Floats
+    absolute: Floats
+
+
+class Sandwich(NamedTuple):
+    """By fit. Before any correction for few rows, the covariance of Qᵀy is rss·rootᵀ·root."""
+
+    root: Floats
+    clusters: Floats  # Those that have a row in the fit; 0 for other kinds of errors.
+
+
 class State(NamedTuple):
     setup: Setup
     summaries: Summaries
     solutions: Solutions
     alpha: float | Floats
     known_sigma: float | None = None
+    scales: Scales | None = None
+    sandwich: Sandwich | None = None
 
     @property
     def is_sparse(self) -> bool:
@@ -115,6 +136,8 @@ class State(NamedTuple):
             summaries=self.summaries.take(fits),
             solutions=self.solutions.take(fits),
             alpha=self.alpha[fits] if isinstance(self.alpha, np.ndarray) else self.alpha,
+            scales=self.scales and Scales._make(each[fits] for each in self.scales),
+            sandwich=self.sandwich and Sandwich._make(each[fits] for each in self.sandwich),
         )
 
 

@@ -13,10 +13,11 @@ from ridgecore._bindings.responses import respond, response_lengths, term_length
 from ridgecore._bindings.solving import solve_all
 from ridgecore._inputs.constraints import conditions_for
 from ridgecore._inputs.penalty import RIDGE
+from ridgecore._inputs.robust import Huber
 from ridgecore._inputs.terms import Terms, check_square
 from ridgecore._results.errors import Status
 from ridgecore._results.predict import Points
-from ridgecore._results.state import State, check_finished
+from ridgecore._results.state import Sandwich, Scales, State, check_finished
 
 Found = TypeVar("Found")
 
@@ -90,7 +91,8 @@ class Statistics:
         return of_fit, function(state.summaries, regulariser, alphas, fits, state.setup.pool)
 
     @cached_property
-    def response(self) -> Response:
+    def _own_response(self) -> Response:
+        """For errors that are independent, and of the size that the weights say."""
         state = self.state
         of_fit, (z, c, dof) = self._for_responses(respond)
         if not state.setup.layout.shape and np.isnan(dof[0]) and not np.isnan(state.z).any():
@@ -98,10 +100,29 @@ class Statistics:
         return Response(of_fit, z, c, dof)
 
     @cached_property
+    def response(self) -> Response:
+        """To independent errors of size sigma, which a `cov_type` mixes into those of Qᵀy."""
+        own, sandwich = self._own_response, self.state.sandwich
+        if sandwich is None:
+            return own
+        with np.errstate(over="ignore", invalid="ignore"):
+            mix = sandwich.root * np.sqrt(self._corrected_dof(sandwich))[:, None, None]
+            z, c = mix @ own.z[own.of_fit], mix @ own.c[own.of_fit]
+        return Response(np.arange(len(mix), dtype=np.int64), z, c, own.dof[own.of_fit])
+
+    def _corrected_dof(self, sandwich: Sandwich) -> Floats:
+        """rss / sigma², times the usual correction for few rows or few clusters."""
+        count, cov_type = self.state.summaries.head("count"), self.state.setup.cov_type
+        if cov_type == "Clustered":
+            clusters = np.where(sandwich.clusters > 1, sandwich.clusters, np.nan)
+            return np.asarray((count - 1) * clusters / (clusters - 1))
+        return count if cov_type == "HC1" else self.dof
+
+    @cached_property
     def _lengths(self) -> tuple[Floats, Floats]:
         """By fit: the norm of each term's response, and the dof. A batch keeps no responses."""
         if not self.state.setup.layout.shape:
-            return term_lengths(self.response.c), self.response.dof
+            return term_lengths(self._own_response.c), self._own_response.dof
         of_fit, (lengths, dof) = self._for_responses(response_lengths)
         if self.state.summaries.design_of is None:
             return lengths, dof
@@ -132,7 +153,15 @@ class Statistics:
             return np.where(np.isnan(residual) | self.state.is_at_bound, np.nan, known)
         with np.errstate(over="ignore"):
             sigma = residual / np.sqrt(np.where(self.dof > 0, self.dof, np.nan))
+            if self.state.scales and isinstance(self.state.setup.loss, Huber):
+                sigma *= self._huber_correction(self.state.scales)
         return representable(sigma, "sigma", self.state.spares)
+
+    def _huber_correction(self, scales: Scales) -> Floats:
+        """Huber's H1. Only the rows inside the limits resist a move of the fit."""
+        inside = np.where(scales.inside > 0, scales.inside, np.nan)
+        terms_per_row = 1 - self.dof / self.state.summaries.head("count")
+        return np.asarray((1 + terms_per_row * (1 - inside) / inside) / inside)
 
     @cached_property
     def _unit_columns(self) -> tuple[Floats, Floats]:
@@ -145,8 +174,8 @@ class Statistics:
 
     @cached_property
     def stderr(self) -> Floats:
-        lengths = self._lengths[0][:, self.state.setup.shown]
-        lengths = representable(lengths, "stderr", self.state.spares)
+        lengths = term_lengths(self.response.c) if self.state.sandwich else self._lengths[0]
+        lengths = representable(lengths[:, self.state.setup.shown], "stderr", self.state.spares)
         with np.errstate(over="ignore", invalid="ignore"):
             stderr = self.sigma[:, None] * lengths
         return representable(stderr, "stderr", self.state.spares)
@@ -160,6 +189,27 @@ class Statistics:
             cov = (unit.transpose(0, 2, 1) @ unit)[of_fit] * scale[:, :, None] * scale[:, None]
         return representable(cov, "cov", self.state.spares)
 
+    @property
+    def student_dof(self) -> Floats:
+        """Of the distribution of a coefficient over its standard error."""
+        dof, sandwich = self.dof, self.state.sandwich
+        if sandwich and self.state.setup.cov_type == "Clustered":
+            dof = sandwich.clusters - 1
+        return np.where(dof > 0, dof, np.nan)
+
+    @cached_property
+    def tvalues(self) -> Floats:
+        coef = representable(self.state.c, "coef", self.state.spares)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return coef / self.stderr
+
+    def pvalues(self) -> Floats:
+        from scipy.special import ndtr, stdtr  # Slow to import.
+
+        if self.state.known_sigma is not None:
+            return np.asarray(2 * ndtr(-abs(self.tvalues)))
+        return np.asarray(2 * stdtr(self.student_dof[:, None], -abs(self.tvalues)))
+
     def quantile(self, level: float) -> Floats:
         """The half-width of a two-sided interval, in standard errors."""
         from scipy.special import ndtri, stdtrit  # Slow to import, and most fits never need it.
@@ -167,8 +217,8 @@ class Statistics:
         tail = (1 - _check_level(level)) / 2
         if self.state.known_sigma is not None:
             return np.full(len(self.state.solutions), -ndtri(tail))
-        dof, of_fit = np.unique(self.dof, return_inverse=True)
-        return np.asarray(-stdtrit(np.where(dof > 0, dof, np.nan), tail)[of_fit])
+        dof, of_fit = np.unique(self.student_dof, return_inverse=True)
+        return np.asarray(-stdtrit(dof, tail)[of_fit])
 
     def half_width(self, points: Points, level: float, kind: str, sample_weight: Any) -> Floats:
         if kind not in ("confidence", "prediction"):

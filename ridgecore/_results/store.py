@@ -19,12 +19,13 @@ from ridgecore._inputs.constraints import Conditions
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import KIND_NAMES, Measure, Measures
 from ridgecore._inputs.penalty import Penalty, check_factors, non_negative
+from ridgecore._inputs.robust import LOSSES, Loss
 from ridgecore._inputs.terms import check_degree, checked_model
 from ridgecore._inputs.variables import Kind, Variables
 from ridgecore._results import archive
 from ridgecore._results.archive import Arrays, Header
 from ridgecore._results.selection import Record
-from ridgecore._results.state import Setup, State
+from ridgecore._results.state import Sandwich, Scales, Setup, State
 from ridgecore._results.total import Total
 
 Path = str | PathLike[str]
@@ -226,7 +227,13 @@ def save_fit(path: Path, state: State, record: Record | None) -> None:
         "known_sigma": state.known_sigma,
         "selection": None,
         "chosen": setup.chosen,
+        "loss": setup.loss and {type(setup.loss).__name__.lower(): vars(setup.loss)},
+        "cov_type": setup.cov_type,
     }
+    for prefix, parts in ("loss", state.scales), ("error", state.sandwich):
+        arrays |= (
+            {f"{prefix}_{key}": each for key, each in parts._asdict().items()} if parts else {}
+        )
     if setup.conditions:
         arrays |= {f"constraint_{key}": value for key, value in setup.conditions._asdict().items()}
     arrays |= _pack_summaries(state.summaries.compact())
@@ -280,11 +287,31 @@ def _conditions(arrays: Arrays) -> Conditions | None:
     return Conditions._make(each.astype(float, casting="same_kind") for each in fields)
 
 
+def _loss(header: Header) -> Loss | None:
+    if not header.get("loss"):
+        return None
+    ((name, fields),) = header["loss"].items()
+    return LOSSES[name](**fields)
+
+
+def _with_robustness(state: State, arrays: Arrays) -> State:
+    fits, stride = len(state.solutions), state.summaries.stride
+    if state.setup.loss:
+        scales = Scales._make(_get(arrays, f"loss_{key}", (fits,)) for key in Scales._fields)
+        state = state._replace(scales=scales)
+    if state.setup.cov_type is not None:
+        _expect(isinstance(state.setup.cov_type, str), "cov_type")
+        root = _get(arrays, "error_root", (fits, stride, stride))
+        state = state._replace(sandwich=Sandwich(root, _get(arrays, "error_clusters", (fits,))))
+    return state
+
+
 def read_fit(header: Header, arrays: Arrays) -> tuple[State, Record | None]:
     variables, layout, measures = _unpack_inputs(header, arrays)
     fits, penalty = math.prod(layout.shape), Penalty(**header["penalty"])
     setup = Setup(variables, layout, penalty, header["fit_intercept"], measures)
     setup = setup._replace(chosen=_chosen(header), conditions=_conditions(arrays))
+    setup = setup._replace(loss=_loss(header), cov_type=header.get("cov_type"))
     summaries = _unpack_summaries(arrays, variables.width, header["degree"], fits)
     record = _read_record(header, arrays, setup, fits) if header["selection"] else None
     size = summaries.model.size
@@ -307,4 +334,5 @@ def read_fit(header: Header, arrays: Arrays) -> tuple[State, Record | None]:
     alpha = non_negative(arrays["alpha"], "alpha")
     _expect(alpha.shape in ((), (fits,)), "shape of alpha")
     strength = alpha if alpha.ndim else float(alpha)
-    return State(setup, summaries, solutions, strength, header["known_sigma"]), record
+    state = State(setup, summaries, solutions, strength, header["known_sigma"])
+    return _with_robustness(state, arrays), record

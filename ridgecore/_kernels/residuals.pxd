@@ -1,0 +1,42 @@
+"""What the kernels for residuals read and write. Counts of values are multiples of PADDING."""
+
+from ridgecore._kernels.types cimport Block, Matrix
+
+
+# A residual under relative·|y| + absolute is rounding, and counts as 0.
+cdef struct Rounding:
+    double relative
+    double absolute
+
+
+# A weighted residual outside these is an outlier.
+cdef struct Limits:
+    double lower
+    double upper
+    bint is_soft  # An outlier keeps the weight with which it pulls like a row at the limit.
+
+
+# The largest change of a fitted value.
+cdef struct Move:
+    double plain
+    double weighted
+
+
+# How magnitudes lie about a pivot.
+cdef struct Split:
+    double count  # Of those up to the pivot,
+    double below  # and their greatest.
+    double above  # The least of the others.
+
+
+cdef struct ResidualKernels:
+    void (*residuals)(
+        const Block*, const double* y, Rounding, double blank, const double* fitted, double* out
+    ) noexcept nogil
+    Move (*largest_move)(const Block*, const double* old, const double* new) noexcept nogil
+    double (*least_magnitude)(const double* values, Py_ssize_t count) noexcept nogil
+    Split (*split)(const double* values, Py_ssize_t count, double pivot) noexcept nogil
+    double (*weigh)(
+        const double* weight, const double* marks, Py_ssize_t count, Limits, double* values
+    ) noexcept nogil
+    void (*scale_rows)(Matrix tile, const double* factors) noexcept nogil

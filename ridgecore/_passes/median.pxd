@@ -1,0 +1,7 @@
+from ridgecore._kernels.types cimport Matrix
+from ridgecore._passes.revisit cimport Fitted
+
+
+cdef double median_magnitude(
+    const Fitted* fit, Matrix values, Py_ssize_t used, double guess
+) noexcept nogil

@@ -1,0 +1,259 @@
+"""The covariance of Qᵀy, estimated from the residuals.
+
+A row's score is its residual times its row of Q, and every estimate is the Gram matrix of some sums
+of scores: of single rows, of clusters, or of all windows of lags + 1 rows. A pair of rows l apart
+shares lags + 1 - l windows, which is Bartlett's weight. Scores in the terms themselves would
+square their condition.
+"""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from ridgecore._kernels.residuals cimport Rounding
+from ridgecore._kernels.types cimport PADDING, Block, Update, parts
+from ridgecore._numerics.blocks cimport gram_scratch, idle_block, pitch_for
+from ridgecore._numerics.dense cimport clear, column, dot, part
+from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
+from ridgecore._passes.revisit cimport (
+    evaluate_block, finish_sweep, open_revisit, rounding_of, y_of,
+)
+from ridgecore._passes.steps cimport Job
+from ridgecore._passes.sweep cimport Sweep
+from ridgecore._solvers.problem cimport Penalty
+from ridgecore._solvers.solve cimport find_response
+
+
+cdef enum:
+    BLOCK_ROWS = 256  # At least those of the sweep.
+    SHARED_TABLE = 1 << 16  # Sums of clusters beyond these are too many to keep for each stripe.
+
+cdef double FULL_LEVERAGE = 1 - 1e-10  # From here a residual is only rounding.
+cdef double JITTER = 1e-13  # Of the diagonal: more than rounding takes from a singular matrix.
+
+
+cdef struct Scores:
+    const Fitted* fit
+    Errors errors
+    Rounding rounding
+    Matrix to_q  # The inverse of R, as far as there is one.
+    Matrix response  # The fit's own z for each entry of Qᵀy, if leverages are needed.
+    Matrix recent  # The scores in the window, as a ring,
+    Py_ssize_t oldest  # which starts here,
+    double* window  # and their sum.
+
+
+cdef inline Matrix tile_in(
+    const Sweep* sweep, double* scratch, Py_ssize_t first, Py_ssize_t rows
+) noexcept nogil:
+    """Of as many columns as R has rows."""
+    cdef Py_ssize_t pitch = pitch_for(sweep.block_rows)
+    cdef Py_ssize_t height = (<const Scores*>sweep.context).to_q.columns
+    return Matrix(data=scratch + first * pitch, rows=rows, columns=height, stride=pitch)
+
+
+cdef void add_squares(
+    const Sweep* sweep, const Block* block, Matrix tile, double* sums
+) noexcept nogil:
+    """The scratch goes on after the tile."""
+    cdef Py_ssize_t size = tile.columns
+    cdef Matrix gram = Matrix(data=sums, rows=size, columns=size, stride=size)
+    sweep.job.kernels.gram_of_tile(block, tile, gram, column(tile, size))
+
+
+cdef void allow_for_leverage(
+    const Sweep* sweep, const Block* block, Matrix terms, Matrix q, double* factors
+) noexcept nogil:
+    cdef const Scores* scores = <const Scores*>sweep.context
+    cdef Matrix moved = part(q, 0, q.rows, q.columns, q.columns)
+    cdef double leverage[BLOCK_ROWS]
+    cdef double rest
+    cdef Py_ssize_t i, k
+    sweep.job.kernels.multiply(terms, False, scores.response, Update.ASSIGN, moved)
+    memset(leverage, 0, 8 * q.rows)
+    for k in range(q.columns):
+        for i in range(q.rows):
+            leverage[i] += column(moved, k)[i] * column(q, k)[i]
+    for i in range(q.rows):
+        leverage[i] *= block.weight[i] if block.weight else 1
+        rest = 1 - leverage[i] if scores.errors.leverage_power == 2 else sqrt(1 - leverage[i])
+        factors[i] = factors[i] / rest if leverage[i] < FULL_LEVERAGE else 0
+
+
+cdef Matrix find_scores(const Sweep* sweep, const Block* block, double* scratch) noexcept nogil:
+    """With residuals in units of their norm, so that squares stay in range."""
+    cdef const Scores* scores = <const Scores*>sweep.context
+    cdef const Fitted* fit = scores.fit
+    cdef double factors[BLOCK_ROWS]
+    cdef double unit = 1 / fit.solution.residual
+    cdef Matrix terms = evaluate_block(sweep, block, &fit.summary, fit.solution, scratch, factors)
+    cdef Matrix q = tile_in(sweep, scratch, terms.columns, terms.rows)
+    cdef Py_ssize_t i
+    fit.kernels.residuals(block, y_of(sweep, block), scores.rounding, 0, factors, factors)
+    for i in range(q.rows):
+        factors[i] = factors[i] * unit * (block.root[i] if block.root else 1)
+    sweep.job.kernels.multiply(terms, False, scores.to_q, Update.ASSIGN, q)
+    if scores.errors.leverage_power:
+        allow_for_leverage(sweep, block, terms, q, factors)
+    fit.kernels.scale_rows(q, factors)
+    return q
+
+
+cdef void sum_windows(
+    Scores* scores, Matrix tile, Py_ssize_t count, const double* root
+) noexcept nogil:
+    """Each row that counts becomes the sum of the window that it ends."""
+    cdef Py_ssize_t at = 0, i, k
+    cdef double* values
+    cdef double* recent
+    cdef double window, value
+    for k in range(tile.columns):
+        values, recent = column(tile, k), column(scores.recent, k)
+        window, at = scores.window[k], scores.oldest
+        for i in range(count):
+            if root and root[i] == 0:
+                continue
+            value = values[i]
+            window += value - recent[at]
+            recent[at], values[i] = value, window
+            at = at + 1 if at + 1 < scores.recent.rows else 0
+        scores.window[k] = window
+    scores.oldest = at
+
+
+cdef bint visit_rows(
+    const Sweep* sweep, const Block* block, double* sums, double* scratch
+) noexcept nogil:
+    cdef Scores* scores = <Scores*>sweep.context
+    cdef Matrix tile = find_scores(sweep, block, scratch)
+    if scores.errors.lags:
+        sum_windows(scores, tile, block.count, block.root)
+    add_squares(sweep, block, tile, sums)
+    return True
+
+
+cdef bint visit_clusters(
+    const Sweep* sweep, const Block* block, double* table, double* scratch
+) noexcept nogil:
+    """The table has each cluster's sums side by side, and then its count of rows."""
+    cdef const int64_t* cluster = (<const Scores*>sweep.context).errors.cluster + block.start
+    cdef Matrix tile = find_scores(sweep, block, scratch)
+    cdef double* sums
+    cdef Py_ssize_t i, k
+    for i in range(block.count):
+        if block.root and block.root[i] == 0:
+            continue
+        sums = table + cluster[i] * (tile.columns + 1)
+        for k in range(tile.columns):
+            sums[k] += column(tile, k)[i]
+        sums[tile.columns] += 1
+    return True
+
+
+cdef void add_the_rest(
+    const Sweep* sweep, const double* table, Py_ssize_t count, double* gram
+) noexcept nogil:
+    """The clusters in the table or, without one, the windows that end after the last row."""
+    cdef double* scratch = take_doubles(sweep.job.space, sweep.scratch)
+    cdef Block idle = idle_block()
+    cdef Matrix tile
+    cdef Py_ssize_t start, rows, i, k
+    for start from 0 <= start < count by sweep.block_rows:
+        rows = min(sweep.block_rows, count - start)
+        tile = tile_in(sweep, scratch, 0, PADDING * parts(rows, PADDING))
+        if should_stop_if_large(sweep.job.space, tile.columns):
+            return
+        clear(tile)
+        if table == NULL:
+            sum_windows(<Scores*>sweep.context, tile, rows, NULL)
+        else:
+            for i in range(rows):
+                for k in range(tile.columns):
+                    column(tile, k)[i] = table[(start + i) * (tile.columns + 1) + k]
+        add_squares(sweep, &idle, tile, gram)
+
+
+cdef Py_ssize_t sum_clusters(Sweep* sweep, Errors errors, Matrix gram) noexcept nogil:
+    """Returns how many have a row that counts."""
+    cdef Py_ssize_t width = gram.columns + 1, used = 0, i
+    sweep.visit = visit_clusters
+    sweep.width = errors.clusters * width
+    sweep.serial = sweep.width > SHARED_TABLE
+    cdef const double* table = finish_sweep(sweep)
+    if table == NULL:
+        return 0
+    add_the_rest(sweep, table, errors.clusters, gram.data)
+    for i in range(errors.clusters):
+        used += table[i * width + gram.columns] > 0
+    return used
+
+
+cdef void sum_rows(Sweep* sweep, Errors errors, Matrix gram) noexcept nogil:
+    cdef Py_ssize_t i
+    sweep.width = gram.rows * gram.columns
+    sweep.serial = errors.lags > 0
+    cdef double* sums = finish_sweep(sweep)
+    if sums == NULL:
+        return
+    add_the_rest(sweep, NULL, errors.lags, sums)
+    for i in range(sweep.width):
+        gram.data[i] = sums[i] / (errors.lags + 1)
+
+
+cdef void take_root(Matrix gram, Matrix root, const Fitted* fit) noexcept nogil:
+    """Cholesky's, of a matrix that is singular if there are few clusters."""
+    cdef Py_ssize_t j, k
+    cdef double* out
+    cdef double rest, floor
+    for k in range(gram.columns):
+        if should_stop_if_large(fit.space, gram.columns):
+            return
+        out = column(root, k)
+        for j in range(k):
+            rest = column(gram, k)[j] - dot(column(root, j), out, j)
+            out[j] = rest / column(root, j)[j] if column(root, j)[j] else 0
+        floor = JITTER * column(gram, k)[k]
+        out[k] = sqrt(floor + max(column(gram, k)[k] - dot(out, out, k), 0.0))
+
+
+cdef Matrix respond(const Fitted* fit, const Penalty* penalty) noexcept nogil:
+    cdef Py_ssize_t size = fit.summary.factor.columns, height = fit.summary.factor.rows
+    cdef Matrix z = take_matrix(fit.space, size, height)
+    cdef Mark mark = fit.space.top
+    cdef Matrix c = take_matrix(fit.space, size, height)
+    if not fit.space.failed:
+        find_response(&fit.summary, penalty, z, c, fit.space)
+    fit.space.top = mark
+    return z
+
+
+cdef Py_ssize_t find_error_root(const Fitted* fit, Errors errors, Matrix root) noexcept nogil:
+    """The estimate is rss·rootᵀ·root, for a root that starts as 0. Returns the clusters used."""
+    cdef Py_ssize_t size = fit.summary.factor.columns, height = fit.summary.factor.rows, used = 0
+    cdef Penalty none
+    memset(&none, 0, sizeof(Penalty))
+    cdef Scores scores
+    scores.fit, scores.errors, scores.oldest = fit, errors, 0
+    scores.rounding = rounding_of(fit, 0)
+    scores.to_q = respond(fit, &none)
+    if errors.leverage_power:
+        scores.response = respond(fit, &fit.penalty)
+    scores.recent = take_matrix(fit.space, errors.lags + 1, height)
+    scores.window = take_doubles(fit.space, height)
+    cdef Matrix gram = take_matrix(fit.space, height, height)
+    cdef Job job
+    cdef Sweep sweep = open_revisit(fit, &job, visit_rows, &scores)
+    if fit.space.failed:
+        return 0
+    clear(scores.recent)
+    clear(gram)
+    memset(scores.window, 0, 8 * height)
+    cdef Py_ssize_t pitch = pitch_for(sweep.block_rows)
+    sweep.scratch += 2 * height * pitch + gram_scratch(pitch, height)
+    sweep.row_cost += 2 * size * height
+    if errors.cluster:
+        used = sum_clusters(&sweep, errors, gram)
+    else:
+        sum_rows(&sweep, errors, gram)
+    if fit.solution.residual > 0:
+        take_root(gram, root, fit)
+    return used
