@@ -14,6 +14,7 @@ SUITES = (
     "batch",
     "selection",
     "calibration",
+    "robust",
     "lasso",
     "targets",
     "rolling",
