@@ -19,6 +19,7 @@ from ridgecore._kernels.dispatch import window_address
 
 cdef enum:
     PIECE_ROWS = 4096  # Few are then read twice, and a piece of a few columns fits the L2 cache.
+    PIECE_VALUES = 1 << 19  # Limits the copy of very wide rows.
 
 
 @cython.final
@@ -43,13 +44,14 @@ cdef class Edges:
         self.reach.ahead = ahead
 
 
-cdef object cut_pieces(const Reach* reach):
+cdef object cut_pieces(const Reach* reach, Py_ssize_t terms):
     """A piece reads its first window too, so it is nearly as long: one stretch, if linear."""
     cdef Py_ssize_t row = 0, count = reach.bounds[reach.groups], start, stop
+    cdef Py_ssize_t least = min(<Py_ssize_t>PIECE_ROWS, PIECE_VALUES // terms + 1)
     cuts = [0]
     while row < count:
         find_edges(reach, row, row + 1, &start, &stop)
-        row = min(row + max((stop - start) * 8 // 9, <Py_ssize_t>PIECE_ROWS), count)
+        row = min(row + max((stop - start) * 8 // 9, least), count)
         cuts.append(row)
     return np.array(cuts, np.int64)
 
@@ -100,7 +102,7 @@ def roll(
     call.reach.bounds = data.batch.bounds
     call.reach.groups = data.batch.groups
     out = new_results(&call, hides_constant, statistics)
-    cuts = cut_pieces(&call.reach)
+    cuts = cut_pieces(&call.reach, model.size)
     call.cuts = <int64_t*>address(cuts)
     call.pieces = len(cuts) - 1
     cdef double size = model.size, row_cost = 200 + size * size * (20 + size / 3)

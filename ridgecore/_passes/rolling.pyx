@@ -187,7 +187,7 @@ cdef void sum_batch(Roller* roller) noexcept nogil:
     cdef const Windows* windows = &roller.windows
     cdef Py_ssize_t before = batch.row - roller.first, at
     cdef int done = 0, most, joined, i
-    while done < batch.count:
+    while done < batch.count and not roller.space.failed:
         at = before + done
         if at >= roller.stretch_end:
             if roller.call.status[batch.places[done]] != Status.OK:
@@ -197,8 +197,6 @@ cdef void sum_batch(Roller* roller) noexcept nogil:
             roller.stretch_end = at + open_stretch(
                 stretch, roller.starts + at, roller.stops + at, roller.end - roller.first - at
             )
-            if roller.space.failed:
-                return
         most = min(batch.count - done, roller.stretch_end - at)
         joined = roller.call.kernels.join(
             windows, &stretch.stacks, roller.starts + at, roller.stops + at, most,

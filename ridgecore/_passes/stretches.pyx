@@ -129,6 +129,8 @@ cdef void turn_pages(Stretch* stretch, Py_ssize_t start, Py_ssize_t stop) noexce
     if start > older.stop:
         fill_older(stretch, start - (start - stretch.start) % rows)
     while stop > newer.stop:
+        if stop > newer.stop + NEWER_ROWS and should_stop(stretch.space):
+            return
         add_to_total(stretch, newer.sums + NEWER_ROWS * width)
         fill_newer(stretch, newer.stop)
     cdef const double* later = stretch.later + (older.start - stretch.start) // rows * width
