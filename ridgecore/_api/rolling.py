@@ -129,6 +129,8 @@ def _roll(
         n_samples=shaped.pop("n_samples"),
         status=shaped.pop("status"),
         _statistics=shaped,
+        _layout=inputs.layout,
+        _samples=inputs.labelled_samples(),
     )
 
 

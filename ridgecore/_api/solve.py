@@ -116,7 +116,8 @@ def _report_batch(state: State) -> bool:
         causes = ", ".join(f"{count} {status.name}" for status, count in counts.items() if count)
         warn(
             f"{failed} of {len(solutions)} fits failed ({causes}; see status). Their results are "
-            "NaN where they could not be computed. Look for extreme values in their data.",
+            "NaN where they could not be computed. Look for extreme values in their data or, "
+            "after a search, for too few usable rows or folds.",
             RuntimeWarning,
         )
     deficient = np.flatnonzero(statuses == int(Status.RANK_DEFICIENT))

@@ -1,12 +1,16 @@
 """How many threads a call may use, and the pool that lends them."""
 
+import functools
 import operator
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 _MOST_HELPERS = 256  # The executor starts threads only as they are needed.
+_BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
 _executor: ThreadPoolExecutor
 
 
@@ -20,10 +24,36 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
+def _usable_cpus() -> int:
+    if hasattr(os, "process_cpu_count"):  # From Python 3.13, where PYTHON_CPU_COUNT sets it.
+        return int(os.process_cpu_count() or 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _number_in(variable: str) -> int:
+    """0 if it sets none."""
+    value = os.environ.get(variable, "").partition(",")[0].strip()
+    return int(value) if value.isdecimal() else 0
+
+
+@functools.cache
+def _blas_libraries() -> list[Any]:
+    """Finding them takes milliseconds, and SciPy's is loaded before any fit."""
+    controller = sys.modules["threadpoolctl"].ThreadpoolController()
+    return list(controller.select(user_api="blas").lib_controllers)
+
+
+def _limits_of_threadpoolctl() -> set[int]:
+    """They show in BLAS. A limit that the environment gave BLAS alone is not meant for us."""
+    if not hasattr(sys.modules.get("threadpoolctl"), "ThreadpoolController"):
+        return set()
+    limits = {library.num_threads for library in _blas_libraries()}
+    return limits - {None, *map(_number_in, _BLAS_VARIABLES)}
+
+
 def _default_workers() -> int:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cpus, int(limit)) if limit.isdecimal() and int(limit) else cpus
+    limits = {_usable_cpus(), _number_in("OMP_NUM_THREADS"), *_limits_of_threadpoolctl()}
+    return min(limits - {0})
 
 
 class Pool:

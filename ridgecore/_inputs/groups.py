@@ -9,7 +9,7 @@ from ridgecore._bindings.grouping import Census
 from ridgecore._bindings.keys import Keys
 from ridgecore._bindings.pool import DEFAULT_POOL, Pool
 from ridgecore._bindings.protocols import Integers
-from ridgecore._inputs.labels import CHUNK, Labels, encoded, positions_of, read_labels
+from ridgecore._inputs.labels import CHUNK, Labels, encoded, has_keys, positions_of, read_labels
 
 
 class Grouping(NamedTuple):
@@ -40,10 +40,6 @@ def _runs_of_objects(labels: Labels) -> tuple[Labels, Integers] | None:
         starts.append(changes + (start + 1))
     bounds = np.concatenate([*starts, [len(labels)]])
     return labels[bounds[:-1]], bounds
-
-
-def _has_keys(labels: Labels) -> bool:
-    return labels.dtype.kind in "biufMm" and labels.itemsize <= 8
 
 
 class Groups:
@@ -83,7 +79,7 @@ class Groups:
     def _runs(self) -> tuple[Labels, Integers] | None:
         """The labels and their bounds, if the rows are sorted by label."""
         labels = self._labels
-        runs = Keys(labels).runs(self._pool) if _has_keys(labels) else _runs_of_objects(labels)
+        runs = Keys(labels).runs(self._pool) if has_keys(labels) else _runs_of_objects(labels)
         if runs is None:
             return None
         found = self._decoded(runs[0])
@@ -92,7 +88,7 @@ class Groups:
     @cached_property
     def _census(self) -> tuple[Labels, Census]:
         """The distinct labels, in any order."""
-        if _has_keys(self._labels):
+        if has_keys(self._labels):
             census = Census(Keys(self._labels), self._pool)
             return self._decoded(census.labels), census
         codes, distinct = encoded(self._labels, self._labels.dtype)
@@ -123,7 +119,7 @@ class Groups:
     @property
     def are_scattered(self) -> bool:
         """Whether the rows are out of order, and each can have its `positions`."""
-        return _has_keys(self._labels) and self._present is None and not self._runs
+        return has_keys(self._labels) and self._present is None and not self._runs
 
     def positions(self, known: Labels | None = None) -> Integers | None:
         """Of each row's label among these, or among `labels`. None if some label is not there."""

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgecore._bindings.grouping import encode
+from ridgecore._bindings.grouping import Census, encode
+from ridgecore._bindings.keys import Keys
+from ridgecore._bindings.pool import DEFAULT_POOL
 from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.arrays import index_of, refuse_containers
 from ridgecore._inputs.axes import UNLABELLED, Axis
+from ridgecore._inputs.frames import as_frame
 from ridgecore._inputs.libraries import is_frame, library_of
 from ridgecore._inputs.objects import is_missing
 from ridgecore._inputs.series import is_too_wide
@@ -20,6 +23,10 @@ from ridgecore._inputs.wrappers import Unwrapped, split_mask, unwrap
 CHUNK = 1 << 17  # Labels handled at a time, so that temporaries stay in the cache.
 _FEW_LABELS = 10_000  # Python hashes these in the time that Polars takes to start a query.
 Labels = NDArray[Any]
+
+
+def has_keys(labels: Labels) -> bool:
+    return labels.dtype.kind in "biufMm" and labels.itemsize <= 8
 
 
 def encoded(labels: Any, dtype: Any) -> tuple[Integers, Labels]:
@@ -100,15 +107,51 @@ def _read_array(given: Unwrapped) -> RowLabels:
     return RowLabels(labels, None, _find_missing(labels) if may_have_gaps else None, masked_rows)
 
 
+def _numbered(labels: Labels) -> tuple[Integers, Labels]:
+    """As `encoded`, and sooner where the labels are numbers."""
+    if not (has_keys(labels) and labels.dtype.isnative):
+        return encoded(labels, labels.dtype)
+    census = Census(Keys(labels), DEFAULT_POOL)
+    numbers = census.look_up(Keys(labels), np.arange(len(census.labels)))
+    return np.asarray(numbers), census.labels
+
+
+def _as_objects(labels: Labels) -> Labels:
+    """Times in nanoseconds would turn into integers."""
+    if labels.dtype.kind not in "Mm" or np.datetime_data(labels.dtype)[0] != "ns":
+        return labels.astype(object)
+    coarse = labels.astype(f"{labels.dtype.kind}8[us]")
+    is_whole = np.array_equal(coarse, labels, equal_nan=True)
+    return coarse.astype(object) if is_whole else np.fromiter(labels, object)
+
+
+def _read_columns(columns: list[Any], name: str) -> RowLabels:
+    """A label is a tuple, which is missing if any part is. Only the distinct ones are made."""
+    if len(columns) < 2:
+        return read_labels(columns[0] if columns else [], name)
+    numbers = np.zeros(len(columns[0]), np.int64)
+    missing = np.zeros(len(numbers), bool)
+    parts: list[Labels] = []
+    for column in columns:
+        found = read_labels(column, name)
+        codes, distinct = _numbered(found.labels)
+        if found.distinct is not None:  # A code of -1 is missing.
+            distinct = np.append(_as_objects(found.distinct), [None])[distinct]
+        numbers, pairs = _numbered(numbers * len(distinct) + codes)
+        earlier, own = np.divmod(pairs, max(len(distinct), 1))
+        parts = [*(part[earlier] for part in parts), _as_objects(distinct)[own]]
+        if found.missing is not None:
+            missing |= found.missing
+    tuples = np.fromiter(zip(*parts, strict=True), object)
+    return RowLabels(numbers, tuples, missing if missing.any() else None)
+
+
 def read_labels(groups: Any, name: str) -> RowLabels:
     given = unwrap(groups, name)
     data = given.data
     refuse_containers(data, name)
-    if is_frame(data):
-        raise ValueError(
-            f"{name} is a frame of shape {data.shape}. Pass one column, or a tuple for each row "
-            "as pandas.MultiIndex.from_frame gives."
-        )
+    if is_frame(data) and (frame := as_frame(data, name)):
+        return _read_columns(frame.series(), name)
     library = library_of(data)
     is_column = hasattr(type(data), "dtype")
     if library == "pandas" and is_column and not _is_plain(data.dtype):
@@ -120,15 +163,27 @@ def read_labels(groups: Any, name: str) -> RowLabels:
     return _read_array(given)
 
 
+def names_of(labels: Any) -> tuple[str, ...]:
+    """Of the columns that hold them. Empty if those have none."""
+    data = unwrap(labels, "groups").data
+    library = library_of(data)
+    if is_frame(data) and (frame := as_frame(data, "groups")):
+        names = list(frame.columns.labels)
+    elif library == "pandas" and getattr(type(data), "levels", None):
+        names = data.names
+    elif library == "polars" and hasattr(getattr(data, "dtype", None), "fields"):
+        names = data.struct.fields
+    else:
+        names = [getattr(labels, "name", None) or None]
+    return () if None in names else tuple(map(str, names))
+
+
 def meaning_of(labels: Any, name: str) -> str:
     """Their unit, or the names of their parts, without which equal labels could differ."""
-    given = unwrap(labels, name)
-    data, library = given.data, library_of(given.data)
-    if library == "pandas" and getattr(type(data), "levels", None) and None not in data.names:
-        return f"the parts {tuple(data.names)}"
-    if library == "polars" and hasattr(getattr(data, "dtype", None), "fields"):
-        return f"the parts {tuple(data.struct.fields)}"
-    return f"the unit {given.measure.unit!r}" if given.measure.unit else ""
+    if len(names := names_of(labels)) > 1:
+        return f"the parts {names}"
+    unit = unwrap(labels, name).measure.unit
+    return f"the unit {unit!r}" if unit else ""
 
 
 def axis_of(labels: Any, name: str) -> Axis:

@@ -10,7 +10,8 @@ from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.alignment import by_name
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import UNLABELLED, Axes, Axis, dimensions
-from ridgecore._inputs.libraries import library_of
+from ridgecore._inputs.labels import meaning_of, names_of
+from ridgecore._inputs.libraries import frame_library, library_of
 from ridgecore._inputs.values import Values
 
 
@@ -20,6 +21,8 @@ class Layout(NamedTuple):
     groups: NDArray[Any] | None = None
     series_axes: Axes | None = None  # Those after the groups, if y said anything about them.
     group_meaning: str = ""  # The unit of the groups' labels, or the names of their parts.
+    group_names: tuple[str, ...] = ()  # Of the columns that held the labels.
+    library: str = ""  # Of the data frames that the data came in.
 
     @property
     def axes(self) -> Axes | None:
@@ -28,8 +31,15 @@ class Layout(NamedTuple):
             return self.series_axes
         return (Axis(labels=self.groups), *(self.series_axes or [UNLABELLED] * len(self.shape[1:])))
 
-    def with_groups(self, labels: NDArray[Any], meaning: str) -> "Layout":
-        return Layout((len(labels), *self.shape), self.axis, labels, self.series_axes, meaning)
+    def with_groups(self, labels: NDArray[Any], given: Any) -> "Layout":
+        """For the sorted labels of this argument."""
+        return self._replace(
+            shape=(len(labels), *self.shape),
+            groups=labels,
+            group_meaning=meaning_of(given, "groups"),
+            group_names=names_of(given),
+            library=self.library or frame_library(given),
+        )
 
     def shaped(self, values: NDArray[Any]) -> Any:
         """A copy of per-fit results in the batch's shape; a Python number for a single scalar."""
@@ -68,7 +78,7 @@ class Layout(NamedTuple):
             axis = max(0, self.axis - max(0, len(self.shape) - fits.ndim))
         numbers = range(groups is not None, fits.ndim if self.series_axes and fits.size else 0)
         axes = tuple(self._axis_along(fits, number) for number in numbers)
-        return Layout(fits.shape, axis, groups, axes or None, self.group_meaning)
+        return self._replace(shape=fits.shape, axis=axis, groups=groups, series_axes=axes or None)
 
     def _groups_of(self, fits: Integers) -> NDArray[Any] | None:
         """The labels along the first axis, if that still runs through groups in their order."""

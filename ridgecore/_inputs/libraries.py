@@ -5,6 +5,7 @@ Only types are asked: a frame would answer for any attribute that one of its col
 
 import functools
 
+FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 _LIBRARIES = {"dask_expr": "dask", "modin": "pandas", "cudf": "pandas", "scipy": "sparse"} | {
     name: name for name in ("pandas", "polars", "pyarrow", "narwhals", "xarray", "dask", "sparse")
 }
@@ -22,6 +23,12 @@ def _library_of(own: type) -> str:
         if library and (library != "xarray" or hasattr(own, "dims")):  # Its indexes are pandas'.
             return library
     return ""
+
+
+def frame_library(*values: object) -> str:
+    """That of the first value which has one of these, to give results back in."""
+    found = (library for library in map(library_of, values) if library in FRAME_LIBRARIES)
+    return next(found, "")
 
 
 def is_frame(value: object) -> bool:

@@ -21,6 +21,7 @@ from ridgecore._inputs.faults import Argument, describe_fault, variable_argument
 from ridgecore._inputs.frames import Frame
 from ridgecore._inputs.labels import axis_of
 from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.libraries import frame_library
 from ridgecore._inputs.measures import KIND_NAMES, Measures
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import (
@@ -91,6 +92,7 @@ class Inputs:
         self.series_axes = series_axes(given_y.axes, axis)
         self.y = given_y.samples_first(axis)
         self.own_x = False
+        self.library = frame_library(y, x)
         if kind == "polynomial" and isinstance(given_x, Values) and given_x.axes:
             require_samples(given_x.axes, "x", given_y.axes, axis)
         self.x, rows, self.variables = self._read_x(kind, given_x, known)
@@ -145,11 +147,16 @@ class Inputs:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.shape, self.axis, None, self.series_axes or None)
+        return Layout(self.shape, self.axis, None, self.series_axes or None, library=self.library)
 
     @property
     def measures(self) -> Measures:
         return Measures(self.y.measure, self.weight and self.weight.measure)
+
+    def labelled_samples(self) -> Axis:
+        """What y calls its samples, or else what another argument does."""
+        axes = [self.samples["y"], *self.samples.values()]
+        return next((axis for axis in axes if axis.name or axis.labels is not None), axes[0])
 
     def check_labels(self, **labels: Any) -> None:
         """For further arguments with a label for each row."""

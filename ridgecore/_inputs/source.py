@@ -24,7 +24,6 @@ from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.groups import Grouping, Groups, group_rows
-from ridgecore._inputs.labels import meaning_of
 from ridgecore._inputs.rows import Inputs
 
 DEFAULT_FOLDS = 5
@@ -50,7 +49,7 @@ class Source:
             self.groups = Groups(groups, inputs.count, "groups", inputs.nan_policy == "raise", pool)
             # A row without a label might belong to any group.
             self.spoiled = inputs.nan_policy == "propagate" and self.groups.has_missing
-            self.layout = self.layout.with_groups(self.groups.labels, meaning_of(groups, "groups"))
+            self.layout = self.layout.with_groups(self.groups.labels, groups)
 
     @cached_property
     def _grouping(self) -> Grouping | None:

@@ -20,6 +20,7 @@ from ridgecore._inputs.dask import is_lazy
 from ridgecore._inputs.labels import one_label, positions_of
 from ridgecore._inputs.robust import Huber
 from ridgecore._inputs.terms import check_derivative, term_names
+from ridgecore._results import tables
 from ridgecore._results.errors import PrecisionWarning, Status, warn
 from ridgecore._results.invert import Readings
 from ridgecore._results.lazy import predict_lazily
@@ -32,6 +33,7 @@ from ridgecore._results.statistics import Statistics, representable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from xarray import Dataset
 
 
 def _report_error(error: float) -> None:
@@ -305,7 +307,39 @@ class Fit:
         """A text table of the coefficients and their statistics; for a batch, an overview."""
         from ridgecore._results import report
 
-        return report.tabulate(self._statistics, self.terms)
+        return report.tabulate(self._statistics, self.terms).text()
+
+    def _repr_html_(self) -> str | None:
+        from ridgecore._results import report
+
+        return report.in_notebook(self._statistics, self.terms)
+
+    def _by_term(self) -> dict[str, Floats]:
+        names, coef = ("stderr", "t", "p", "lower", "upper"), self.coef
+        if not self._state.has_errors:
+            return {"coef": coef} | {name: np.full_like(coef, np.nan) for name in names}
+        bounds = np.moveaxis(self.conf_int(), -1, 0)
+        values = self.stderr, self.tvalues, self.pvalues, *bounds
+        return {"coef": coef} | dict(zip(names, values, strict=True))
+
+    def _dimensions(self) -> list[tables.Dimension]:
+        return [*tables.dimensions_of(self._state.setup.layout), tables.term_dimension(self.terms)]
+
+    def to_frame(self) -> Any:
+        """A row for each fit and term: its labels, coef, stderr, t, p, and 95% lower and upper.
+
+        The frame is of the library that the data came in, or else of pandas.
+        """
+        library = self._state.setup.layout.library
+        return tables.frame_of(self._dimensions(), self._by_term(), library)
+
+    def to_xarray(self) -> "Dataset":
+        """The columns of `to_frame`, and each fit's n_samples, rss, r2 and status.
+
+        Its dimensions are the groups, those of y without the samples, and ``term``.
+        """
+        by_fit = {name: getattr(self, name) for name in ("n_samples", "rss", "r2", "status")}
+        return tables.dataset_of(self._dimensions(), self._by_term() | by_fit)
 
     def plot(
         self,
@@ -381,7 +415,10 @@ class Fit:
     def __getitem__(self, key: Any) -> "Fit":
         """Some fits of a batch, by position, with any NumPy index."""
         if isinstance(key, str):
-            raise TypeError(f"fit[...] goes by position. For a label, use fit.group({key!r}).")
+            way = f"fit.group({key!r})"
+            if self._state.setup.layout.groups is None:
+                way = f"a mask such as fit[y.columns == {key!r}][0], or fit.to_frame()"
+            raise TypeError(f"fit[...] goes by position. For a label, use {way}.")
         fits = np.asarray(self._numbers[self._state.setup.layout.positional(key)])
         taken = fits.ravel(), self._state.setup.layout.take(fits)
         return Fit(self._state.take(*taken), self._record and self._record.take(*taken))

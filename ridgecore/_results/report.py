@@ -1,6 +1,9 @@
-"""A fit as text."""
+"""A fit as text, or as HTML."""
 
-from collections.abc import Callable
+import html
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from ridgecore._results.statistics import Statistics
 
 _MOST_ROWS = 200  # Of the table; the middle of a longer one is left out.
 _MOST_NOTES = 20  # On units, of which each column may have its own.
+_MOST_NOTEBOOK_TERMS = 1000
 _DIGITS = {"t": 4, "z": 4, "p": 3}  # Other columns get six.
 
 
@@ -58,6 +62,15 @@ def _status_counts(state: State) -> list[str]:
     return [f"{count} {name}" for name, count in counts.items() if count]
 
 
+def in_notebook(statistics: Statistics, terms: tuple[str, ...]) -> str | None:
+    """None leaves it to `describe`, where the statistics would take long or cannot be had."""
+    if len(terms) > _MOST_NOTEBOOK_TERMS:
+        return None
+    with suppress(OverflowError, np.linalg.LinAlgError):
+        return tabulate(statistics, terms).html()
+    return None
+
+
 def describe(state: State) -> str:
     if state.setup.layout.shape:
         parts = [model_text(state), f"shape={state.setup.layout.shape}", *_status_counts(state)]
@@ -73,32 +86,64 @@ def _padded(cells: list[str], justify: Callable[[str, int], str]) -> list[str]:
     return [justify(cell, width) for cell in cells]
 
 
-def _table(terms: tuple[str, ...], columns: dict[str, np.ndarray]) -> list[str]:
-    shown = list(range(len(terms)))
-    if len(shown) > _MOST_ROWS:
-        shown = shown[: _MOST_ROWS // 2] + shown[-_MOST_ROWS // 2 :]
-    names = ["term", *(printable(terms[k]) for k in shown)]
-    padded = [_padded(names, str.ljust)]
-    for heading, values in columns.items():
-        cells = [f"{values[k]:.{_DIGITS.get(heading, 6)}g}" for k in shown]
-        padded.append(_padded([heading, *cells], str.rjust))
-    lines = ["   ".join(row) for row in zip(*padded, strict=True)]
-    if len(shown) < len(terms):
-        lines.insert(_MOST_ROWS // 2 + 1, f"... {len(terms) - len(shown)} more terms")
-    return lines
+class Report(NamedTuple):
+    heading: list[str]
+    terms: tuple[str, ...]
+    columns: dict[str, np.ndarray]
+    notes: list[str]
+
+    def _cells(self) -> list[list[str]]:
+        """By column."""
+        shown = list(range(len(self.terms)))
+        if len(shown) > _MOST_ROWS:
+            shown = shown[: _MOST_ROWS // 2] + shown[-_MOST_ROWS // 2 :]
+        cells = [["term", *(printable(self.terms[k]) for k in shown)]]
+        for name, values in self.columns.items():
+            cells.append([name, *(f"{values[k]:.{_DIGITS.get(name, 6)}g}" for k in shown)])
+        return cells
+
+    def _with_gap(self, rows: list[str], template: str) -> list[str]:
+        if len(self.terms) > _MOST_ROWS:
+            gap = f"... {len(self.terms) - _MOST_ROWS} more terms"
+            rows.insert(_MOST_ROWS // 2 + 1, template.format(gap))
+        return rows
+
+    def text(self) -> str:
+        names, *numbers = self._cells()
+        padded = [_padded(names, str.ljust), *(_padded(each, str.rjust) for each in numbers)]
+        rows = self._with_gap(list(map("   ".join, zip(*padded, strict=True))), "{}")
+        parts = self.heading, rows if self.columns else [], self.notes
+        return "\n\n".join("\n".join(part) for part in parts if part)
+
+    def html(self) -> str:
+        top, *body = zip(*self._cells(), strict=True)
+        rows = [
+            _tagged("th", top),
+            *(_tagged("th", row[:1]) + _tagged("td", row[1:]) for row in body),
+        ]
+        table = "".join(f"<tr>{row}</tr>" for row in self._with_gap(rows, "<td>{}</td>"))
+        table = f"<table>{table}</table>" if self.columns else ""
+        return f"<div>{_tagged('div', self.heading)}{table}{_tagged('div', self.notes)}</div>"
 
 
-def _overview(state: State, terms: tuple[str, ...]) -> list[str]:
+def _tagged(tag: str, texts: Sequence[str]) -> str:
+    """Notebooks would take what lies between dollar signs for a formula."""
+    escaped = (html.escape(text).replace("$", "<span>$</span>") for text in texts)
+    return "".join(f"<{tag}>{text}</{tag}>" for text in escaped)
+
+
+def _overview(state: State, terms: tuple[str, ...]) -> Report:
     solved = state.c[np.isin(state.solutions.field("status"), (Status.OK, Status.RANK_DEFICIENT))]
-    lines = [
+    heading = [
         f"Fits of shape {state.setup.layout.shape}: {model_text(state)}",
         ", ".join(_status_counts(state)),
         *_robustness(state),
     ]
+    columns = {}
     if len(solved):
         spread = np.quantile(solved, [0, 0.5, 1], axis=0, method="nearest")
-        lines += ["", *_table(terms, dict(zip(["min", "median", "max"], spread, strict=True)))]
-    return lines
+        columns = dict(zip(["min", "median", "max"], spread, strict=True))
+    return Report(heading, terms, columns, _notes(state))
 
 
 def _inference(statistics: Statistics) -> dict[str, np.ndarray]:
@@ -129,22 +174,22 @@ def _notes(state: State) -> list[str]:
     notes = list(dict.fromkeys(filter(None, notes)))[:_MOST_NOTES]
     if (state.solutions.field("evaluation_error") > TOLERATED_ERROR).any():
         notes.append("These coefficients do not give the fit back in float64. Use predict.")
-    return ["", *notes] if notes else []
+    return notes
 
 
-def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
+def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> Report:
     state = statistics.state
     if state.setup.layout.shape:
-        return "\n".join(_overview(state, terms) + _notes(state))
+        return _overview(state, terms)
     residual, error = (
         state.solutions.field("residual").item(),
         state.solutions.field("evaluation_error").item(),
     )
     columns = {"coef": state.c[0]}
-    if not (state.is_sparse or state.is_at_bound[0]) and error < np.inf:
+    if state.has_errors and error < np.inf:
         columns |= _inference(statistics)
     status = Status(int(state.solutions.field("status").item()))
-    lines = [
+    heading = [
         f"Fit: {model_text(state)}",
         f"n_samples {int(state.summaries.head('count').item())}   rank {statistics.rank[0]}   "
         f"dof {round(statistics.dof[0], 3):.15g}   status {status.name}",
@@ -152,8 +197,5 @@ def tabulate(statistics: Statistics, terms: tuple[str, ...]) -> str:
         + f"sigma {statistics.sigma[0]:.6g}"
         + " (known)" * (state.known_sigma is not None),
         *_robustness(state),
-        "",
-        *_table(terms, columns),
-        *_notes(state),
     ]
-    return "\n".join(lines)
+    return Report(heading, terms, columns, _notes(state))

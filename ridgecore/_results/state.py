@@ -107,6 +107,11 @@ class State(NamedTuple):
         return np.asarray(np.isnan(self.solutions.field("trace")) & self.has_solution)
 
     @property
+    def has_errors(self) -> bool:
+        """Whether `stderr` can be read. In a batch it is NaN where it is not defined."""
+        return not self.is_sparse and bool(self.setup.layout.shape or not self.is_at_bound[0])
+
+    @property
     def spares(self) -> bool:
         """Whether a result beyond float64 is NaN and no error: in a batch, or if status says so."""
         return bool(self.setup.layout.shape) or self.solutions.worst_status in FAILURES

@@ -17,6 +17,7 @@ from ridgecore._bindings.solutions import SOLUTION, Solutions
 from ridgecore._inputs.axes import Axis, plain_labels
 from ridgecore._inputs.constraints import Conditions
 from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.libraries import FRAME_LIBRARIES
 from ridgecore._inputs.measures import KIND_NAMES, Measure, Measures
 from ridgecore._inputs.penalty import Penalty, check_factors, non_negative
 from ridgecore._inputs.robust import LOSSES, Loss
@@ -145,6 +146,8 @@ def _pack_inputs(variables: Variables, layout: Layout, measures: Measures) -> tu
         "dimensions": layout.series_axes and [axis.name for axis in layout.series_axes],
         "labels": None,
         "group_meaning": layout.group_meaning,
+        "group_names": layout.group_names,
+        "library": layout.library,
     }
     arrays = {
         f"coordinates_{at}": plain_labels(axis.labels)
@@ -189,7 +192,17 @@ def _layout(header: Header, arrays: Arrays) -> Layout:
         axes = tuple(Axis(name, arrays.get(f"coordinates_{at}")) for at, name in names)
         for axis, length in zip(axes, shape[groups is not None :], strict=True):
             _expect(axis.labels is None or axis.labels.shape == (length,), "number of coordinates")
-    return Layout(shape, header["axis"], groups, axes, str(header["group_meaning"]))
+    library = header.get("library", "")
+    _expect(library in ("", *FRAME_LIBRARIES), "library")
+    return Layout(
+        shape=shape,
+        axis=header["axis"],
+        groups=groups,
+        series_axes=axes,
+        group_meaning=str(header["group_meaning"]),
+        group_names=tuple(map(str, header.get("group_names", ()))),
+        library=library,
+    )
 
 
 def _unpack_inputs(header: Header, arrays: Arrays) -> tuple[Variables, Layout, Measures]:

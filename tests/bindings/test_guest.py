@@ -189,8 +189,10 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_the_library_usable(run, workers):
         ("pass", 1, {}),
         ("pass", None, {"OMP_NUM_THREADS": "1"}),
         ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", None, {}),
+        ("os.process_cpu_count = lambda: 1", None, {}),
+        ("import threadpoolctl as t; t.threadpool_limits(1)", None, {"OPENBLAS_NUM_THREADS": ""}),
     ],
-    ids=["workers", "OMP_NUM_THREADS", "affinity"],
+    ids=["workers", "OMP_NUM_THREADS", "affinity", "process_cpu_count", "threadpoolctl"],
 )
 def test_a_limit_of_one_thread_starts_no_other(run, setup, workers, variables):
     code = f"""
@@ -208,6 +210,7 @@ def test_a_large_fit_uses_a_second_core(run):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("there is only one core")
     code = """
+        import threadpoolctl  # BLAS has one thread here, by its own variable.
         x, y = rng.random((2, 2_000_000))
         before = len(os.listdir("/proc/self/task"))
         rc.fit_polynomial(x, y, 9)
