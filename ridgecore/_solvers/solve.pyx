@@ -9,7 +9,7 @@ from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
 from ridgecore._solvers.choice cimport solve_ridge
-from ridgecore._solvers.constrained.precision cimport answer_probe, write_constrained
+from ridgecore._solvers.constrained.precision cimport answer_probe, suits_lasso, write_constrained
 from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso.precision cimport Lasso, advance_lasso, begin_lasso
 from ridgecore._solvers.light_rows cimport refuse_lost_rows
@@ -75,10 +75,35 @@ cdef inline Solver answer_ridge(
     return Solver.NO_SOLVER if space.failed else solver
 
 
+cdef void write_non_negative(Problem problem, double* records, Workspace* space) noexcept nogil:
+    """As a lasso whose λ is 0."""
+    cdef Mark mark = space.top
+    cdef Summary single = problem.summary[0]
+    cdef Py_ssize_t size = single.factor.columns, j, k
+    cdef const double* lower = problem.penalty.constraints.lower
+    cdef double* record
+    cdef Lasso lasso
+    problem.penalty.l1_ratio = 0 if problem.penalty.alpha else 1
+    for j in range(problem.summary.rotated.columns):
+        single.rotated = part(problem.summary.rotated, 0, single.rotated.rows, j, 1)
+        record = records + j * solution_width(single.basis.terms)
+        begin_lasso(&lasso, &single, &problem.penalty, problem.runner, space)
+        write_lasso(&single, &lasso, problem.penalty.alpha, record, space)
+        if space.failed:
+            return
+        for k in range(size):
+            if z_in_records(&single, record).data[size + k] == lower[k]:
+                (<Solution*>record).trace = NAN
+        space.top = mark
+
+
 cdef inline void write_ridge(Problem problem, double* records, Workspace* space) noexcept nogil:
     cdef Mark mark = space.top
     cdef Matrix z = z_in_records(problem.summary, records)
     cdef Answer answer
+    if suits_lasso(problem.summary, &problem.penalty):
+        write_non_negative(problem, records, space)
+        return
     if problem.penalty.constraints:
         if prepare_answer(&problem, z, &answer, space):
             write_constrained(&problem, &answer, records, space)

@@ -2,7 +2,7 @@ from ridgecore._summary.curve cimport Curve, Interval
 
 
 cdef enum:
-    MOST_CELLS = 1024  # Interpolation is then within two of Newton's steps of rounding.
+    MOST_CELLS = 1024  # Cubic interpolation is then within one of Newton's steps of rounding.
 
 
 # A curve that does not turn, and its u at evenly spaced values.
@@ -13,6 +13,7 @@ cdef struct Inverse:
     double slack  # and how far rounding may have put a y beyond those.
     Py_ssize_t cells
     double knots[MOST_CELLS + 1]
+    double rates[MOST_CELLS + 1]  # How fast u changes there, for each cell.
 
 
 cdef Py_ssize_t find_turns(const Curve* curve, Interval within, double* out) noexcept nogil

@@ -1,17 +1,17 @@
 """Where a polynomial takes given values: a table for a first guess, then Newton's method."""
 
-from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN, fabs
 
 from ridgecore._summary.curve cimport expand_at, find_crossing, find_sign_changes
 
 
 cdef enum:
-    STRIP = 32  # Values that take their steps together, in loops that the compiler vectorises.
+    STRIP = 128  # Values that take their steps together, in loops that the compiler vectorises.
     STRIP_STEPS = 6  # What is left after these is bisected.
     VALUES_PER_CELL = 128  # They hide the cost of its knot.
 
 cdef double ROUNDING = 1e-13  # Of a curve's values. A smaller dip is no turn.
+cdef double SETTLED = 1e-16  # The relative error that a step leaves, if convergence is quadratic.
 
 
 cdef inline double value_at(const Curve* curve, double u) noexcept nogil:
@@ -37,6 +37,7 @@ cdef void tabulate(Inverse* inverse, Interval within, Py_ssize_t count) noexcept
     """For this many values. The curve must be in place."""
     cdef const Curve* curve = &inverse.curve
     cdef double start = within.low, end = within.high, level
+    cdef double taylor[2]
     cdef Py_ssize_t i
     if value_at(curve, start) > value_at(curve, end):
         start, end = end, start
@@ -46,15 +47,19 @@ cdef void tabulate(Inverse* inverse, Interval within, Py_ssize_t count) noexcept
     inverse.cells = min(1 + count // VALUES_PER_CELL, <Py_ssize_t>MOST_CELLS)
     inverse.knots[0] = start
     inverse.knots[inverse.cells] = end
-    for i in range(1, inverse.cells):
-        level = inverse.least + (inverse.most - inverse.least) / inverse.cells * i
-        inverse.knots[i] = find_crossing(curve, 0, level, inverse.knots[i - 1], end)
+    cdef double rise = (inverse.most - inverse.least) / inverse.cells
+    for i in range(inverse.cells + 1):
+        if 0 < i < inverse.cells:
+            level = inverse.least + rise * i
+            inverse.knots[i] = find_crossing(curve, 0, level, inverse.knots[i - 1], end)
+        expand_at(curve, inverse.knots[i], 1, taylor)
+        inverse.rates[i] = rise / taylor[1] * curve.unit
 
 
 cdef void find_steps(
     const Curve* curve, const double* y, const double* u, int count, double* step
 ) noexcept nogil:
-    """Newton's, by `expand_at` for many u. Where the curve meets y to rounding it is 0."""
+    """Newton's, by `expand_at` for many u."""
     cdef double value[STRIP]
     cdef double slope[STRIP]
     cdef double older_value[STRIP]
@@ -76,8 +81,15 @@ cdef void find_steps(
             older_value[i], value[i] = value[i], new_value
             older_slope[i], slope[i] = slope[i], new_slope
     for i in range(count):
-        gap = y[i] - value[i]
-        step[i] = gap / slope[i] * (fabs(gap) > DBL_EPSILON * fabs(y[i]))
+        step[i] = (y[i] - value[i]) / slope[i]
+
+
+cdef inline double interpolate(const Inverse* inverse, Py_ssize_t cell, double t) noexcept nogil:
+    """Hermite's cubic, unless that leaves the cell, as it may beside a slope of 0."""
+    cdef double width = inverse.knots[cell + 1] - inverse.knots[cell]
+    cdef const double* rates = inverse.rates + cell
+    cdef double bend = (1 - t) * (rates[0] - width) + t * (width - rates[1])
+    return inverse.knots[cell] + t * (width + ((1 - t) * bend if fabs(bend) < fabs(width) else 0))
 
 
 cdef void invert_strip(
@@ -85,39 +97,37 @@ cdef void invert_strip(
 ) noexcept nogil:
     cdef const Curve* curve = &inverse.curve
     cdef const double* knots = inverse.knots
-    cdef double start = knots[0], end = knots[inverse.cells], place
+    cdef double start = knots[0], end = knots[inverse.cells], place, size
     cdef double density = inverse.cells / (inverse.most - inverse.least)
     cdef double level[STRIP]
     cdef double step[STRIP]
-    cdef double last[STRIP]
-    cdef double error[STRIP]  # As quadratic convergence predicts it, less what rounding allows.
+    cdef double width[STRIP]  # Of the cell: about the distance over which the slope changes.
+    cdef double excess[STRIP]  # Of the error over what is allowed.
     cdef Py_ssize_t cell
-    cdef int i, unsettled
+    cdef int i, settled
     for i in range(count):
         level[i] = min(y[i], inverse.most) if y[i] > inverse.least else inverse.least
         place = (level[i] - inverse.least) * density
         cell = <Py_ssize_t>place if place < inverse.cells else inverse.cells - 1
-        out[i] = knots[cell] + (place - cell) * (knots[cell + 1] - knots[cell])
-        last[i] = 0
+        out[i] = interpolate(inverse, cell, place - cell)
+        width[i] = fabs(knots[cell + 1] - knots[cell])
     for _ in range(STRIP_STEPS):
         find_steps(curve, level, out, count, step)
         for i in range(count):
             out[i] += step[i]
-            place = step[i] / (fabs(last[i]) + fabs(step[i]) + 1e-300)
-            error[i] = fabs(step[i]) * place * place
-            error[i] -= DBL_EPSILON * (fabs(out[i]) + curve.resolution)
-            last[i] = step[i]
-        unsettled = 0
+            size = fabs(out[i]) + curve.resolution
+            excess[i] = step[i] / size * step[i] - SETTLED * min(size, width[i])
+        settled = 0
         for i in range(count):
-            unsettled += not error[i] <= 0
-        if not unsettled:
+            settled += excess[i] <= 0
+        if settled == count:
             break
     for i in range(count):
         if not inverse.least - inverse.slack <= y[i] <= inverse.most + inverse.slack:
             out[i] = NAN
         elif level[i] == inverse.least or level[i] == inverse.most:
             out[i] = start if level[i] == inverse.least else end
-        elif not (error[i] <= 0 and min(start, end) <= out[i] <= max(start, end)):
+        elif not (excess[i] <= 0 and min(start, end) <= out[i] <= max(start, end)):
             out[i] = find_crossing(curve, 0, level[i], start, end)
 
 

@@ -20,12 +20,12 @@ cdef enum:
 cdef double AGREEMENT = 1e-14  # Of their parts: dependent conditions that close are the same.
 # Of a slope's parts. Where a slope touches 0, the fit is off by about the root of this.
 cdef double FLAT = 1e-24
-# Far from 0, true links between the powers of a surface are fainter than R's rounding. Unless that
-# is under this share of them R counts as exact, and a fit that then rests on it is refused.
-cdef double CLEAR_LINK = 1e-3
+cdef double MOST_DRIFT = 1e-11  # Of z: a tenth of the promised accuracy.
+cdef double MOST_NOISE = 1e-10  # That may be taken for 0 in a direction that R leaves open.
+cdef double CLEAR_LINK = 1e-3  # The share of a true link between powers that such noise may be.
 
 
-cdef bint find_links(Solving* solving, const Condition* new) noexcept nogil:
+cdef bint find_shares(Solving* solving, const Condition* new) noexcept nogil:
     """Write the form in terms of the active ones. Returns whether their bounds meet its own."""
     cdef Tableau* tableau = &solving.tableau
     cdef Real shortfall = new.bound, sizes = size_of(new.bound), link, parts, part
@@ -33,11 +33,11 @@ cdef bint find_links(Solving* solving, const Condition* new) noexcept nogil:
     for j in range(solving.active - 1, -1, -1):
         link = parts = entry_of(tableau, new.row, j)
         for i in range(j + 1, solving.active):
-            part = mul(solving.links[i], column_of(tableau, j)[solving.conditions[i].row])
+            part = mul(solving.shares[i], column_of(tableau, j)[solving.conditions[i].row])
             link = sub(link, part)
             parts = largest_of(part, parts)
-        solving.links[j] = link if larger(link, mul(parts, real(tableau.noise))) else real(0)
-        part = mul(solving.links[j], solving.conditions[j].bound)
+        solving.shares[j] = link if larger(link, mul(parts, real(tableau.noise))) else real(0)
+        part = mul(solving.shares[j], solving.conditions[j].bound)
         shortfall = sub(shortfall, part)
         sizes = add(sizes, size_of(part))
     return sign_of(shortfall) == -new.sign or not larger(shortfall, mul(sizes, real(AGREEMENT)))
@@ -45,14 +45,14 @@ cdef bint find_links(Solving* solving, const Condition* new) noexcept nogil:
 
 cdef inline Real relief_of(const Solving* solving, Py_ssize_t j, int sign) noexcept nogil:
     """What an active multiplier loses for each unit that the new one gains."""
-    return mul(real(sign * solving.conditions[j].sign), solving.links[j])
+    return mul(real(sign * solving.conditions[j].sign), solving.shares[j])
 
 
 cdef Py_ssize_t first_to_leave(const Solving* solving, int sign, Real* step) noexcept nogil:
     """The active inequality whose multiplier reaches 0 first, if any does, and the step to that."""
     cdef Py_ssize_t first = NONE, j
     cdef Real relief, to_zero
-    for j in range(solving.equalities, solving.active):
+    for j in range(solving.fixed, solving.active):
         relief = relief_of(solving, j, sign)
         if sign_of(relief) > 0:
             to_zero = div(solving.conditions[j].multiplier, relief)
@@ -65,25 +65,28 @@ cdef Py_ssize_t first_to_leave(const Solving* solving, int sign, Real* step) noe
 cdef void release(Solving* solving, Py_ssize_t place) noexcept nogil:
     """Pass its direction down the later conditions, until it moves none of their forms."""
     cdef Observation seen
-    cdef Py_ssize_t j
+    cdef Py_ssize_t count, j
     solving.active -= 1
     for j in range(place, solving.active):
         solving.conditions[j] = solving.conditions[j + 1]
-        seen = observation_of(solving.conditions[j].row, j, j + 2, real(0))
-        find_gain(&solving.tableau, &seen)
-        if seen.pivot == NONE:
+        seen = Observation(solving.conditions[j].row, j, j + 2, real(0))
+        count = list_links(&solving.tableau, seen)
+        if count == 0:
             solving.status = Status.UNFINISHED
             return
-        pin(&solving.tableau, &seen)
+        pin(&solving.tableau, seen, count)
 
 
 cdef void shift_multipliers(Solving* solving, Condition* new, Real step) noexcept nogil:
     cdef Py_ssize_t j
-    cdef Real rest
+    cdef Real before, rest
     new.multiplier = add(new.multiplier, step)
-    for j in range(solving.equalities, solving.active):
-        rest = sub(solving.conditions[j].multiplier, mul(step, relief_of(solving, j, new.sign)))
-        solving.conditions[j].multiplier = rest if sign_of(rest) > 0 else real(0)
+    for j in range(solving.fixed, solving.active):
+        before = solving.conditions[j].multiplier
+        rest = sub(before, mul(step, relief_of(solving, j, new.sign)))
+        if sign_of(sub(rest, mul(before, real(solving.tableau.noise)))) <= 0:
+            rest = real(0)
+        solving.conditions[j].multiplier = rest
 
 
 cdef bint enforce(Solving* solving, Py_ssize_t row, int sign, Real bound) noexcept nogil:
@@ -93,21 +96,21 @@ cdef bint enforce(Solving* solving, Py_ssize_t row, int sign, Real bound) noexce
     cdef Real* solution = solution_of(solving)
     cdef Real step = real(0), gap, variance
     cdef Observation seen
-    cdef Py_ssize_t leaving
+    cdef Py_ssize_t count, leaving
     while is_running(solving):
-        seen = observation_of(row, solving.active, tableau.size, real(0))
-        find_gain(tableau, &seen)
-        if find_links(solving, &new) and seen.pivot == NONE:
+        seen = Observation(row, solving.active, tableau.size, real(0))
+        count = list_links(tableau, seen)
+        if find_shares(solving, &new) and count == 0:
             solution[row] = bound
             return False
         leaving = first_to_leave(solving, sign, &step)
         gap = sub(bound, solution[row])
-        variance = mul(seen.deviation, seen.deviation)
-        if seen.pivot != NONE and (leaving == NONE or not larger(gap, mul(step, variance))):
+        variance = variance_of(tableau, count)
+        if count and (leaving == NONE or not larger(gap, mul(step, variance))):
             shift_multipliers(solving, &new, div(size_of(gap), variance))
-            add_multiple(solution, gap, tableau.gain, tableau.height)
+            pin(tableau, seen, count)
+            add_multiple(solution, gap, tableau.gain, tableau.rows)
             solution[row] = bound
-            pin(tableau, &seen)
             solving.conditions[solving.active] = new
             solving.active += 1
             return True
@@ -115,7 +118,7 @@ cdef bint enforce(Solving* solving, Py_ssize_t row, int sign, Real bound) noexce
             solving.status = Status.INVALID
             break
         shift_multipliers(solving, &new, step)
-        add_multiple(solution, mul(mul(step, variance), real(sign)), tableau.gain, tableau.height)
+        pull(tableau, count, mul(step, real(sign)))
         release(solving, leaving)
         solving.steps_left -= 1
         if solving.steps_left < 0:
@@ -138,9 +141,9 @@ cdef void enforce_equalities(Solving* solving) noexcept nogil:
     cdef double share = 0 if problem.is_probe else 1
     for k in range(size - 1, -1, -1):
         if problem.tier[k] == Tier.FORBIDDEN:
-            enforce(solving, size + k, 0, real(0))
+            enforce(solving, solving.c_row + k, 0, real(0))
         elif constraints.lower[k] == constraints.upper[k]:
-            enforce(solving, size + k, 0, real(share * constraints.lower[k]))
+            enforce(solving, solving.c_row + k, 0, real(share * constraints.lower[k]))
     for k in range(constraints.points.columns):
         if not is_running(solving):
             return
@@ -156,8 +159,8 @@ cdef bint enforce_worst_bound(Solving* solving) noexcept nogil:
     """Returns whether any was violated by more than rounding."""
     cdef const Constraints* constraints = solving.constraints
     cdef Py_ssize_t size = solving.tableau.size, worst = NONE, k
-    cdef const Real* c = solution_of(solving) + size
-    cdef const Real* form_size = solving.tableau.form_size + size
+    cdef const Real* c = solution_of(solving) + solving.c_row
+    cdef const Real* form_size = solving.tableau.form_size + solving.c_row
     cdef Real largest = mul(solving.scale, real(NOISE)), gap
     cdef double bound, worst_bound = 0
     cdef int sign, worst_sign = 0
@@ -173,7 +176,7 @@ cdef bint enforce_worst_bound(Solving* solving) noexcept nogil:
                 worst_bound = bound
                 worst_sign = sign
     if worst != NONE:
-        enforce(solving, size + worst, worst_sign, real(worst_bound))
+        enforce(solving, solving.c_row + worst, worst_sign, real(worst_bound))
     return worst != NONE
 
 
@@ -211,6 +214,7 @@ cdef bint enforce_monotone(Solving* solving, const double* span) noexcept nogil:
     cdef double extremes[MAX_DEGREE + 1]
     cdef double taylor[4]
     cdef int sign = <int>span[0]
+    cdef bint is_maximum
     cdef Py_ssize_t rounds = 0, moves = 1, i
     if not isnan(span[1]):
         low = from_origin(span + 1, summary.basis.origin[0])
@@ -225,11 +229,12 @@ cdef bint enforce_monotone(Solving* solving, const double* span) noexcept nogil:
     while moves and rounds < FOLLOWED_ROUNDS:
         moves = 0
         for i in range(count):
+            round_solution(solving, solving.z)
+            expand_at(&curve, extremes[i], 3, taylor)
             if rounds:
-                round_solution(solving, solving.z)
-                expand_at(&curve, extremes[i], 3, taylor)
                 extremes[i] -= taylor[2] / (3 * taylor[3]) * curve.unit
-            if within.low < extremes[i] < within.high:
+            is_maximum = rounds and sign * taylor[3] < 0
+            if within.low < extremes[i] < within.high and not is_maximum:
                 moves += enforce_slope(solving, add(real(extremes[i]), real(curve.node[0])), sign)
         rounds += moves > 0
     return rounds > 0
@@ -257,16 +262,27 @@ cdef Solving* begin_equalities(const Problem* problem, Workspace* space) noexcep
     return NULL if space.failed else solving
 
 
-cdef bint uses_powers(const Problem* problem) noexcept nogil:
-    """Whether the penalty, a constraint or the least norm refers to the user's coefficients."""
+cdef bint has_bounds(const Problem* problem) noexcept nogil:
     cdef const Constraints* constraints = problem.penalty.constraints
     cdef Py_ssize_t k
     for k in range(problem.monomial.size):
         if isfinite(constraints.lower[k]) or isfinite(constraints.upper[k]):
             return True
-        if problem.tier[k] >= Tier.PENALISED:
-            return True
+    return False
+
+
+cdef bint uses_powers(const Problem* problem) noexcept nogil:
+    """Whether the penalty, a constraint or the least norm refers to the user's coefficients."""
+    if problem.penalty.alpha > 0 or problem.tier[0] == Tier.FORBIDDEN or has_bounds(problem):
+        return True
     return problem.summary.head.rank != problem.monomial.size
+
+
+cdef bint tells_links_from_rounding(
+    const Problem* problem, double noise, Workspace* space
+) noexcept nogil:
+    """If not, R counts as exact from here on, and a fit that rests on its rounding is refused."""
+    return noise < MOST_NOISE and not powers_cancel(problem, CLEAR_LINK / noise, space)
 
 
 cdef void* begin(const Problem* problem, Workspace* space) noexcept nogil:
@@ -275,16 +291,16 @@ cdef void* begin(const Problem* problem, Workspace* space) noexcept nogil:
     if solving == NULL or solving.status != Status.OK:
         return solving
     cdef Tableau* tableau = &solving.tableau
-    cdef double least_pivot = tableau.least_pivot
+    cdef double least_pivot = tableau.least_pivot, noise
     tableau.least_pivot = 1
     allow_for_rounding(solving)
     observe_data(solving)
     solving.condition = 1 / tableau.least_pivot
     tableau.least_pivot = min(tableau.least_pivot, least_pivot)
-    if tableau.noise > NOISE:
-        tableau.noise *= solving.condition
-        if powers_cancel(problem, CLEAR_LINK / tableau.noise, space):
-            tableau.noise = NOISE
+    noise = tableau.open_noise * solving.condition
+    if tableau.open_noise == NOISE or not tells_links_from_rounding(problem, noise, space):
+        noise = NOISE
+    tableau.noise = tableau.open_noise = noise
     observe_penalty(solving)
     solving.start, solving.tableau = solving.tableau, solving.start
     return NULL if space.failed else solving
@@ -298,9 +314,9 @@ cdef void restart(Solving* solving, Py_ssize_t target) noexcept nogil:
     memcpy(solution_of(solving), column_of(start, size + target), column_bytes)
     memcpy(tableau.form_size, start.form_size, column_bytes)
     memcpy(tableau.deviation, start.deviation, size * sizeof(Real))
-    tableau.noise = start.noise
+    tableau.noise = tableau.open_noise = start.noise
     tableau.least_pivot = start.least_pivot
-    solving.active = solving.equalities
+    solving.active = solving.fixed = solving.equalities
     solving.steps_left = STEPS_PER_TERM * size
     solving.scale = extent_of(tableau, size)
 
@@ -310,28 +326,86 @@ cdef bint is_faint(const Solving* solving, Py_ssize_t j) noexcept nogil:
     return not larger(mul(solving.conditions[j].multiplier, from_dd(TIER)), real(1))
 
 
+cdef void descend(Solving* solving) noexcept nogil:
+    while is_running(solving) and enforce_any(solving):
+        solving.steps_left -= 1
+        if solving.steps_left < 0:
+            solving.status = Status.UNFINISHED
+
+
+cdef void descend_to_least_norm(Solving* solving, Py_ssize_t target) noexcept nogil:
+    """Faint multipliers are lost beside the others, so start again with those bounds fixed."""
+    cdef Py_ssize_t count = solving.equalities, j
+    cdef Condition firm
+    for j in range(solving.equalities, solving.active):
+        if solving.conditions[j].row >= solving.c_row and not is_faint(solving, j):
+            solving.conditions[count] = solving.conditions[j]
+            count += 1
+    if count == solving.equalities:
+        return
+    restart(solving, target)
+    for j in range(solving.equalities, count):
+        firm = solving.conditions[j]
+        enforce(solving, firm.row, 0, firm.bound)
+    solving.fixed = solving.active
+    descend(solving)
+
+
+cdef void complete_solution(Solving* solving, Py_ssize_t target) noexcept nogil:
+    """Bring the other rows up to date, from how far z has moved."""
+    cdef const Tableau* tableau = &solving.tableau
+    cdef const Real* before = column_of(&solving.start, tableau.size + target)
+    cdef Real* solution = solution_of(solving)
+    cdef Py_ssize_t first = tableau.rows, k
+    for k in range(tableau.size):
+        add_multiple(
+            solution + first, sub(solution[k], before[k]),
+            solving.forms + k * tableau.height + first, tableau.height - first,
+        )
+
+
+cdef bint meets_its_bounds(const Solving* solving) noexcept nogil:
+    """Whether z does, as c has been made to. Entries that were taken for 0 can part the two."""
+    cdef const Tableau* tableau = &solving.tableau
+    cdef Real allowed = mul(extent_of(tableau, tableau.size), real(MOST_DRIFT)), gap
+    cdef Py_ssize_t j, k, row
+    allowed = largest_of(allowed, mul(solving.scale, real(NOISE)))
+    for j in range(solving.active):
+        row = solving.conditions[j].row
+        if row < solving.c_row:
+            continue
+        gap = solving.conditions[j].bound
+        for k in range(tableau.size):
+            gap = sub(gap, mul(solving.forms[row + k * tableau.height], solution_of(solving)[k]))
+        if larger(gap, mul(allowed, tableau.form_size[row])):
+            return False
+    return True
+
+
 cdef void write_answer(Solving* solving, Answer* answer) noexcept nogil:
     cdef Tableau* tableau = &solving.tableau
     cdef const Constraints* constraints = solving.constraints
-    cdef Py_ssize_t size = tableau.size, rows = solving.problem.summary.factor.rows, i, k
+    cdef Py_ssize_t size = tableau.size, i, k
     cdef const Real* solution = solution_of(solving)
     cdef Real squares = real(0)
     cdef double c
     round_solution(solving, answer.z.data)
     for k in range(size):
-        answer.c[k] = to_dd(solution[size + k])
+        answer.c[k] = to_dd(solution[solving.c_row + k])
         c = to_double(answer.c[k])
         if not (solving.problem.is_probe or constraints.lower[k] <= c <= constraints.upper[k]):
             answer.c[k] = dd(min(max(c, constraints.lower[k]), constraints.upper[k]))
+        if solving.problem.tier[k] == Tier.FORBIDDEN:
+            answer.c[k] = dd(0)
         if not isfinite(answer.z.data[k]):
             solving.status = Status.UNFINISHED
-    for i in range(2 * size, 2 * size + rows):
+    for i in range(solving.fit_row, tableau.height):
         squares = add(squares, mul(solution[i], solution[i]))
     answer.misfit[0] = rounded_off(root_of(squares))
-    for k in range(solving.equalities, size):
+    for k in range(solving.fixed, size):
         if is_open(tableau, k) and (k >= solving.active or is_faint(solving, k)):
             for i in range(size):
-                answer.undetermined[i] |= sign_of(entry_of(tableau, size + i, k)) != 0
+                answer.undetermined[i] |= sign_of(entry_of(tableau, solving.c_row + i, k)) != 0
     answer.rank = solving.rank
     answer.rcond = 1 / (solving.condition * solving.condition)
     answer.trace = NAN if solving.active > solving.equalities else solving.rank
@@ -342,14 +416,22 @@ cdef Status finish(void* state, Py_ssize_t target, Answer* answer) noexcept nogi
     cdef Solving* solving = <Solving*>state
     if solving.status != Status.OK:
         return solving.status
+    cdef const Problem* problem = solving.problem
+    cdef bint is_determined = solving.equalities + solving.rank == solving.tableau.size
     restart(solving, target)
-    while not solving.problem.is_probe and is_running(solving) and enforce_any(solving):
-        solving.steps_left -= 1
-        if solving.steps_left < 0:
-            solving.status = Status.UNFINISHED
+    solving.tableau.rows = solving.c_row
+    if has_bounds(problem) or not is_determined:
+        solving.tableau.rows = solving.fit_row
+    if not problem.is_probe:
+        descend(solving)
+    if is_running(solving) and not is_determined:
+        descend_to_least_norm(solving, target)
     if solving.tableau.least_pivot * MOST_LOSS < 1:
         solving.status = Status.UNFINISHED
+    if is_running(solving) and not meets_its_bounds(solving):
+        solving.status = Status.UNFINISHED
     if is_running(solving):
+        complete_solution(solving, target)
         write_answer(solving, answer)
     cdef Status status = solving.status
     solving.status = Status.OK

@@ -1,5 +1,5 @@
-# The tableau of a problem. Its rows are z, then c, then Rz - Qᵀy, then spare ones for the values
-# and slopes of the curve that are constrained.
+# The tableau of a problem. Its rows are z, then spare ones for the values and slopes of the curve
+# that are constrained, then c, then Rz - Qᵀy.
 
 from libc.math cimport fabs, isnan
 
@@ -29,13 +29,17 @@ cdef struct Solving:
     Workspace* space
     Tableau tableau  # Its first directions belong to the active conditions, in their order.
     Tableau start  # Before any inequality, with a solution for each target.
+    Real* forms  # The tableau's first directions, which are the coefficients of its rows.
+    Py_ssize_t c_row  # The first of c,
+    Py_ssize_t fit_row  # and of Rz - Qᵀy.
     Status status  # UNFINISHED if these numbers are too short, INVALID for a contradiction.
     Py_ssize_t equalities
+    Py_ssize_t fixed  # Active conditions that are never let go: those, and perhaps more.
     Py_ssize_t active
     Py_ssize_t rank  # The directions that the data determine, after the equalities.
     double condition  # Of those, as their pivots show it.
     Condition* conditions
-    Real* links  # By active condition: its share in a new form.
+    Real* shares  # By active condition: its share in a new form.
     Real* terms  # Scratch for two values of each.
     Observation* pending  # Scratch for each term, or each row of R.
     double* unit  # By term: what the tableau's z counts in, so that R's columns are alike.
@@ -58,11 +62,11 @@ cdef Tableau take_tableau(
     Py_ssize_t size, Py_ssize_t height, Py_ssize_t solutions, Workspace* space
 ) noexcept nogil:
     return Tableau(
-        size=size, height=height, solutions=1,
+        size=size, height=height, rows=height, solutions=1,
         entries=take_reals(space, height * (size + solutions)),
         deviation=take_reals(space, size), form_size=take_reals(space, height),
-        gain=take_reals(space, 2 * height), finite=root_of(from_dd(TIER)), noise=NOISE,
-        least_pivot=1,
+        gain=take_reals(space, height), links=<Link*>take(space, size + 1, sizeof(Link)),
+        finite=root_of(from_dd(TIER)), noise=NOISE, open_noise=NOISE, least_pivot=1,
     )
 
 
@@ -74,10 +78,8 @@ cdef void fill_tableau(Solving* solving, const Real* monomial) noexcept nogil:
     cdef Py_ssize_t size = tableau.size, i, k, entry
     cdef Real tier = from_dd(TIER), unit
     cdef Real* direction
-    for i in range(tableau.height * (size + 1)):
-        tableau.entries[i] = real(0)
-    for i in range(tableau.height):
-        tableau.form_size[i] = real(0)
+    clear_column(tableau.entries, tableau.height * (size + 1))
+    clear_column(tableau.form_size, tableau.height)
     for k in range(size):
         solving.unit[k] = 1
         if summary.basis.terms.kind != Kind.POLYNOMIAL:
@@ -86,12 +88,13 @@ cdef void fill_tableau(Solving* solving, const Real* monomial) noexcept nogil:
         direction = column_of(tableau, k)
         direction[k] = real(1)
         for entry in range(change.start[k], change.start[k + 1]):
-            direction[size + change.row[entry]] = mul(monomial[entry], unit)
+            direction[solving.c_row + change.row[entry]] = mul(monomial[entry], unit)
         for i in range(summary.factor.rows):
-            direction[2 * size + i] = mul(real(column(summary.factor, k)[i]), unit)
+            direction[solving.fit_row + i] = mul(real(column(summary.factor, k)[i]), unit)
         for i in range(tableau.height):
             tableau.form_size[i] = largest_of(direction[i], tableau.form_size[i])
         tableau.deviation[k] = mul(tier, mul(tier, tier))
+    memcpy(solving.forms, tableau.entries, size * tableau.height * sizeof(Real))
 
 
 cdef Solving* open_solving(const Problem* problem, Workspace* space) noexcept nogil:
@@ -99,7 +102,7 @@ cdef Solving* open_solving(const Problem* problem, Workspace* space) noexcept no
     cdef const Constraints* constraints = problem.penalty.constraints
     cdef Py_ssize_t size = problem.monomial.size, rows = problem.summary.factor.rows
     cdef Py_ssize_t spare = constraints.points.columns + size * (constraints.ranges.columns > 0)
-    cdef Py_ssize_t height = 2 * size + rows + min(spare, size + 1)
+    cdef Py_ssize_t c_row = size + min(spare, size + 1), height = c_row + size + rows
     cdef Real* monomial = take_reals(space, problem.monomial.start[size])
     cdef Solving* solving = <Solving*>take(space, 1, sizeof(Solving))
     if space.failed:
@@ -108,9 +111,10 @@ cdef Solving* open_solving(const Problem* problem, Workspace* space) noexcept no
         problem=problem, constraints=constraints, space=space,
         tableau=take_tableau(size, height, max(problem.summary.rotated.columns, 1), space),
         start=take_tableau(size, height, 1, space),
-        status=Status.OK, equalities=0, active=0, rank=0, condition=1,
+        forms=take_reals(space, size * height), c_row=c_row, fit_row=c_row + size,
+        status=Status.OK, equalities=0, fixed=0, active=0, rank=0, condition=1,
         conditions=<Condition*>take(space, size, sizeof(Condition)),
-        links=take_reals(space, size), terms=take_reals(space, 2 * size),
+        shares=take_reals(space, size), terms=take_reals(space, 2 * size),
         pending=<Observation*>take(space, max(size, rows), sizeof(Observation)),
         unit=take_doubles(space, size), z=take_doubles(space, size), scale=real(0),
         steps_left=0,
@@ -151,7 +155,7 @@ cdef void find_terms(Solving* solving, const Real* x, Py_ssize_t order) noexcept
 cdef Py_ssize_t write_form(Solving* solving) noexcept nogil:
     """Put the form whose coefficients are `terms` in a spare row, and return that."""
     cdef Tableau* tableau = &solving.tableau
-    cdef Py_ssize_t row = 2 * tableau.size + solving.problem.summary.factor.rows, j = 0, i, k
+    cdef Py_ssize_t row = tableau.size, j = 0, i, k
     cdef Real* entries
     while j < solving.active:
         j += 1
@@ -180,10 +184,10 @@ cdef void allow_for_rounding(Solving* solving) noexcept nogil:
     """Dependent terms of several variables are so only to the rounding of R."""
     cdef const Summary* summary = solving.problem.summary
     cdef Py_ssize_t size = solving.tableau.size, i
-    cdef Real* form_size = solving.tableau.form_size + 2 * size
+    cdef Real* form_size = solving.tableau.form_size + solving.fit_row
     if summary.basis.terms.kind == Kind.POLYNOMIAL or summary.head.rank == size:
         return
-    solving.tableau.noise = rank_threshold(summary)
+    solving.tableau.open_noise = rank_threshold(summary)
     for i in range(summary.factor.rows):
         if summary.head.form == Form.STIFF:
             form_size[i] = real(summary.row_size[i])
@@ -195,7 +199,7 @@ cdef void observe_data(Solving* solving) noexcept nogil:
     """Each target starts from the solution of the equalities."""
     cdef const Summary* summary = solving.problem.summary
     cdef Tableau* tableau = &solving.tableau
-    cdef Py_ssize_t size = tableau.size, i, j
+    cdef Py_ssize_t size = tableau.size, first = solving.fit_row, i, j
     cdef Real* solution
     tableau.solutions = summary.rotated.columns
     for j in range(tableau.solutions - 1, -1, -1):
@@ -203,9 +207,9 @@ cdef void observe_data(Solving* solving) noexcept nogil:
         for i in range(tableau.height):
             solution[i] = solution_of(solving)[i]
         for i in range(summary.factor.rows):
-            solution[2 * size + i] = sub(solution[2 * size + i], from_dd(side_of(summary, j, i)))
+            solution[first + i] = sub(solution[first + i], from_dd(side_of(summary, j, i)))
     for i in range(summary.factor.rows):
-        solving.pending[i] = observation_of(2 * size + i, solving.active, size, real(1))
+        solving.pending[i] = Observation(first + i, solving.active, size, real(1))
     observe_all(tableau, solving.pending, summary.factor.rows, solving.space)
     solving.rank = count_determined(solving)
 
@@ -213,7 +217,7 @@ cdef void observe_data(Solving* solving) noexcept nogil:
 cdef void observe_penalty(Solving* solving) noexcept nogil:
     """Tier by tier. Those that vanish matter only while some direction is open."""
     cdef const Problem* problem = solving.problem
-    cdef Py_ssize_t size = solving.tableau.size, count, k
+    cdef Py_ssize_t size = solving.tableau.size, count, row, k
     cdef Real faintness = real(1), own
     cdef int tier
     for tier in range(<int>Tier.PENALISED, <int>Tier.FREE, -1):
@@ -221,7 +225,8 @@ cdef void observe_penalty(Solving* solving) noexcept nogil:
         for k in range(size):
             if <int>problem.tier[k] == tier:
                 own = div(faintness, from_dd(problem.weight[k]))
-                solving.pending[count] = observation_of(size + k, solving.active, size, own)
+                row = solving.c_row + k
+                solving.pending[count] = Observation(row, solving.active, size, own)
                 count += 1
         observe_all(&solving.tableau, solving.pending, count, solving.space)
         if solving.active + count_determined(solving) == size:

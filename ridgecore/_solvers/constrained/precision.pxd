@@ -1,10 +1,12 @@
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.double_double cimport DoubleDouble
 from ridgecore._numerics.workspace cimport Workspace
-from ridgecore._solvers.problem cimport Answer, Problem
+from ridgecore._solvers.problem cimport Answer, Penalty, Problem
 from ridgecore._solvers.solution cimport Solver
+from ridgecore._summary.record cimport Summary
 
 
+cdef bint suits_lasso(const Summary* summary, const Penalty* penalty) noexcept nogil
 cdef void write_constrained(
     Problem* problem, Answer* answer, double* records, Workspace* space
 ) noexcept nogil

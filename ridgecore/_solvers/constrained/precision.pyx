@@ -1,30 +1,51 @@
 """The choice of numbers for a constrained fit. Each target takes the shortest that are enough."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
+from ridgecore._kernels.types cimport Kind
 from ridgecore._numerics.dense cimport part
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport Mark
 from ridgecore._solvers.constrained cimport in_dd, in_double, in_long
 from ridgecore._solvers.light_rows cimport refuse_lost_rows
 from ridgecore._solvers.penalty cimport weigh_terms
-from ridgecore._solvers.problem cimport GRADED_MOST
+from ridgecore._solvers.problem cimport GRADED_MOST, Constraints
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.status cimport Status
 from ridgecore._solvers.verification cimport gives_its_misfit
 from ridgecore._solvers.writer cimport write_failures, write_solutions
-from ridgecore._summary.record cimport UNKNOWN_RANK, Summary, has_uneven_weights
+from ridgecore._summary.record cimport UNKNOWN_RANK, has_uneven_weights
+from ridgecore._summary.stiff cimport has_giant_weights
 
 
 cdef enum:
     KINDS = 3  # Of number, in the order of their members of `Solver`.
+    MANY_COLUMNS = 32
 
 
 cdef struct Attempts:
     const Problem* problem
     void* state[KINDS]  # NULL until it is needed.
     Solver solver  # The last one tried.
+
+
+cdef bint suits_lasso(const Summary* summary, const Penalty* penalty) noexcept nogil:
+    """Whether columns are only kept from being negative, and are many or dependent.
+
+    The lasso's active set starts from none of them, and so never meets those that it leaves out.
+    """
+    cdef const Constraints* constraints = penalty.constraints
+    cdef Py_ssize_t size = summary.factor.columns, k
+    if constraints == NULL or constraints.points.columns:
+        return False
+    if has_giant_weights(summary) and size <= GRADED_MOST:
+        return False
+    for k in range(size):
+        if constraints.upper[k] < INFINITY or constraints.lower[k] not in (0, -INFINITY):
+            return False
+    cdef bint is_dependent = summary.head.rank != size
+    return summary.basis.terms.kind == Kind.LINEAR and (size >= MANY_COLUMNS or is_dependent)
 
 
 cdef inline bint is_tame(double size) noexcept nogil:

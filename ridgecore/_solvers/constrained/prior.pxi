@@ -21,21 +21,21 @@ cdef Py_ssize_t factor_prior(
     observe_penalty(solving)
     round_solution(solving, limit)
     allow_for_rounding(solving)
+    tableau.noise = tableau.open_noise
     while is_running(solving):
         largest = real(0)
         for k in range(solving.active + rank, size):
-            for i in range(2 * size, 2 * size + left.rows):
+            for i in range(solving.fit_row, tableau.height):
                 reach = mul(tableau.deviation[k], column_of(tableau, k)[i])
                 if larger(reach, largest) and sign_of(entry_of(tableau, i, k)):
                     largest = reach
                     row = i
         if not sign_of(largest):
             return rank if tableau.least_pivot * MOST_LOSS >= 1 else NONE
-        seen = observation_of(row, solving.active + rank, size, real(0))
-        find_gain(tableau, &seen)
+        seen = Observation(row, solving.active + rank, size, real(0))
+        pin(tableau, seen, list_links(tableau, seen))
         for i in range(left.rows):
-            column(left, rank)[i] = rounded_off(tableau.gain[2 * size + i])
-        pivots[rank] = to_dd(seen.deviation)
-        pin(tableau, &seen)
+            column(left, rank)[i] = rounded_off(tableau.gain[solving.fit_row + i])
+        pivots[rank] = to_dd(tableau.deviation[seen.first])
         rank += 1
     return NONE

@@ -3,15 +3,15 @@
 # The rows of the tableau are linear forms of z. Its first columns are directions J, each with a
 # deviation D such that JD²Jᵀ is the inverse of the normal matrix. The others are solutions. A row
 # of R or of the penalty observes a form with some deviation, and a constraint with none. Either way
-# one Householder reflection updates J, so nothing is squared. Deviations start infinite, in tiers:
-# what nothing determines then gets the least norm.
+# Givens rotations update J, so nothing is squared. Deviations start infinite, in tiers: what
+# nothing determines then gets the least norm.
 #
 # The including file defines `Real`, and
 #     NOISE      the share of a form's and a direction's sizes under which an entry is rounding
 #     MOST_LOSS  the cancellation that leaves the digits of a float64
 #     TIER       the ratio of one tier of deviations to the next
 
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from ridgecore._numerics.double_double cimport to_double
 from ridgecore._numerics.workspace cimport should_stop_if_large, take
@@ -20,16 +20,25 @@ cdef enum:
     NONE = -1
 
 
+# How far a direction's deviation moves a form. The direction NONE is the form's own deviation.
+cdef struct Link:
+    Py_ssize_t direction
+    Real reach
+
+
 cdef struct Tableau:
     Py_ssize_t size  # The number of directions, and of the first rows, which are z.
     Py_ssize_t height
+    Py_ssize_t rows  # The first rows, which are kept up to date.
     Py_ssize_t solutions
     Real* entries  # By columns.
     Real* deviation  # By direction.
     Real* form_size  # By row: its largest coefficient.
-    Real* gain  # A column of scratch.
+    Real* gain  # The cheapest move for a unit of the form last seen.
+    Link* links  # Scratch for each direction, and one more.
     Real finite  # Deviations under this are, and their ratios over its reciprocal count.
     double noise  # NOISE, or more to allow for the rounding of R.
+    double open_noise  # Likewise, for a direction whose deviation is infinite.
     double least_pivot  # As a share of the form's and the direction's sizes.
 
 
@@ -39,11 +48,6 @@ cdef struct Observation:
     Py_ssize_t first
     Py_ssize_t stop
     Real own
-    # The rest is filled by `find_gain`.
-    Py_ssize_t pivot  # The direction that moves the form most; NONE if none does, or `own` is more.
-    Real deviation  # Of the form: 0 if it is exact and cannot move.
-    Real pivot_share  # The pivot's part of that,
-    Real own_share  # and the part of its square that `own` has.
 
 
 cdef inline Real* take_reals(Workspace* space, Py_ssize_t count) noexcept nogil:
@@ -81,7 +85,8 @@ cdef inline void add_multiple(
     cdef Py_ssize_t i
     if sign_of(factor):
         for i in range(count):
-            target[i] = add(target[i], mul(source[i], factor))
+            if sizeof(Real) == sizeof(double) or sign_of(source[i]):
+                target[i] = add(target[i], mul(source[i], factor))
 
 
 cdef inline Real entry_of(Tableau* tableau, Py_ssize_t row, Py_ssize_t k) noexcept nogil:
@@ -89,103 +94,127 @@ cdef inline Real entry_of(Tableau* tableau, Py_ssize_t row, Py_ssize_t k) noexce
     cdef Real* entry = column_of(tableau, k) + row
     if not sign_of(entry[0]):
         return entry[0]
-    cdef Real noise = real(tableau.noise)
+    cdef Real noise = real(tableau.open_noise if is_open(tableau, k) else tableau.noise)
     if not larger(entry[0], mul(noise, mul(tableau.form_size[row], extent_of(tableau, k)))):
         entry[0] = real(0)
     return entry[0]
 
 
-cdef inline Observation observation_of(
-    Py_ssize_t row, Py_ssize_t first, Py_ssize_t stop, Real own
-) noexcept nogil:
-    return Observation(
-        row=row, first=first, stop=stop, own=own, pivot=NONE, deviation=real(0),
-        pivot_share=real(0), own_share=real(0),
-    )
-
-
-cdef void find_gain(Tableau* tableau, Observation* seen) noexcept nogil:
-    """The cheapest move for a unit of the form: JD²d / (own² + |Dd|²), with d the form's row."""
-    cdef Real largest = seen.own, reach
-    cdef Py_ssize_t i, k
+cdef Py_ssize_t list_links(Tableau* tableau, Observation seen) noexcept nogil:
+    """Those that are not 0, the largest first. Returns their number."""
+    cdef Link* links = tableau.links
+    cdef Link new
+    cdef Py_ssize_t count = sign_of(seen.own), i, k
+    links[0] = Link(NONE, seen.own)
     for k in range(seen.first, seen.stop):
-        reach = mul(tableau.deviation[k], entry_of(tableau, seen.row, k))
-        if larger(reach, largest):
-            largest = size_of(reach)
-            seen.pivot = k
-    for i in range(tableau.height):
-        tableau.gain[i] = real(0)
-    if not sign_of(largest):
-        return
-    cdef Real unit = div(real(1), largest), own = mul(seen.own, unit), share
-    cdef Real squares = mul(own, own)
-    for k in range(seen.first, seen.stop):
-        share = mul(mul(tableau.deviation[k], unit), column_of(tableau, k)[seen.row])
-        if larger(mul(share, tableau.finite), real(1)):
-            squares = add(squares, mul(share, share))
-            share = mul(share, mul(tableau.deviation[k], unit))
-            add_multiple(tableau.gain, share, column_of(tableau, k), tableau.height)
-    cdef Real root = root_of(squares)
-    seen.deviation = mul(largest, root)
-    seen.pivot_share = div(real(1), root)
-    share = mul(seen.pivot_share, seen.pivot_share)
-    seen.own_share = mul(mul(own, own), share)
-    for i in range(tableau.height):
-        tableau.gain[i] = mul(tableau.gain[i], share)
+        if not sign_of(entry_of(tableau, seen.row, k)):
+            continue
+        new = Link(k, mul(tableau.deviation[k], column_of(tableau, k)[seen.row]))
+        i = count
+        while i and larger(new.reach, links[i - 1].reach):
+            links[i] = links[i - 1]
+            i -= 1
+        links[i] = new
+        count += 1
+    return count
 
 
-cdef void reflect(Tableau* tableau, const Observation* seen) noexcept nogil:
-    """Leave all that the form says to the pivot. If it is exact, the pivot becomes its gain.
-
-    The form's own row is written without cancellation.
-    """
-    cdef Py_ssize_t height = tableau.height, row = seen.row, i, k
-    cdef Real* mirror = tableau.gain + height
-    cdef Real damping = div(real(1), add(real(1), seen.pivot_share)), rest = seen.own_share, entry
-    cdef Real* pivot = column_of(tableau, max(seen.pivot, 0))
-    memcpy(mirror, tableau.gain, height * sizeof(Real))
-    if seen.pivot == NONE:
-        rest = add(rest, seen.pivot_share)
-    else:
-        entry = div(pivot[row], mul(tableau.form_size[row], extent_of(tableau, seen.pivot)))
-        tableau.least_pivot = min(tableau.least_pivot, rounded_off(size_of(entry)))
-        add_multiple(mirror, div(seen.pivot_share, pivot[row]), pivot, height)
-    for k in range(seen.first, seen.stop):
-        if k != seen.pivot:
-            entry = mul(column_of(tableau, k)[row], damping)
-            add_multiple(column_of(tableau, k), neg(entry), mirror, height)
-            column_of(tableau, k)[row] = mul(entry, rest)
-    if seen.pivot == NONE:
-        return
-    tableau.deviation[seen.pivot] = seen.own if sign_of(seen.own) else seen.deviation
-    for i in range(height):
-        pivot[i] = mul(mirror[i], damping) if sign_of(seen.own) else tableau.gain[i]
-
-
-cdef void pin(Tableau* tableau, const Observation* seen) noexcept nogil:
-    """After `find_gain` for an exact form: of those directions, only the first still moves it."""
-    cdef Real* first = column_of(tableau, seen.first)
-    cdef Real* pivot = column_of(tableau, seen.pivot)
+cdef inline void clear_column(Real* target, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
-    reflect(tableau, seen)
-    for i in range(tableau.height):
-        first[i], pivot[i] = pivot[i], first[i]
-    tableau.deviation[seen.pivot] = tableau.deviation[seen.first]
-    tableau.deviation[seen.first] = seen.deviation
+    for i in range(count):
+        target[i] = real(0)
+
+
+cdef Real variance_of(const Tableau* tableau, Py_ssize_t count) noexcept nogil:
+    """Of the form whose links are listed."""
+    cdef Real variance = real(0)
+    cdef Py_ssize_t i
+    for i in range(count):
+        variance = add(variance, mul(tableau.links[i].reach, tableau.links[i].reach))
+    return variance
+
+
+cdef void pull(Tableau* tableau, Py_ssize_t count, Real force) noexcept nogil:
+    """Move the solution as a force on that form does: by JD²d times it, with d the form's row."""
+    cdef Link link
+    cdef Py_ssize_t i
+    for i in range(count):
+        link = tableau.links[i]
+        add_multiple(
+            column_of(tableau, tableau.size),
+            mul(mul(force, link.reach), tableau.deviation[link.direction]),
+            column_of(tableau, link.direction), tableau.rows,
+        )
+
+
+cdef Real rotate(Tableau* tableau, Observation seen, Py_ssize_t count, Real* rest) noexcept nogil:
+    """Gather the listed links in the gain, and return the form's deviation.
+
+    Beginning with the largest keeps directions of very different deviation apart. The form's row
+    is written without cancellation, from `rest`: the part of a unit that its own deviation takes.
+    """
+    cdef Py_ssize_t rows = tableau.rows, pivot = tableau.links[0].direction, i, k
+    cdef Real* gain = tableau.gain
+    cdef Real* direction
+    cdef Real unit = div(real(1), size_of(tableau.links[0].reach)), entry, tangent, cosine, squared
+    rest[0] = real(pivot == NONE)
+    clear_column(gain, rows)
+    if pivot != NONE:
+        direction = column_of(tableau, pivot)
+        entry = mul(tableau.form_size[seen.row], extent_of(tableau, pivot))
+        entry = size_of(div(direction[seen.row], entry))
+        tableau.least_pivot = min(tableau.least_pivot, rounded_off(entry))
+        add_multiple(gain, div(real(1), direction[seen.row]), direction, rows)
+    for i in range(1, count):
+        k = tableau.links[i].direction
+        tangent = mul(tableau.links[i].reach, unit)
+        squared = cosine = real(1)
+        if larger(mul(tangent, tableau.finite), real(1)):
+            squared = div(real(1), add(real(1), mul(tangent, tangent)))
+            cosine = root_of(squared)
+        else:
+            tangent = real(0)
+        if k == NONE:  # It takes the place of the pivot.
+            memcpy(column_of(tableau, pivot), gain, rows * sizeof(Real))
+            tableau.deviation[pivot] = mul(seen.own, cosine)
+            clear_column(gain, rows)
+            add_multiple(gain, squared, column_of(tableau, pivot), rows)
+            entry = mul(seen.own, unit)
+            rest[0] = mul(mul(entry, entry), squared)
+        else:
+            direction = column_of(tableau, k)
+            entry = direction[seen.row]
+            add_multiple(direction, neg(entry), gain, rows)
+            direction[seen.row] = mul(entry, rest[0])
+            entry = mul(mul(tangent, squared), mul(tableau.deviation[k], unit))
+            add_multiple(gain, entry, direction, rows)
+            tableau.deviation[k] = mul(tableau.deviation[k], cosine)
+            rest[0] = mul(rest[0], squared)
+        unit = mul(unit, cosine)
+    return div(real(1), unit)
+
+
+cdef void pin(Tableau* tableau, Observation seen, Py_ssize_t count) noexcept nogil:
+    """For an exact form whose links are listed: only the first direction still moves it."""
+    cdef Py_ssize_t pivot = tableau.links[0].direction, size = tableau.rows * sizeof(Real)
+    cdef Real rest, deviation = rotate(tableau, seen, count, &rest)
+    memmove(column_of(tableau, pivot), column_of(tableau, seen.first), size)
+    memcpy(column_of(tableau, seen.first), tableau.gain, size)
+    tableau.deviation[pivot] = tableau.deviation[seen.first]
+    tableau.deviation[seen.first] = deviation
 
 
 cdef void observe(Tableau* tableau, Observation seen) noexcept nogil:
     """Add (form / own)² to the objective."""
     cdef Real* solution
-    cdef Real value
+    cdef Real value, rest
     cdef Py_ssize_t j
-    find_gain(tableau, &seen)
+    rotate(tableau, seen, list_links(tableau, seen), &rest)
     for j in range(tableau.solutions):
         solution = column_of(tableau, tableau.size + j)
         value = solution[seen.row]
-        add_multiple(solution, neg(value), tableau.gain, tableau.height)
-        solution[seen.row] = mul(value, seen.own_share)
-    reflect(tableau, &seen)
+        add_multiple(solution, neg(value), tableau.gain, tableau.rows)
+        solution[seen.row] = mul(value, rest)
 
 
 cdef Py_ssize_t most_telling(
