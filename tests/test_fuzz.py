@@ -14,6 +14,8 @@ FAULTS = kept_faults()
 SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80, "surface_outliers": 550}
 SAMPLE["many_columns"] = 15
 SAMPLE["rolling"] = 60
+SAMPLE["constraints"] = 30
+SAMPLE["constrained_lasso"] = 15
 
 
 @pytest.mark.parametrize("family", fuzz.FAMILIES)

@@ -91,7 +91,9 @@ class Request(NamedTuple):
     def setup(self, variables: Variables, layout: Layout, measures: Measures, pool: Pool) -> Setup:
         terms = choose_terms(variables, self.degree, self.powers)
         conditions = conditions_for(self.constraints, terms, measures)
-        if conditions and terms.size > MAX_CONSTRAINED:
+        only_signs = {"Bounds(lb=0)"} == set(map(kind_of, self.constraints))
+        is_like_lasso = only_signs and variables.kind == "linear"
+        if conditions and terms.size > MAX_CONSTRAINED and not is_like_lasso:
             raise ValueError(
                 f"This fit has {terms.size:,} terms up to its degree, and the limit with "
                 f"constraints or chosen powers is {MAX_CONSTRAINED:,}."

@@ -89,13 +89,28 @@ def test_more_columns_than_rows_are_determined_by_their_signs():
     assert_close(fit.coef, nnls(table, target)[0])
 
 
-def test_what_constraints_leave_open_has_the_least_norm():
-    twice = np.column_stack([X[:, :2], 2 * X[:, 0]])
-    target, upper = twice @ [5, -1, 0] + 0.1 * Y, [INF, INF, 1.5]
-    with pytest.warns(rc.RankWarning):
-        fit = rc.fit_linear(twice, target, constraints=rc.Bounds(0, upper))
-    bounds = [-INF, 0, 0, 0], [INF, *upper]
-    assert_close(fit.coef, exact_constrained.Solution(twice, target, 1, bounds=bounds).coef)
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.parametrize("alpha", [0.0, 1e-14])
+@pytest.mark.parametrize("most", [0.1, INF])
+def test_what_constraints_leave_open_has_the_least_norm(alpha, most):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        table = rng.integers(-4, 5, (15, 4)) @ np.hstack([np.eye(4), rng.integers(-1, 3, (4, 3))])
+        lower, upper = rng.choice([0, 0, 0, -INF], 7), rng.choice([most, INF], 7)
+        fit = rc.fit_linear(table, y[:15], alpha, constraints=rc.Bounds(lower, upper))
+        bounds = [-INF, *lower], [INF, *upper]
+        solution = exact_constrained.Solution(table, y[:15], 1, alpha, bounds=bounds)
+        assert_close(fit.coef, solution.coef, 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.parametrize("most", [0.7, INF])
+def test_bounds_tame_columns_that_are_dependent_to_rounding(most):
+    blurs = np.exp(-(((x[:, None] - np.linspace(-1, 1, 40)) / 0.4) ** 2))
+    target = blurs[:, ::9].sum(axis=1) + 0.1 * y
+    fit = rc.fit_linear(blurs, target, fit_intercept=False, constraints=rc.Bounds(0, most))
+    theirs = lsq_linear(blurs, target, (0, most), "bvls", tol=1e-15, max_iter=1000)
+    assert_close(fit.predict(blurs), blurs @ theirs.x)
 
 
 @pytest.mark.parametrize("kind", ["years", "unix_time", "outlier", "stray_zero"])

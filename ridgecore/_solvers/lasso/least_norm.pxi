@@ -40,7 +40,7 @@ cdef inline int sign_at(const Tableau* tableau, Py_ssize_t at) noexcept nogil:
     cdef Py_ssize_t k = tableau.term[at]
     if is_one_sided(lasso, k):
         return 1
-    if not tableau.is_of_penalised:
+    if not (tableau.is_of_penalised and sign_of(lasso.bound[k])):
         return 0
     return sign_of(lasso.gradient[k]) if lasso.role[k] == Role.IDLE else sign_for(lasso.role[k])
 
