@@ -115,7 +115,7 @@ def _assert_coefficients(coef, solution, terms):
     root, first = np.sqrt(solution.weights), terms.shape[1] - len(coef)
     terms = root[:, None] * terms[:, first:]
     error = np.abs(terms @ (coef - solution.coef))
-    rounding = 4 * len(coef) * exact.EPS * np.abs(terms) @ np.abs(solution.coef)
+    rounding = 4 * len(coef) * exact.EPS * np.abs(terms) @ np.abs(coef)
     bound = exact.tolerance(solution) * solution.y_size + rounding
     assert not (error > bound).any(), f"coef is off by {np.nanmax(error / bound):.3g} bounds"
 
