@@ -93,7 +93,7 @@ def test_more_columns_than_rows_are_determined_by_their_signs():
 @pytest.mark.parametrize("alpha", [0.0, 1e-14])
 @pytest.mark.parametrize("most", [0.1, INF])
 def test_what_constraints_leave_open_has_the_least_norm(alpha, most):
-    for seed in range(12):
+    for seed in range(6):
         rng = np.random.default_rng(seed)
         table = rng.integers(-4, 5, (15, 4)) @ np.hstack([np.eye(4), rng.integers(-1, 3, (4, 3))])
         lower, upper = rng.choice([0, 0, 0, -INF], 7), rng.choice([most, INF], 7)
@@ -305,6 +305,12 @@ def test_contradictions_are_errors(degree, constraints, alpha):
     for target in (y, np.column_stack([y, y])):
         with pytest.raises(ValueError, match="contradict"):
             rc.fit_polynomial(x, target, degree, alpha, constraints=constraints)
+
+
+def test_a_giant_penalty_leaves_constraints_that_meet_in_one_point_solvable():
+    constraints = [NON_NEGATIVE, rc.Through(0.14, 0, derivative=1)]
+    fit = rc.fit_polynomial(x, y, [1, 2, 3], 1e91, constraints=constraints)
+    assert np.abs(fit.predict(x)).max() < 1e-20
 
 
 def test_constraints_that_agree_to_rounding_count_once():

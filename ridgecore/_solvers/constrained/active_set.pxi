@@ -7,6 +7,7 @@ from libc.math cimport NAN, isfinite
 
 from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._solvers.extended.cancellation cimport powers_cancel
+from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._summary.curve cimport (
     Curve, Interval, argument_of, curve_of, expand_at, find_sign_changes, range_of,
 )
@@ -318,7 +319,8 @@ cdef void restart(Solving* solving, Py_ssize_t target) noexcept nogil:
     tableau.least_pivot = start.least_pivot
     solving.active = solving.fixed = solving.equalities
     solving.steps_left = STEPS_PER_TERM * size
-    solving.scale = extent_of(tableau, size)
+    solving.scale = real(sizes_of(solving.problem.summary, target).rms)
+    solving.scale = largest_of(solving.scale, extent_of(tableau, size))
 
 
 cdef bint is_faint(const Solving* solving, Py_ssize_t j) noexcept nogil:
