@@ -76,7 +76,7 @@ def _series(problem, rng):
         alpha=0.0 if is_plain else 10.0 ** rng.uniform(-6, 6),
         fit_intercept=problem.fit_intercept or degree == 0,
         penalty={**problem.penalty, "factors": None},
-        dtype=pick(rng, ["float64"] * 5 + ["float32" if degree < 3 else "float64"]),
+        dtype=pick(rng, ["float64"] * 5 + ["float32"]),
         label=f"{problem.kind} series n={n} columns={count} degree={degree}",
     )
 
@@ -115,7 +115,7 @@ def _assert_coefficients(coef, solution, terms):
     root, first = np.sqrt(solution.weights), terms.shape[1] - len(coef)
     terms = root[:, None] * terms[:, first:]
     error = np.abs(terms @ (coef - solution.coef))
-    rounding = 4 * len(coef) * exact.EPS * np.abs(terms) @ np.abs(coef)
+    rounding = 4 * len(coef) * exact.EPS * np.abs(terms) @ np.abs(solution.coef)
     bound = exact.tolerance(solution) * solution.y_size + rounding
     assert not (error > bound).any(), f"coef is off by {np.nanmax(error / bound):.3g} bounds"
 
