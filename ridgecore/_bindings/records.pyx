@@ -100,7 +100,7 @@ cdef class Regulariser:
             self.arrays = [np.array(each, float, order="C") for each in constraints]
             lower, upper, points, ranges = self.arrays
             require(points.ndim == ranges.ndim == 2 and ranges.shape[1] == 5, "tables")
-            require(np.isin(points[:, 0], range(MAX_DEGREE + 1)).all(), "orders of derivatives")
+            require(all([0 <= each <= MAX_DEGREE for each in points[:, 0].tolist()]), "orders")
             self.constraints = Constraints(
                 lower=doubles(lower, upper.size), upper=doubles(upper, lower.size),
                 points=first_matrix(points[None]), ranges=first_matrix(ranges[None]),

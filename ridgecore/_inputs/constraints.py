@@ -123,7 +123,7 @@ class Bounds:
         vars(self).update(lb=_read_bound(lb, "lb", math.inf), ub=_read_bound(ub, "ub", -math.inf))
 
     def _only_forbids_negatives(self) -> bool:
-        return bool(np.isin(self.lb, (0, -math.inf)).all() and np.isposinf(self.ub).all())
+        return set(np.ravel(self.lb)) <= {0, -math.inf} and set(np.ravel(self.ub)) <= {math.inf}
 
 
 @dataclass(frozen=True, eq=False)

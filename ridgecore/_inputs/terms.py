@@ -90,7 +90,9 @@ class Terms(NamedTuple):
         return term_names(self.variables, self.degree)
 
     def is_used(self) -> NDArray[np.bool_]:
-        return np.isin(np.arange(self.size), self.chosen or range(self.size))
+        is_used = np.full(self.size, self.chosen is None)
+        is_used[list(self.chosen or ())] = True
+        return is_used
 
     def after_intercept(self) -> list[int]:
         """The positions of those coefficients. A polynomial has one for every power."""

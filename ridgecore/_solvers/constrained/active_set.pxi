@@ -16,7 +16,7 @@ include "forms.pxi"
 
 cdef enum:
     STEPS_PER_TERM = 1000  # Reached only by circling on rounding.
-    FOLLOWED_ROUNDS = 8  # They hide the cost of finding all extremes of a slope anew.
+    FOLLOWED_ROUNDS = 24  # They hide the cost of finding all extremes of a slope anew.
 
 cdef double AGREEMENT = 1e-14  # Of their parts: dependent conditions that close are the same.
 # Of a slope's parts. Where a slope touches 0, the fit is off by about the root of this.

@@ -126,6 +126,15 @@ cdef Solving* open_solving(const Problem* problem, Workspace* space) noexcept no
     return solving
 
 
+cdef bint is_too_far(const Solving* solving) noexcept nogil:
+    """Whether some term at a point dwarfs its values on the data by more than `Real` can lose."""
+    cdef Py_ssize_t k
+    for k in range(solving.tableau.size):
+        if not fabs(rounded_off(solving.terms[k])) * solving.unit[k] <= MOST_LOSS:
+            return True
+    return False
+
+
 cdef void find_terms(Solving* solving, const Real* x, Py_ssize_t order) noexcept nogil:
     """A derivative of each working term, by that of the recurrence. x counts from the origin."""
     cdef const Basis* basis = &solving.problem.summary.basis
@@ -145,11 +154,11 @@ cdef void find_terms(Solving* solving, const Real* x, Py_ssize_t order) noexcept
             new[k] = mul(real(basis.scale[at]), value)
             if basis.chebyshev and k > 1:
                 new[k] = sub(new[k], new[k - 2])
-        for k in range(terms.size if m == 0 else 0):
-            if larger(mul(new[k], real(solving.unit[k])), real(MOST_LOSS)):
-                solving.status = Status.UNFINISHED
-    for k in range(terms.size):
-        new[k] = mul(real(solving.unit[k]), new[k])
+        if m == 0 and is_too_far(solving):
+            solving.status = Status.UNFINISHED
+    if terms.kind != Kind.POLYNOMIAL:
+        for k in range(terms.size):
+            new[k] = mul(real(solving.unit[k]), new[k])
 
 
 cdef Py_ssize_t write_form(Solving* solving) noexcept nogil:
@@ -169,7 +178,7 @@ cdef Py_ssize_t write_form(Solving* solving) noexcept nogil:
         entries = column_of(tableau, k)
         entries[row] = real(0)
         for i in range(tableau.size):
-            add_multiple(entries + row, entries[i], solving.terms + i, 1)
+            entries[row] = add(entries[row], mul(entries[i], solving.terms[i]))
     return row
 
 
