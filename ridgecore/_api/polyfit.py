@@ -1,14 +1,15 @@
-"""`numpy.polyfit`, from a summary instead of the Vandermonde matrix."""
+"""NumPy's two `polyfit`s, from a summary instead of the Vandermonde matrix."""
 
-import warnings
 from typing import Any, Literal
 
 import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike, NDArray
 
+from ridgecore._api.request import read_request
 from ridgecore._api.rounding import Columns, best_rounded
 from ridgecore._bindings.arrays import Data
+from ridgecore._bindings.bases import user_factors
 from ridgecore._bindings.batch import summarise_all
 from ridgecore._bindings.pool import DEFAULT_POOL
 from ridgecore._bindings.powers import review
@@ -18,15 +19,18 @@ from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import solve_all
-from ridgecore._bindings.threads import BadValue
+from ridgecore._bindings.threads import OUT_OF_RANGE, BadValue
 from ridgecore._inputs.alignment import find_axis
 from ridgecore._inputs.arrays import ComplexValues, read
 from ridgecore._inputs.axes import check_same_samples, dimensions
+from ridgecore._inputs.layout import Layout
+from ridgecore._inputs.measures import UNWEIGHTED
 from ridgecore._inputs.penalty import PLAIN_RIDGE
 from ridgecore._inputs.terms import model_for
 from ridgecore._inputs.values import Values
+from ridgecore._inputs.variables import Variables
 from ridgecore._kernels.limits import MAX_DEGREE
-from ridgecore._results.errors import RankWarning
+from ridgecore._results.errors import RankWarning, Status, warn
 
 _EPS = float(np.finfo(float).eps)
 _NOT_FINITE = (
@@ -34,6 +38,10 @@ _NOT_FINITE = (
     "a nonzero x and a weight."
 )
 _NO_ALPHA = np.zeros(1)
+
+
+class LeftToNumPy(Exception):
+    """The core does not take this input, and NumPy may."""
 
 
 def _spoiled_columns(y: Values, w: Values | None) -> NDArray[np.bool_]:
@@ -139,6 +147,117 @@ def _covariance(
     return unscaled.transpose(1, 2, 0).copy() if shape else unscaled[0]
 
 
+def _read_for_degree(x: Any, y: Any, w: Any, degree: int) -> tuple[Values, Values, Values | None]:
+    if degree > MAX_DEGREE:
+        raise LeftToNumPy
+    try:
+        xs, ys, ws = _read(x, y, w)
+    except ComplexValues:
+        raise LeftToNumPy from None
+    if not ys.array.size:
+        raise LeftToNumPy
+    if degree == 0:  # A constant does not depend on x, even where that is NaN.
+        xs = Values(np.broadcast_to(1.0, xs.array.shape), xs.hidden)
+    return xs, ys, ws
+
+
+def _cutoff(rcond: float | None, default: float) -> float:
+    """For an rcond outside (0, 1), this is LAPACK's own reading."""
+    return default if rcond is None else rcond if 0 < rcond < 1 else _EPS / 2
+
+
+def _count_rows(x: Any, data: tuple[Values | None, ...] | None, summaries: Summaries) -> int:
+    """NumPy counts rows of zero weight, but would never have seen the masked ones."""
+    masked = data and any(each and each.hidden is not None for each in data)
+    return int(summaries.head("count").min()) if masked else int(np.shape(x)[0])
+
+
+def _solve_listed(summaries: Summaries, powers: list[int]) -> Solutions:
+    request = read_request("polynomial", powers, 0.0, None, "ridge", True, None)
+    setup = request.setup(Variables("polynomial", 1), Layout(), UNWEIGHTED, DEFAULT_POOL)
+    return solve_all(summaries, setup.regulariser(summaries.model.size), _NO_ALPHA, DEFAULT_POOL)
+
+
+def fit_listed_powers(
+    x: Any, y: Any, powers: list[int], rcond: float | None, w: Any
+) -> tuple[Floats, Floats, np.int32, Floats, float]:
+    """As `fit_powers` with `full`, but constant first. The powers ascend."""
+    if len(set(powers)) < len(powers):
+        raise LeftToNumPy
+    data = _read_for_degree(x, y, w, powers[-1])
+    summaries, _, spoiled = _summarise_finite(*data, powers[-1])
+    solutions, rows = _solve_listed(summaries, powers), _count_rows(x, data, summaries)
+    coef, residual = solutions.c.T.copy(), solutions.field("residual")
+    designs, design_of = summaries.representatives()
+    factors, overflowed = user_factors(summaries, designs)[:, :, powers], summaries.overflowed()
+    if overflowed.all():
+        raise OverflowError(OUT_OF_RANGE)
+    if not rows or not np.isfinite(factors).all():
+        raise LinAlgError(_NOT_FINITE)
+    default = _EPS * summaries.model.size  # Dependent columns may differ by a rounding a power.
+    cutoff, spectra = _cutoff(rcond, default), []
+    for design in np.flatnonzero(~overflowed[designs]):
+        lengths = np.hypot.reduce(factors[design])
+        lengths[lengths == 0] = 1
+        factor = factors[design] / lengths
+        s = np.linalg.svd(factor, compute_uv=False)
+        rank = int(np.count_nonzero(s > cutoff * s[0]))
+        spectra.append((rank, s))
+        # Where directions are dropped, NumPy takes the least norm in columns of unit length.
+        is_open = (solutions.field("status") != Status.OK) | (rank < len(powers))
+        if len(fits := np.flatnonzero((design_of == design) & is_open)):
+            targets = summaries.take(fits).projection().T
+            scaled = np.linalg.lstsq(factor, targets, cutoff)[0]
+            coef[:, fits] = 0
+            coef[np.array(powers)[:, None], fits] = scaled / lengths[:, None]
+            misfit = np.hypot.reduce(targets - factor @ scaled)
+            residual[fits] = np.hypot(summaries.tail("residual")[fits], misfit)
+    if spoiled is not None:
+        coef[:, spoiled] = residual[spoiled] = np.nan
+    rank, s = min(spectra, key=lambda each: each[0])
+    with np.errstate(over="ignore"):
+        rss = residual**2 if rank == len(powers) < rows else np.empty(0)
+    coef = coef if data[1].array.ndim > 1 else coef.ravel()
+    return coef, rss, np.int32(rank), s[:rows], default if rcond is None else rcond
+
+
+def fit_powers(
+    x: Any, y: Any, deg: Any, rcond: float | None, full: bool, w: Any, cov: Any, warning: str
+) -> Any:
+    """The results of `numpy.polyfit`."""
+    data, spoiled = None, None
+    shape: tuple[int, ...] = ()
+    if w is None and (quick := fit_quickly(x, y, True, deg, 0.0)):
+        summaries, solutions = quick
+    else:
+        if deg < 0:
+            raise ValueError(f"expected deg >= 0, not {deg}")
+        data = _read_for_degree(x, y, w, int(deg))
+        summaries, solutions, spoiled = _summarise_finite(*data, int(deg))
+        shape = data[1].array.shape[1:]
+    cutoff = _cutoff(rcond, _EPS)
+    reviewed = review(summaries, solutions, cutoff, full, bool(cov))
+    if reviewed is None:
+        raise LinAlgError(_NOT_FINITE)
+    coef, rank, s, unscaled, tolerated = reviewed
+    if tolerated is not None:
+        _round_for_polyval(data or _read(x, y, w), summaries, coef, tolerated, rcond, cutoff)
+    if spoiled is not None:
+        coef[:, spoiled] = solutions.field("residual")[spoiled] = np.nan
+    size, coef = len(coef), coef if shape else coef.ravel()
+    if rank < size and not full:
+        warn(warning, RankWarning)
+    if not (full or cov):
+        return coef
+    with np.errstate(over="ignore"):
+        rss = solutions.field("residual") ** 2
+    if not full:
+        return coef, _covariance(unscaled, cov, rank, summaries, rss, shape)
+    rows = _count_rows(x, data, summaries)
+    rss = rss if rank == size < rows else np.empty(0)
+    return coef, rss, np.int32(rank), s[:rows], _EPS if rcond is None else rcond
+
+
 def polyfit(
     x: ArrayLike,
     y: ArrayLike,
@@ -159,47 +278,8 @@ def polyfit(
     >>> polyfit([0, 1, 2], [1, 3, 5], 1)
     array([2., 1.])
     """
-    data, spoiled = None, None
-    shape: tuple[int, ...] = ()
-    if w is None and (quick := fit_quickly(x, y, True, deg, 0.0)):
-        summaries, solutions = quick
-    else:
-        if deg < 0:
-            raise ValueError(f"expected deg >= 0, not {deg}")
+    try:
+        return fit_powers(x, y, deg, rcond, full, w, cov, "Polyfit may be poorly conditioned")
+    except LeftToNumPy:
         call: tuple[Any, ...] = x, y, deg, rcond, full, w, cov
-        if int(deg) > MAX_DEGREE:
-            return np.polyfit(*call)
-        try:
-            data = xs, ys, ws = _read(x, y, w)
-        except ComplexValues:
-            return np.polyfit(*call)
-        if not ys.array.size:
-            return np.polyfit(*call)
-        if int(deg) == 0:  # A constant does not depend on x, even where that is NaN.
-            xs = Values(np.broadcast_to(1.0, xs.array.shape), xs.hidden)
-        summaries, solutions, spoiled = _summarise_finite(xs, ys, ws, int(deg))
-        shape = ys.array.shape[1:]
-    # For an rcond outside (0, 1), this is LAPACK's own reading.
-    cutoff = _EPS if rcond is None else rcond if 0 < rcond < 1 else _EPS / 2
-    reviewed = review(summaries, solutions, cutoff, full, bool(cov))
-    if reviewed is None:
-        raise LinAlgError(_NOT_FINITE)
-    coef, rank, s, unscaled, tolerated = reviewed
-    if tolerated is not None:
-        _round_for_polyval(data or _read(x, y, w), summaries, coef, tolerated, rcond, cutoff)
-    if spoiled is not None:
-        coef[:, spoiled] = solutions.field("residual")[spoiled] = np.nan
-    size, coef = len(coef), coef if shape else coef.ravel()
-    if rank < size and not full:
-        warnings.warn("Polyfit may be poorly conditioned", RankWarning, stacklevel=2)
-    if not (full or cov):
-        return coef
-    with np.errstate(over="ignore"):
-        rss = solutions.field("residual") ** 2
-    if not full:
-        return coef, _covariance(unscaled, cov, rank, summaries, rss, shape)
-    # NumPy counts rows of zero weight here, but would never have seen the masked ones.
-    masked = data and any(each and each.hidden is not None for each in data)
-    rows = int(summaries.head("count").min()) if masked else np.shape(x)[0]
-    rss = rss if rank == size < rows else np.empty(0)
-    return coef, rss, np.int32(rank), s[:rows], _EPS if rcond is None else rcond
+        return np.polyfit(*call)

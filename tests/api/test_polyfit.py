@@ -1,4 +1,4 @@
-"""`polyfit` does what NumPy's does, apart from its three stated differences."""
+"""Each `polyfit` does what NumPy's does, apart from the three stated differences."""
 
 import itertools
 import tracemalloc
@@ -13,6 +13,7 @@ import samples
 from numpy.linalg import LinAlgError
 
 import ridgecore as rc
+from ridgecore import polynomial
 
 EPS = np.finfo(float).eps
 x, y = samples.curve("normal", 30)
@@ -240,3 +241,78 @@ def test_memory_does_not_grow_with_the_rows(offset):
         assert tracemalloc.get_traced_memory()[1] < 16e6
     finally:
         tracemalloc.stop()
+
+
+def assert_like_numpys_other(*arguments, **options):
+    def flat(function, full):
+        found, warned = outcome(function, *arguments, full=full, **options)
+        return [found[0], *found[1]] if full else found, warned
+
+    for full in (False, True):
+        assert_like(flat(polynomial.polyfit, full), flat(np.polynomial.polynomial.polyfit, full))
+
+
+@pytest.mark.parametrize("degree", [0, np.int8(4), [2, 0, 1], [3, 1], [0, 2, 6], [2]], ids=str)
+@pytest.mark.parametrize("target", [y, Y, Y[:, :1], Y[:, :0]], ids=lambda each: str(each.shape))
+@pytest.mark.parametrize("weights", [None, put(w, 3, -2)], ids=["plain", "w"])
+def test_the_other_polyfit_has_numpys_order_shapes_and_values(degree, target, weights):
+    assert_like_numpys_other(x, target, degree, w=weights)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (x[:2], Y[:2], 4),
+        (x[:2], Y[:2], [0, 2, 5]),
+        (x[:2], y[:2], [1, 3]),
+        (np.resize([-0.3, 0.3], 30), y, [0, 2]),
+        (np.resize([-1.7, 0, 1.7], 30), y, [1, 3, 5]),
+        (0 * x, y, [0, 2]),
+        (0 * x, Y, 2),
+        (x + 3, Y, [0, 2, 3], 0.1),
+        (x, y, [1, 1]),
+        (x / 9, y, [0, 101]),
+    ],
+)
+def test_the_other_polyfit_drops_and_accepts_what_numpys_does(arguments):
+    assert_like_numpys_other(*arguments)
+
+
+@pytest.mark.parametrize("degree", [2, [1, 2]], ids=str)
+@pytest.mark.parametrize("target", [y, Y], ids=["1d", "2d"])
+def test_the_other_polyfit_gives_zeros_without_weight(target, degree):
+    assert_like_numpys_other(x, target, degree, w=0 * w)
+
+
+@pytest.mark.parametrize("degree", [1, [1, 2]], ids=str)
+def test_the_other_polyfit_takes_complex_points(degree):
+    points = np.exp(0.5j * np.pi * np.arange(4))
+    np.testing.assert_allclose(
+        polynomial.polyfit(points, 2j * points, degree)[:2], [0, 2j], 0, 1e-14
+    )
+
+
+def test_listed_powers_are_solved_exactly():
+    years = np.arange(1990.0, 2020.0)
+    wanted = [5, 0, 3, 0, 1]
+    values = np.polynomial.polynomial.polyval(years, wanted)  # Integers that float64 holds.
+    np.testing.assert_allclose(polynomial.polyfit(years, values, [0, 2, 4])[2:], wanted[2:], 1e-6)
+
+
+@pytest.mark.parametrize("degree", [2, [0, 3]], ids=str)
+def test_the_other_polyfit_spares_the_rest_from_masks_and_nan(degree):
+    gaps = np.ma.array(put(Y, (7, 2), np.nan), mask=put(np.zeros(Y.shape, bool), (3, 1), True))
+    found, theirs = polynomial.polyfit(x, gaps, degree), np.polynomial.polynomial.polyfit
+    checks.assert_close(found[:, 0], theirs(x, y, degree))
+    checks.assert_close(found[:, 1], theirs(np.delete(x, 3), np.delete(Y[:, 1], 3), degree))
+    assert np.isnan(found[:, 2]).all()
+    with pytest.raises(LinAlgError):
+        polynomial.polyfit(put(x, 0, np.nan), y, degree)
+
+
+@pytest.mark.parametrize("degree", [-1, [2, -1], [], 1.0, [[1]], True], ids=str)
+def test_the_other_polyfit_refuses_the_degrees_that_numpys_does(degree):
+    with pytest.raises((TypeError, ValueError)) as theirs:
+        np.polynomial.polynomial.polyfit(x, y, degree)
+    with pytest.raises(theirs.type, match="deg"):
+        polynomial.polyfit(x, y, degree)
