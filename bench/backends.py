@@ -12,23 +12,27 @@ from pathlib import Path
 import numpy as np
 
 import ridgecore as rc
+from ridgecore import polynomial
 
 from . import data, ours, peers
 from .harness import Contender, Row, contender, faster, measure, within
 from .report import seconds
 
 N = 10**6
+ROWS = (10, 100, 10_000)
 CALLS = 1000  # Fits in one compiled loop, so that entering it from Python does not count.
 IMPORTS = 5
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "trends"
 ALPHA = 1e-2
 ALPHAS = np.geomspace(1e-4, 1e-1, 20)
 PARAMETERS = {
+    "LinearRegression": {},
     "Ridge": {"alpha": ALPHA},
     "RidgeCV": {"alphas": 1e4 * ALPHAS},
     "Lasso": {"alpha": ALPHA},
     "LassoCV": {"alphas": ALPHAS, "cv": 5},
     "ElasticNet": {"alpha": ALPHA, "l1_ratio": 0.5},
+    "ElasticNetCV": {"alphas": ALPHAS, "cv": 5, "l1_ratio": 0.5},
     "PolynomialRidge": {"alpha": ALPHA, "degree": 3},
 }
 IMPORT_SCRIPT = """
@@ -100,12 +104,15 @@ def our_function(name, X, y):
     n = len(y)
     if name == "PolynomialRidge":
         return ours.polynomial(X[:, 0], y, **PARAMETERS[name])
+    search = {"alpha": rc.Grid(n * ALPHAS), "cv": np.arange(n) * 5 // n}
     options = {
+        "LinearRegression": {},
         "Ridge": {"alpha": ALPHA},
         "RidgeCV": {"alpha": rc.Grid(PARAMETERS["RidgeCV"]["alphas"]), "cv": "loo"},
         "Lasso": {"alpha": n * ALPHA, "penalty": "lasso"},
-        "LassoCV": {"alpha": rc.Grid(n * ALPHAS), "penalty": "lasso", "cv": np.arange(n) * 5 // n},
+        "LassoCV": search | {"penalty": "lasso"},
         "ElasticNet": {"alpha": n * ALPHA, "penalty": rc.Penalty(l1_ratio=0.5)},
+        "ElasticNetCV": search | {"penalty": rc.Penalty(l1_ratio=0.5)},
     }[name]
     return Contender("ridgecore", [lambda: ours.fitted(rc.fit_linear(X, y, **options), X)])
 
@@ -115,7 +122,7 @@ def sklearn_estimator(name, X, y):
 
     if name == "PolynomialRidge":
         return peers.sklearn_polynomial(X, y, **PARAMETERS[name])
-    settings = {} if name.startswith("Ridge") else {"tol": 1e-8}
+    settings = {"tol": 1e-8} if name.startswith(("Lasso", "ElasticNet")) else {}
     model = getattr(linear_model, name)(**PARAMETERS[name], **settings)
     return fitting(f"scikit-learn {name}", model, X, y)
 
@@ -127,9 +134,16 @@ def large(name, bench):
     yield within(us, function._replace(name="our function"), 1.2)
 
 
-def small(name, bench):
-    X, y = data.table(100, 1 if name == "PolynomialRidge" else 5)
+def small(name, rows, bench):
+    X, y = data.table(rows, 1 if name == "PolynomialRidge" else 5)
     yield from bench.faster(measure(our_estimator(name, X, y)), 1, sklearn_estimator(name, X, y))
+
+
+def other_polyfit(points, bench):
+    x, y = data.curve(points)
+    us = measure(Contender("ridgecore", [partial(polynomial.polyfit, x, y, 3)]))
+    theirs = partial(np.polynomial.polynomial.polyfit, x, y, 3)
+    yield from bench.faster(us, 1, Contender("NumPy", [theirs]))
 
 
 def import_time(bench):
@@ -146,6 +160,7 @@ CASES = {
     "from numba, 100 points, degree 3": partial(from_compiled, numba_loop, 100, 3, 8),
     "from numba, a line through 16 points": partial(from_compiled, numba_loop, 16, 1, 100),
     **{f"`{name}`, large": partial(large, name) for name in PARAMETERS},
-    **{f"`{name}`, 100 rows": partial(small, name) for name in PARAMETERS},
+    **{f"`{name}`, {n:,} rows": partial(small, name, n) for n in ROWS for name in PARAMETERS},
+    **{f"`polynomial.polyfit`, {n:,} points": partial(other_polyfit, n) for n in (10, N)},
     "`import ridgecore` after `scipy.linalg`": import_time,
 }

@@ -1,102 +1,57 @@
-"""Estimators with scikit-learn's parameters, scaling of alpha, folds and fitted attributes.
+"""scikit-learn's linear regressors, as subclasses that fit exactly.
 
-The solutions are exact, so there are no solver parameters. After `fit`, every estimator has
-`coef_`, `intercept_`, `n_features_in_`, `feature_names_in_` if X had names, and `fit_`, the
-`ridgecore.Fit` behind them.
+They have its parameters and fitted attributes, and `fit_`, the `ridgecore.Fit` behind them. Options
+that only steer an iterative solver have no effect. What the core does not do, such as sparse X, is
+left to scikit-learn, and then `fit_` is None.
 """
 
 import copy
 import numbers
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn import get_config, linear_model
+from sklearn.base import MultiOutputMixin
+from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 import ridgecore as rc
-from ridgecore._bindings.protocols import Floats
-from ridgecore._inputs.estimators import (
-    Samples,
-    check_features,
-    check_samples,
-    explained,
-    fold_labels,
-    observed,
-    refuse_bad_values,
-)
+from ridgecore._api.estimator import Estimator
+from ridgecore._api.splits import Splits, deviations
+from ridgecore._bindings.bases import user_factors
+from ridgecore._bindings.pool import DEFAULT_POOL
+from ridgecore._bindings.protocols import Floats, Integers
+from ridgecore._inputs.estimators import Samples, check_samples, explained, read_splits
 from ridgecore._inputs.penalty import non_negative
+from ridgecore._inputs.rows import Inputs
+from ridgecore._inputs.source import Source
 from ridgecore._kernels.limits import REFINED_ROWS
-from ridgecore._results.selection import CeilingGrid, ClosedGrid
+from ridgecore._results.selection import ClosedGrid
 
-__all__ = ["ElasticNet", "Lasso", "LassoCV", "PolynomialRidge", "Ridge", "RidgeCV"]
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "PolynomialRidge",
+    "Ridge",
+    "RidgeCV",
+]
 
-
-class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    fit_intercept: bool
-    fit_: rc.Fit
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fit_")
-
-    def _coef(self) -> Floats:
-        check_is_fitted(self)
-        return self.fit_.coef
-
-    # Properties, so that a PrecisionWarning reaches only those who read the coefficients.
-    @property
-    def coef_(self) -> Floats:
-        """Of shape ``(terms,)``, or ``(targets, terms)`` for several targets."""
-        coef = self._coef()[..., int(self._has_intercept) :]
-        return coef[0] if coef.shape[:-1] == (1,) else coef
-
-    @property
-    def intercept_(self) -> Any:
-        """A number, or one for each column of y."""
-        coef = self._coef()
-        return coef.T[0] if self._has_intercept else 0.0
-
-    def _keep(self, fit: rc.Fit) -> Self:
-        self.fit_, self._has_intercept = fit, self.fit_intercept
-        return self
-
-    def _fit(self, samples: Samples, alpha: Any, degree: int = 1, **options: Any) -> rc.Fit:
-        X, y, weight = samples.arguments()
-        options.update(fit_intercept=self.fit_intercept, sample_weight=weight)
-        with explained(samples):
-            if degree == 1:
-                return rc.fit_linear(X, y, alpha, **options)
-            return rc.fit_surface(X, y, degree, alpha, **options)
-
-    def _search(self, samples: Samples, alphas: ClosedGrid, **options: Any) -> tuple[rc.Fit, Any]:
-        fit = self._fit(samples, alphas, **options)
-        return fit, fit.selection
-
-    def predict(self, X: ArrayLike) -> Floats:
-        """Of shape ``(samples,)``, or ``(samples, targets)`` for several targets."""
-        check_is_fitted(self)
-        return self._predict(check_features(self, X, self.fit_._state.setup.variables))
-
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R², as in scikit-learn, with the arguments read as `fit` reads them."""
-        check_is_fitted(self)
-        setup = self.fit_._state.setup
-        samples = check_samples(self, X, y, sample_weight, setup.variables)
-        weight = samples.weight and samples.weight.array
-        true = observed(samples, setup.layout, setup.measures)
-        return float(r2_score(true, self._predict(samples.X), sample_weight=weight))
-
-    def _predict(self, X: Any) -> Floats:
-        predicted = self.fit_.predict(X)
-        if np.isnan(predicted.min()):
-            refuse_bad_values(X)
-        return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted
+_MSE = "neg_mean_squared_error"
+_DEFAULT_COUNT = 100  # Of the lasso's candidates.
+_IDLE_ALPHA = 1e-15  # scikit-learn's candidate where no alpha would keep a term.
+_DEFAULT_CUTOFF = 1e-6  # LinearRegression's `tol`.
 
 
-class _Ridge(MultiOutputMixin, _Regressor):  # type: ignore[misc]
-    alpha: Any
+class _Summed(Estimator):
+    """A fit that keeps the sum of its rows, so that more can be added."""
+
+    _total: Any
 
     def _degree(self) -> int:
         return 1
@@ -105,43 +60,86 @@ class _Ridge(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         alpha = non_negative(self.alpha, "alpha")
         return alpha.item() if alpha.size == 1 else self.alpha  # With its labels.
 
-    def _add(self, samples: Samples, total: Any) -> Any:
-        """A new accumulator, so that a call which fails leaves the old one as it was."""
-        degree = self._degree()
-        if total is None:
+    def _add(self, samples: Samples, earlier: Any = None) -> None:
+        """To a new accumulator, so that a call which fails leaves the old one as it was."""
+        alpha, degree = self._strength(), self._degree()
+        if earlier is None:
             total = rc.LinearAccumulator() if degree == 1 else rc.SurfaceAccumulator(degree)
-        elif total.degree != degree:
-            raise ValueError(f"degree is {degree}, but earlier rows were fitted at {total.degree}.")
+        elif earlier.degree == degree:
+            total = copy.copy(earlier)
+        else:
+            raise ValueError(f"degree is {degree}, but earlier rows had {earlier.degree}.")
         X, y, weight = samples.arguments()
         with explained(samples):
-            return copy.copy(total).update(X, y, sample_weight=weight)
+            total.update(X, y, sample_weight=weight)
+        # Few rows are read again, for the extra digits that a fit has and an accumulator lacks.
+        if earlier is None and self.n_features_in_ < samples.rows <= REFINED_ROWS:
+            self._keep(self._fit(samples, alpha, degree))
+        else:
+            constraints = self._constraints()
+            self._keep(
+                total.solve(alpha, fit_intercept=self.fit_intercept, constraints=constraints)
+            )
+        self._total = total
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit these rows, forgetting any earlier ones."""
-        alpha, samples = self._strength(), check_samples(self, X, y, sample_weight)
-        total = self._add(samples, None)
-        # Few rows are read again, for the extra digits that a fit has and an accumulator lacks.
-        if self.n_features_in_ < samples.rows <= REFINED_ROWS:
-            self._keep(self._fit(samples, alpha, total.degree))
-        else:
-            self._keep(total.solve(alpha, fit_intercept=self.fit_intercept))
-        self._total = total
-        return self
+        return self._dispatch(self._add, X, y, sample_weight)
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add rows. The result is that of one `fit` on all the rows so far."""
-        alpha, earlier = self._strength(), getattr(self, "_total", None)
-        known = earlier and self.fit_._state.setup.variables
-        total = self._add(check_samples(self, X, y, sample_weight, known), earlier)
-        self._keep(total.solve(alpha, fit_intercept=self.fit_intercept))
-        self._total = total
+        self._check_parameters()
+        earlier = getattr(self, "_total", None)
+        if earlier is None and hasattr(self, "fit_"):
+            raise ValueError(
+                "partial_fit cannot go on from a fit that scikit-learn made, as for sparse X. "
+                "Start from a clone, and pass dense rows."
+            )
+        known = earlier and self._own_fit()._state.setup.variables
+        self._add(check_samples(self, X, y, sample_weight, known), earlier)
         return self
 
 
-class Ridge(_Ridge):
-    """Minimise ``‖y − Xc‖² + alpha ‖c‖²``. `alpha` is a number, or one for each target.
+class LinearRegression(_Summed, linear_model.LinearRegression):  # type: ignore[misc]
+    """Minimise ``‖y − Xc‖²``. The parameters are scikit-learn's.
+
+    Examples
+    --------
+    >>> LinearRegression().fit([[0], [1], [2]], [0, 2, 4]).coef_.round(9)
+    array([2.])
+    """
+
+    _keeps_column = True
+
+    def _strength(self) -> float:
+        return 0.0
+
+    def _needs_parent(self, samples: Samples, **params: Any) -> bool:
+        # Since scikit-learn 1.9, a larger tol asks for weak directions to be dropped.
+        truncates = getattr(self, "tol", 0) > _DEFAULT_CUTOFF
+        # Of many non-negative solutions the parent takes a sparse one, and the core the shortest.
+        wants_sparse = self.positive and samples.rows <= self.n_features_in_
+        return truncates or wants_sparse or super()._needs_parent(samples)
+
+    @cached_property
+    def rank_(self) -> int:
+        """Of X, centred if there is an intercept."""
+        fit = self._own_fit()
+        return int(np.max(fit.rank)) - fit._state.setup.fit_intercept
+
+    @cached_property
+    def singular_(self) -> Floats:
+        """The singular values of that X, with its rows times the roots of their weights."""
+        setup, summaries = self._own_fit()._state[:2]
+        factor = user_factors(summaries, np.zeros(1, np.int64))[0, int(setup.fit_intercept) :, 1:]
+        count = min(int(summaries.head("count")[0]), self.n_features_in_)
+        return np.append(np.linalg.svd(factor, compute_uv=False), np.zeros(count))[:count]
+
+
+class Ridge(_Summed, linear_model.Ridge):  # type: ignore[misc]
+    """Minimise ``‖y − Xc‖² + alpha ‖c‖²``. The parameters are scikit-learn's.
 
     Examples
     --------
@@ -149,16 +147,20 @@ class Ridge(_Ridge):
     array([1.])
     """
 
-    def __init__(self, alpha: ArrayLike = 1.0, *, fit_intercept: bool = True) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
+    def _keep(self, fit: rc.Fit) -> None:
+        super()._keep(fit)
+        self.n_iter_ = 1
+        self.solver_ = "cholesky"  # scikit-learn's name for a direct solve.
 
 
-class PolynomialRidge(_Ridge):
+class PolynomialRidge(MultiOutputMixin, _Summed):  # type: ignore[misc]
     """``PolynomialFeatures(degree, include_bias=False)`` and then `Ridge`, without expanding X.
 
-    `coef_` is in the order of those features, which ``fit_.terms`` names.
+    `coef_` is in the order of those features, which ``fit_.terms`` names. X must be dense.
     """
+
+    _has_parent = False
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self, degree: int = 2, alpha: ArrayLike = 1.0, *, fit_intercept: bool = True
@@ -171,34 +173,44 @@ class PolynomialRidge(_Ridge):
         return self.degree
 
 
-class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
-    """`Ridge` with the one of `alphas` that has the least mean squared error on held-out rows.
+class ElasticNet(Estimator, linear_model.ElasticNet):  # type: ignore[misc]
+    """Minimise ``‖y − Xc‖² / 2n + alpha (l1_ratio ‖c‖₁ + (1 − l1_ratio) ‖c‖² / 2)``.
 
-    Parameters
-    ----------
-    cv
-        None for leave-one-out, a number of folds, or a splitter that partitions the rows.
-    alpha_per_target
-        Choose for each target separately, not by the mean over the targets.
-
-    Attributes
-    ----------
-    alpha_, best_score_
-        The choice and minus its mean squared error; arrays under `alpha_per_target`.
+    With weights, n is their sum. The parameters are scikit-learn's.
     """
 
-    def __init__(
+    def _solve(self, samples: Samples) -> None:
+        with np.errstate(invalid="ignore"):  # The fit refuses infinite weights.
+            alpha = non_negative(self.alpha, "alpha") * samples.total_weight()
+        self._keep(self._fit(samples, alpha, penalty=rc.Penalty(self.l1_ratio)))
+        targets = samples.y.array[0].size
+        self.n_iter_ = 1 if targets == 1 else [1] * targets
+        self.dual_gap_ = 0.0 if targets == 1 else np.zeros(targets)
+
+    def fit(
         self,
-        alphas: ArrayLike = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        cv: Any = None,
-        alpha_per_target: bool = False,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.alpha_per_target = alpha_per_target
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+    ) -> Self:
+        """The input is checked whatever `check_input` says, since that takes no pass over it."""
+        return self._dispatch(self._solve, X, y, sample_weight)
+
+
+class Lasso(ElasticNet, linear_model.Lasso):  # type: ignore[misc]
+    """Minimise ``‖y − Xc‖² / 2n + alpha ‖c‖₁``. The parameters are scikit-learn's."""
+
+
+class _Search(Estimator):
+    """A choice of alpha on held-out rows."""
+
+    cv: Any
+    # Under metadata routing it is the splitter that asks for the groups.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
+    def _search(self, samples: Samples, groups: Any) -> None:
+        raise NotImplementedError
 
     def fit(
         self,
@@ -206,104 +218,168 @@ class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
-        """`groups` is for the splitter."""
-        alphas = np.atleast_1d(non_negative(self.alphas, "alphas"))
-        samples = check_samples(self, X, y, sample_weight)
-        cv = "loo" if self.cv is None else fold_labels(self.cv, samples, groups)
-        fit, selection = self._search(samples, ClosedGrid(alphas), cv=cv)
-        scores = np.atleast_2d(selection.scores)
-        if self.cv is None:  # Here scikit-learn divides by the rows, not by their weight.
-            scores = scores * (samples.total_weight() / samples.rows)
-        if self.alpha_per_target and len(scores) > 1:
-            self.alpha_, self.best_score_ = fit.alpha, -scores.min(axis=1)
-            return self._keep(fit)
+        """`groups` is for the splitter. Other metadata leave the fit to scikit-learn."""
+        search = partial(self._search, groups=groups)
+        if groups is not None:
+            params["groups"] = groups
+        return self._dispatch(search, X, y, sample_weight, **params)
+
+    def _needs_parent(self, samples: Samples, **params: Any) -> bool:
+        if params.keys() - {"groups"} or super()._needs_parent(samples):
+            return True
+        if samples.weight is None or not get_config()["enable_metadata_routing"]:
+            return False
+        return bool(get_routing_for_object(self.cv).consumes("split", ["sample_weight"]))
+
+    def _hand_on(self, X: Any, y: Any, weight: Any, **params: Any) -> Self:
+        """Without routing the parent takes no groups, so it gets the splits that they give."""
+        cv = self.cv
+        if "groups" in params and not get_config()["enable_metadata_routing"]:
+            groups = params.pop("groups")
+            self.cv = None if cv is None else list(check_cv(cv).split(X, y, groups))
+        try:
+            return super()._hand_on(X, y, weight, **params)
+        finally:
+            self.cv = cv
+
+    def _split(self, samples: Samples, groups: Any) -> Splits:
+        splits = read_splits(self.cv, samples, groups)
+        X, y, weight = samples.arguments()
+        with explained(samples):
+            source = Source(Inputs("linear", X, y, weight, "raise"), None, DEFAULT_POOL)
+            return Splits(source, splits, self.fit_intercept, self._constraints())
+
+
+def _r2(errors: Floats, deviation: Floats) -> Floats:
+    """As in scikit-learn, a constant y scores 1 if it is met and otherwise 0."""
+    with np.errstate(all="ignore"):
+        return np.where(deviation == 0, errors == 0, 1 - errors / deviation / deviation)
+
+
+def _least(errors: Floats) -> Integers:
+    """Along the last axis, where NaN counts as the worst."""
+    return np.asarray(np.fmin(errors, np.inf).argmin(axis=-1))
+
+
+class RidgeCV(_Search, linear_model.RidgeCV):  # type: ignore[misc]
+    """`Ridge` with the one of `alphas` that scores best on held-out rows.
+
+    The parameters are scikit-learn's, but `alpha_per_target` also works with folds.
+    """
+
+    alpha_: Any
+
+    def _needs_parent(self, samples: Samples, **params: Any) -> bool:
+        stores = self.store_cv_results or getattr(self, "store_cv_values", None) is True
+        has_own_score = self.scoring in (None, "r2", _MSE)
+        return stores or not has_own_score or super()._needs_parent(samples, **params)
+
+    def _choose(self, alphas: Floats, scores: Floats, best: Integers) -> Integers:
+        """From each target's scores and own best, to the position that it is to take."""
+        if self.alpha_per_target and len(best) > 1:
+            self.alpha_, self.best_score_ = alphas[best], scores[np.arange(len(best)), best]
+            return best
         scored = np.isfinite(scores).any(axis=1)  # A target that overflows has no vote.
         voters = scored if scored.any() else ~scored
-        chosen, mean = np.unique(np.atleast_1d(fit.alpha)[voters]), scores[voters].mean(axis=0)
-        self.alpha_ = float(chosen[0] if len(chosen) == 1 else alphas[mean.argmin()])
-        self.best_score_ = -mean.min()
-        return self._keep(fit if len(chosen) == 1 else self._fit(samples, self.alpha_))
+        mean = scores[voters].mean(axis=0)
+        choice = best[voters][0] if np.ptp(best[voters]) == 0 else _least(-mean)
+        self.alpha_, self.best_score_ = float(alphas[choice]), mean[choice]
+        return np.full(len(best), choice)
+
+    def _leave_one_out(self, samples: Samples, alphas: Floats) -> rc.Fit:
+        fit = self._fit(samples, ClosedGrid(alphas), cv="loo")
+        record: Any = fit._record
+        errors = record.scores[:, 0]
+        if self.scoring == "r2":
+            scores = _r2(errors, deviations(record.summaries, record.setup)[:, None])
+        elif self.scoring == _MSE:
+            scores = -errors
+        else:  # Here scikit-learn divides by the rows, not by their weight.
+            scores = -errors * (samples.total_weight() / samples.rows)
+        best = self._choose(alphas, scores, record.best)
+        scored = np.isfinite(scores).any(axis=1)
+        return fit if (best == record.best)[scored].all() else self._fit(samples, self.alpha_)
+
+    def _on_splits(self, splits: Splits, alphas: Floats) -> rc.Fit:
+        errors = splits.errors(alphas)
+        has_r2 = all((test.head("count") != 1).all() for test in splits.tests)
+        if self.scoring == _MSE or not has_r2:
+            losses = splits.mean(errors)
+            scores = -splits.unscaled(losses)
+        else:
+            spread = [deviations(test, splits.setup) / splits.unit for test in splits.tests]
+            scores = splits.mean(_r2(errors, np.stack(spread, axis=1)[:, None]))
+            losses = -scores
+        return splits.fit(alphas, errors, self._choose(alphas, scores, _least(losses)))
+
+    def _search(self, samples: Samples, groups: Any) -> None:
+        alphas = _listed(self.alphas)
+        if self.cv is None:
+            self._keep(self._leave_one_out(samples, alphas))
+        else:
+            self._keep(self._on_splits(self._split(samples, groups), alphas))
 
 
-class ElasticNet(MultiOutputMixin, _Regressor):  # type: ignore[misc]
-    """Minimise ``‖y − Xc‖² / 2n + alpha (l1_ratio ‖c‖₁ + (1 − l1_ratio) ‖c‖² / 2)``."""
-
-    def __init__(
-        self, alpha: float = 1.0, *, l1_ratio: float = 0.5, fit_intercept: bool = True
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """With weights, n is their sum."""
-        alpha, penalty = non_negative(self.alpha, "alpha"), rc.Penalty(self.l1_ratio)
-        samples = check_samples(self, X, y, sample_weight)
-        with np.errstate(invalid="ignore"):  # Infinite weights are refused below.
-            alpha = alpha * samples.total_weight()
-        return self._keep(self._fit(samples, alpha, penalty=penalty))
+def _listed(alphas: Any) -> Floats:
+    listed = np.atleast_1d(non_negative(alphas, "alphas"))
+    if listed.ndim > 1 or not listed.size:
+        raise ValueError(f"alphas must list at least one number, but its shape is {listed.shape}.")
+    return listed
 
 
-class Lasso(ElasticNet):
-    """Minimise ``‖y − Xc‖² / 2n + alpha ‖c‖₁``."""
+class _PathSearch(_Search):
+    _has_one_target = True
 
-    def __init__(self, alpha: float = 1.0, *, fit_intercept: bool = True) -> None:
-        super().__init__(alpha, l1_ratio=1.0, fit_intercept=fit_intercept)
+    def _count(self) -> int | None:
+        """The number of candidates to make. Before scikit-learn 1.9 it may be in `n_alphas`."""
+        count = self.alphas
+        if count is None or (isinstance(count, str) and count == "warn"):
+            count = getattr(self, "n_alphas", None)
+            count = count if isinstance(count, numbers.Integral) else _DEFAULT_COUNT
+        if not isinstance(count, numbers.Integral):
+            return None
+        return int(check_scalar(count, "alphas", numbers.Integral, min_val=1))
+
+    def _candidates(self, splits: Splits, ratio: float, weight: float) -> Floats:
+        """In descending order, and for a weight of one."""
+        if (count := self._count()) is None:
+            return np.sort(_listed(self.alphas))[::-1]
+        if ratio == 0:
+            raise ValueError(
+                "Automatic alpha grid generation is not supported for l1_ratio=0, since no alpha "
+                "then leaves no term. List the alphas."
+            )
+        if ceiling := splits.ceiling(ratio):
+            return np.asarray(ceiling / weight * np.geomspace(1, self.eps, count))
+        return np.full(count, _IDLE_ALPHA)
+
+    def _search(self, samples: Samples, groups: Any) -> None:
+        ratios = np.atleast_1d(getattr(self, "l1_ratio", 1.0)).tolist()
+        splits, weight = self._split(samples, groups), samples.total_weight()
+        grids = np.array([self._candidates(splits, ratio, weight) for ratio in ratios])
+        paths = zip(grids, ratios, strict=True)
+        errors = np.array([splits.errors(grid, ratio, per_weight=True) for grid, ratio in paths])
+        row, column = divmod(int(_least(splits.mean(errors).ravel())), grids.shape[1])
+        self._keep(splits.fit(grids[row] * weight, errors[row], np.array([column]), ratios[row]))
+        self.alpha_ = grids[row, column]
+        self.alphas_ = grids if self._count() and len(grids) > 1 else grids[0]
+        self.mse_path_ = splits.unscaled(errors.swapaxes(0, 1)).squeeze()
+        self.n_iter_, self.dual_gap_ = 1, 0.0
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = ratios[row]
 
 
-class LassoCV(_Regressor):
-    """`Lasso` with the alpha that has the least mean squared error on held-out rows.
+class ElasticNetCV(_PathSearch, linear_model.ElasticNetCV):  # type: ignore[misc]
+    """`ElasticNet` with the `alpha` and `l1_ratio` of least mean squared error on held-out rows.
 
-    Parameters
-    ----------
-    eps, alphas
-        The candidates; or their number, spaced geometrically from the least alpha that leaves no
-        term down to `eps` times that.
-    cv
-        None for 5 folds, a number of folds, or a splitter that partitions the rows.
-
-    Attributes
-    ----------
-    alpha_, alphas_, mse_path_
-        The choice, the candidates in descending order, and their errors by ``(alpha, fold)``.
+    The parameters are scikit-learn's.
     """
 
-    def __init__(
-        self,
-        *,
-        eps: float = 1e-3,
-        alphas: int | ArrayLike = 100,
-        fit_intercept: bool = True,
-        cv: Any = None,
-    ) -> None:
-        self.eps = eps
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.cv = cv
 
-    def _candidates(self, weight: float) -> ClosedGrid:
-        if not isinstance(self.alphas, numbers.Integral):
-            alphas = np.sort(np.atleast_1d(non_negative(self.alphas, "alphas")))[::-1]
-            with np.errstate(invalid="ignore"):  # The fit refuses infinite weights.
-                return ClosedGrid(alphas * weight)
-        count = check_scalar(self.alphas, "alphas", numbers.Integral, min_val=1)
-        check_scalar(self.eps, "eps", numbers.Real, min_val=0, include_boundaries="neither")
-        return CeilingGrid(np.geomspace(1, self.eps, count))
+class LassoCV(_PathSearch, linear_model.LassoCV):  # type: ignore[misc]
+    """`Lasso` with the alpha of least mean squared error on held-out rows.
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """`groups` is for the splitter."""
-        samples = check_samples(self, X, y, sample_weight, one_target=True)
-        cv, weight = fold_labels(self.cv, samples, groups), samples.total_weight()
-        fit, selection = self._search(samples, self._candidates(weight), penalty="lasso", cv=cv)
-        self.alphas_, self.mse_path_ = selection.alphas / weight, selection.fold_scores
-        if not isinstance(self.alphas, numbers.Integral):  # Without the rounding of the scale.
-            self.alphas_ = np.sort(np.atleast_1d(non_negative(self.alphas, "alphas")))[::-1]
-        self.alpha_ = self.alphas_[np.argmax(selection.alphas == fit.alpha)]
-        return self._keep(fit)
+    The parameters are scikit-learn's.
+    """

@@ -9,6 +9,7 @@ import pytest
 import samples
 from checks import assert_close
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_matrix
 
 import ridgecore as rc
 
@@ -25,6 +26,7 @@ from sklearn.utils import estimator_checks  # noqa: E402
 from ridgecore import sklearn as ours  # noqa: E402
 
 ESTIMATORS = [getattr(ours, name)() for name in ours.__all__]
+INHERITED = [name for name in ours.__all__ if name != "PolynomialRidge"]
 CONVERGED = {"tol": 1e-13, "max_iter": 100_000}
 COUNTS_APART = sklearn.__version__.startswith("1.6.")  # Its LassoCV has n_alphas for a number.
 ALPHAS = np.geomspace(1e-2, 1e3, 16)
@@ -48,6 +50,8 @@ def assert_agree(model, reference, X, attributes=()):
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS)
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # On sparse X.
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
 
@@ -58,12 +62,12 @@ def test_column_names_are_checked_as_scikit_learn_does(model):
     estimator_checks.check_dataframe_column_names_consistency(type(model).__name__, model)
 
 
-@pytest.mark.parametrize("name", ["Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet"])
-def test_parameters_have_scikit_learns_names_and_defaults(name):
-    defaults = getattr(theirs, name)().get_params()
-    if COUNTS_APART and name == "LassoCV":
-        defaults["alphas"] = defaults["n_alphas"]
-    assert getattr(ours, name)().get_params().items() <= defaults.items()
+@pytest.mark.parametrize("name", INHERITED)
+def test_parameters_and_tags_are_scikit_learns(name):
+    model, reference = getattr(ours, name)(), getattr(theirs, name)()
+    assert isinstance(model, type(reference))
+    assert model.get_params() == reference.get_params()
+    assert sklearn.utils.get_tags(model) == sklearn.utils.get_tags(reference)
 
 
 @each_weighting
@@ -121,31 +125,48 @@ def test_leave_one_out_agrees_with_scikit_learn(targets, per_target, fit_interce
     assert_agree(model, reference, data[0], ["alpha_", "best_score_"])
 
 
+LISTED = list(splitters.PredefinedSplit(np.arange(83) % 3).split())
 SPLITS = {
     "number": 4,
     "in order": splitters.KFold(7),
     "shuffled": splitters.KFold(3, shuffle=True, random_state=0),
-    "listed": list(splitters.PredefinedSplit(np.arange(83) % 3).split()),
+    "listed": LISTED,
+    "series": splitters.TimeSeriesSplit(3, gap=2),
+    "drawn": splitters.ShuffleSplit(2, train_size=40, random_state=0),
+    "repeated": splitters.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+    "untested rows": splitters.PredefinedSplit(np.arange(83) % 3 - 1),
+    "rows twice": [(np.append(train[1:], [test[0], train[1]]), test) for train, test in LISTED],
 }
 
 
-@pytest.mark.parametrize("targets", [None, 3])
-@pytest.mark.parametrize("cv", SPLITS.values(), ids=SPLITS)
-def test_ridge_folds_agree_with_scikit_learn(cv, targets):
+@pytest.mark.parametrize(
+    ("targets", "scoring"), [(None, None), (3, "r2"), (3, "neg_mean_squared_error")]
+)
+@pytest.mark.parametrize("cv", [None, *SPLITS.values()], ids=["default", *SPLITS])
+def test_ridge_scores_agree_with_scikit_learn(cv, targets, scoring):
     X, y, _ = problem(targets=targets)
-    reference = theirs.RidgeCV(ALPHAS[::3], cv=cv, scoring="neg_mean_squared_error").fit(X, y)
-    model = ours.RidgeCV(ALPHAS[::3], cv=cv).fit(X, y)
+    options = {"alphas": ALPHAS[4::3], "cv": cv, "scoring": scoring}
+    model, reference = (m.RidgeCV(**options).fit(X, y) for m in (ours, theirs))
     assert_agree(model, reference, X, ["alpha_", "best_score_"])
+    assert model.fit_ is not None
+
+
+@each_intercept
+@pytest.mark.parametrize("cv", [3, SPLITS["series"]], ids=["folds", "series"])
+def test_weights_count_in_the_scores_of_folds(cv, fit_intercept):
+    data, options = problem(weights="mild"), {"cv": cv, "fit_intercept": fit_intercept}
+    with sklearn.config_context(enable_metadata_routing=True):  # Without it, 1.6 ignores them.
+        model, reference = (m.RidgeCV(**options).fit(*data) for m in (ours, theirs))
+    assert_agree(model, reference, data[0], ["alpha_", "best_score_"])
 
 
 @each_weighting
-@each_intercept
-@pytest.mark.parametrize("alphas", [100, [0.01, 1.0, 0.1]])
+@pytest.mark.parametrize(("alphas", "fit_intercept"), [(20, True), (20, False), ([0.01, 1], True)])
 @pytest.mark.parametrize("cv", [None, *SPLITS.values()], ids=["default", *SPLITS])
 def test_lasso_search_agrees_with_scikit_learn(cv, alphas, fit_intercept, weights):
     data = problem(weights=weights)
     options = {"alphas": alphas, "cv": cv, "fit_intercept": fit_intercept}
-    renamed = {"alphas": None, "n_alphas": alphas} if COUNTS_APART and alphas == 100 else {}
+    renamed = {"alphas": None, "n_alphas": alphas} if COUNTS_APART and alphas == 20 else {}
     reference = theirs.LassoCV(**options | renamed, **CONVERGED).fit(*data)
     model = ours.LassoCV(**options).fit(*data)
     assert_agree(model, reference, data[0], ["alpha_", "alphas_", "mse_path_"])
@@ -160,22 +181,202 @@ def test_groups_reach_the_splitter_directly_and_through_routing():
         assert_agree(pipeline.fit(X, y, groups=groups)[0], reference, X, ["mse_path_"])
 
 
+@pytest.mark.parametrize("held", [np.asarray, csr_matrix], ids=["dense", "sparse"])
+@pytest.mark.parametrize("name", ["RidgeCV", "LassoCV"])
+def test_a_splitter_asks_for_its_groups_itself(name, held):
+    (X, y, _), groups, cv = problem(), np.arange(83) // 9, splitters.GroupKFold(3)
+    options = {"alphas": ALPHAS[:9:2]} | (CONVERGED if name == "LassoCV" else {})
+    reference = getattr(theirs, name)(cv=list(cv.split(X, y, groups)), **options).fit(held(X), y)
+    model = getattr(ours, name)(cv=cv, **options)
+    assert_agree(model.fit(held(X), y, groups=groups), reference, X, ["alpha_"])
+    assert model.cv is cv
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert_agree(make_pipeline(model).fit(held(X), y, groups=groups)[0], reference, X)
+
+
+@pytest.mark.parametrize("name", ["RidgeCV", "LassoCV"])
+def test_a_search_keeps_its_record(name):
+    X, y, _ = problem()
+    model = getattr(ours, name)(alphas=ALPHAS[::-1], cv=splitters.TimeSeriesSplit()).fit(X, y)
+    selection, best = model.fit_.selection, ALPHAS[::-1].tolist().index(model.alpha_)
+    assert selection.fold_scores.shape == (16, 5)
+    assert_close(selection.scores, selection.fold_scores.mean(axis=1))
+    assert_close(selection.coefs[best], model.fit_.coef)
+
+
+def test_folds_choose_an_alpha_for_each_target():
+    X, y, _ = problem(targets=3)
+    model = ours.RidgeCV(ALPHAS[::3], cv=3, alpha_per_target=True).fit(X, y)
+    alone = [theirs.RidgeCV(ALPHAS[::3], cv=3).fit(X, column) for column in y.T]
+    assert len(set(model.alpha_)) > 1
+    for name in ("alpha_", "best_score_", "coef_"):
+        assert_close(getattr(model, name), [getattr(each, name) for each in alone], 1e-8)
+
+
+def test_splits_of_one_row_have_no_r2_and_are_scored_by_their_error():
+    X, y, _ = problem(20)
+    model = ours.RidgeCV(ALPHAS, cv=splitters.LeaveOneOut()).fit(X, y)
+    assert_agree(model, theirs.RidgeCV(ALPHAS).fit(X, y), X, ["alpha_", "best_score_"])
+
+
+@pytest.mark.parametrize("shape", [(40, 5), (12, 30)])
+def test_a_fold_of_constant_y_scores_as_in_scikit_learn(shape):
+    X, y, _ = problem(*shape)
+    y[: len(y) // 4] = 0.25
+    model, reference = (m.RidgeCV(ALPHAS[::5], cv=4).fit(X, y) for m in (ours, theirs))
+    assert_agree(model, reference, X, ["alpha_", "best_score_"])
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_squared_error"])
+def test_the_choice_does_not_depend_on_the_scale_of_y(scoring, scale):
+    X, y, _ = problem()
+    model = ours.RidgeCV(ALPHAS, cv=3, scoring=scoring)
+    assert clone(model).fit(X, y * scale).alpha_ == model.fit(X, y).alpha_ > ALPHAS[0]
+
+
+@pytest.mark.parametrize("kind", [ours.RidgeCV, ours.LassoCV])
+def test_splits_without_weight_are_left_out_unless_all_are(kind):
+    (X, y, _), rows = problem(), np.arange(83)
+    splits = [(rows[:40], rows[40:60]), (rows[:40], rows[60:])]
+    model = kind(alphas=ALPHAS, cv=splits)
+    expected = kind(alphas=ALPHAS, cv=splits[:1]).fit(X[:60], y[:60]).coef_
+    assert_close(model.fit(X, y, rows < 60).coef_, expected)
+    with pytest.raises(np.linalg.LinAlgError, match="some split has weight"):
+        model.fit(X, y, rows < 40)
+
+
+@each_weighting
+@each_intercept
+@pytest.mark.parametrize("targets", [None, 1, 3])
+@pytest.mark.parametrize("shape", [(83, 5), (700, 5), (12, 30)])
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+def test_least_squares_agrees_with_scikit_learn(shape, targets, fit_intercept, weights):
+    data = problem(*shape, targets, weights)
+    model, reference = (
+        m.LinearRegression(fit_intercept=fit_intercept).fit(*data) for m in (ours, theirs)
+    )
+    used = len(model.singular_)  # Rows of zero weight add only zeros.
+    reference.singular_ = reference.singular_[:used]
+    assert_agree(model, reference, data[0], ["rank_", "singular_"])
+
+
 @pytest.mark.parametrize(
-    "cv",
+    ("name", "options"),
     [
-        splitters.ShuffleSplit(random_state=0),
-        splitters.TimeSeriesSplit(),
-        splitters.RepeatedKFold(n_repeats=2, random_state=0),
-        splitters.PredefinedSplit(np.arange(83) % 3 - 1),
-        [(train[1:], test) for train, test in SPLITS["listed"]],
-        [(np.append(train[1:], test[0]), test) for train, test in SPLITS["listed"]],
-        [(np.append(train, train[0]), test) for train, test in SPLITS["listed"]],
+        ("LinearRegression", {}),
+        ("Ridge", {"tol": 1e-14}),
+        ("Lasso", {"alpha": 0.1, **CONVERGED}),
+        ("ElasticNet", {"alpha": 0.1, **CONVERGED}),
+        ("LassoCV", {"alphas": [0.01, 0.1, 1], **CONVERGED}),
+        ("ElasticNetCV", {"alphas": [0.01, 0.1, 1], **CONVERGED}),
     ],
 )
-@pytest.mark.parametrize("kind", [ours.RidgeCV, ours.LassoCV])
-def test_splits_that_are_no_partition_are_refused(kind, cv):
-    with pytest.raises(ValueError, match="must partition the rows"):
-        kind(cv=cv).fit(*problem())
+@pytest.mark.parametrize("rows", [83, 700])
+def test_positive_coefficients_agree_with_scikit_learn(rows, name, options):
+    X, y, weight = problem(rows, weights="mild")
+    y = y + X @ [3, -3, 3, -3, 3]
+    model, reference = (getattr(m, name)(positive=True, **options) for m in (ours, theirs))
+    assert_close(model.fit(X, y, weight).coef_, reference.fit(X, y, weight).coef_, 1e-6)
+    assert model.coef_.min() == 0 < model.coef_.max() and model.fit_ is not None
+
+
+def test_positive_candidates_start_where_no_term_is_left():
+    X, y, _ = problem()
+    y = y + X @ [3, -30, 3, -3, 3]
+    ceiling = max((y - y.mean()) @ X) / len(y)
+    assert_close(ours.LassoCV(positive=True).fit(X, y).alphas_[0], ceiling)
+
+
+@each_weighting
+@pytest.mark.parametrize("cv", [3, splitters.TimeSeriesSplit(3)], ids=["folds", "series"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1_ratio": [0.2, 1]}, {"l1_ratio": [0.5, 0], "alphas": [0.01, 1, 0.1]}],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:.*(l1 regularization|did not converge)")
+def test_elastic_net_search_agrees_with_scikit_learn(options, cv, weights):
+    data = problem(weights=weights)
+    options = options | {"cv": cv, "tol": 1e-13, "max_iter": 1000}
+    model, reference = (m.ElasticNetCV(**options).fit(*data) for m in (ours, theirs))
+    assert_agree(model, reference, data[0], ["alpha_", "alphas_", "mse_path_", "l1_ratio_"])
+
+
+def test_options_of_iterative_solvers_change_nothing():
+    X, y, _ = problem()
+    steering = {"max_iter": 1, "tol": 1e3, "random_state": 0, "copy_X": False}
+    for model, more in [
+        (ours.Ridge(), {"solver": "sag"}),
+        (ours.Lasso(0.1), {"selection": "random", "warm_start": True, "precompute": True}),
+        (ours.ElasticNetCV(), {"n_jobs": 2, "verbose": 1}),
+    ]:
+        expected = model.fit(X, y).coef_
+        assert_array_equal(model.set_params(**steering, **more).fit(X, y).coef_, expected)
+
+
+@pytest.mark.parametrize("name", INHERITED)
+def test_sparse_input_is_left_to_scikit_learn(name):
+    X, y, _ = problem()
+    model, reference = (getattr(m, name)() for m in (ours, theirs))
+    dense = model.fit(X, y).predict(X)
+    assert_close(model.predict(csr_matrix(X)), dense)
+    assert_agree(model.fit(csr_matrix(X), -y), reference.fit(csr_matrix(X), -y), X)
+    assert model.fit_ is None and model.score(X, y) == reference.score(X, y)
+    assert_array_equal(model.fit(X, y).predict(X), dense)
+    assert_array_equal(model.coef_, model.fit_.coef[1:])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scoring": lambda model, X, y: -np.abs(model.predict(X) - y).max()},
+        {"scoring": "neg_median_absolute_error", "cv": 3},
+        {"store_cv_results": True},
+    ],
+)
+def test_other_scores_are_left_to_scikit_learn_without_the_masked_rows(options):
+    X, y, _ = problem()
+    reference = theirs.RidgeCV(**options).fit(X[9:], y[9:])
+    model = ours.RidgeCV(**options).fit(X, np.ma.array(y, mask=np.arange(83) < 9))
+    assert_agree(model, reference, X, ["alpha_", "best_score_"])
+    assert model.fit_ is None
+
+
+def test_cutoffs_and_sparse_positive_solutions_are_left_to_scikit_learn():
+    X, y, _ = problem(12, 30)
+    cutoff = [{"tol": 0.3}] * hasattr(theirs.LinearRegression(), "tol")
+    for options in [{"positive": True}, *cutoff]:
+        model, reference = (m.LinearRegression(**options).fit(X, y) for m in (ours, theirs))
+        assert_agree(model, reference, X)
+        assert model.fit_ is None
+
+
+def test_partial_fit_cannot_go_on_from_scikit_learns_fit():
+    X, y, _ = problem()
+    with pytest.raises(ValueError, match="cannot go on"):
+        ours.Ridge().fit(X, y).fit(csr_matrix(X), y).partial_fit(X, y)
+
+
+@each_estimator
+def test_changed_coefficients_are_used_until_the_next_fit(model):
+    X, y, _ = problem(columns=2)
+    model = clone(model).set_params(**{"alpha": 0.01} if hasattr(model, "alpha") else {})
+    fitted, slope = model.fit(X, y).predict(X), model.coef_[0]
+    assert_array_equal(model.predict(X), fitted)
+    model.coef_[0] = 0
+    assert_close(pickle.loads(pickle.dumps(model)).predict(X), fitted - slope * X[:, 0])
+    assert_close(model.score(X, fitted - slope * X[:, 0]), 1)
+    model.fit(X, y).intercept_ += 1
+    assert_close(model.predict(X), fitted + 1)
+    assert_array_equal(model.fit(X, y).predict(X), fitted)
+
+
+def test_coefficients_can_be_set_without_a_fit():
+    model = ours.Ridge()
+    assert not hasattr(model, "coef_")
+    model.coef_, model.intercept_ = np.array([1.0, 2.0]), 3.0
+    assert model.predict([[10, 100]]) == [213]
 
 
 @pytest.mark.parametrize("first", ["fit", "partial_fit"])
@@ -278,6 +479,7 @@ def test_nulls_get_scikit_learns_error(model, library):
 
 
 @each_estimator
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
 def test_nan_is_refused_in_predict_even_where_its_coefficient_is_zero(model):
     X, y, _ = problem()
     X[:, 3] = 0
@@ -309,6 +511,11 @@ def test_a_number_weighs_every_row_and_negative_weights_are_refused(model):
         (ours.RidgeCV(cv=84), "n_splits=84"),
         (ours.LassoCV(alphas=0), "alphas"),
         (ours.LassoCV(eps=0), "eps"),
+        (ours.LassoCV(cv=[]), "no splits"),
+        (ours.ElasticNetCV(l1_ratio=0), "l1_ratio=0"),
+        (ours.ElasticNetCV(l1_ratio=[0.5, 2]), "l1_ratio"),
+        (ours.Ridge(solver="best"), "solver"),
+        (ours.LinearRegression(positive="no"), "positive"),
     ],
 )
 def test_bad_parameters_are_named(model, message):

@@ -149,7 +149,7 @@ def report_status(state: State) -> bool:
     return status == Status.RANK_DEFICIENT
 
 
-def _is_worth_reading_again(data: Source | Summaries, setup: Setup, total: Summaries) -> bool:
+def is_worth_reading_again(data: Source | Summaries, setup: Setup, total: Summaries) -> bool:
     """For the extra digits of any small fit, or light rows that the sum of the folds has lost."""
     if not isinstance(data, Source):
         return False
@@ -168,7 +168,7 @@ def solve(
     searcher = Searcher(search, setup, data)
     record = searcher.run()
     degree, alphas = chosen(record)
-    if not _is_worth_reading_again(data, setup, record.summaries):
+    if not is_worth_reading_again(data, setup, record.summaries):
         data = record.summaries
     alpha = alphas if setup.layout.shape else alphas.item()
     state = _solve(data, setup, degree, alpha, searcher.spectrum)

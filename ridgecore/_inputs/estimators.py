@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils import _safe_indexing, assert_all_finite, check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d, validate_data
 
+from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.alignment import by_name, find_axis, with_samples
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import UNLABELLED, dimensions
@@ -19,8 +21,19 @@ from ridgecore._inputs.frames import as_frame
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.libraries import is_frame, library_of
 from ridgecore._inputs.measures import Measures
+from ridgecore._inputs.terms import term_factors
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import Variables, axis_of_rows, open_table, read_variables
+
+
+class Split(NamedTuple):
+    test: Integers
+    training: Integers | None  # None is all other rows, which saves a list for each split.
+
+    def training_rows(self, count: int) -> Integers:
+        if self.training is not None:
+            return self.training
+        return np.delete(np.arange(count, dtype=np.int64), self.test)
 
 
 class Samples(NamedTuple):
@@ -42,8 +55,18 @@ class Samples(NamedTuple):
             for each in self[:3]
         ]
 
+    def plain(self) -> list[Any]:
+        return [_plain(each) for each in self[:3]]
+
     def total_weight(self) -> float:
         return float(self.rows if self.weight is None else self.weight.array.sum(dtype=np.float64))
+
+
+def is_foreign(X: Any) -> bool:
+    """Whether X is sparse, or an array that scikit-learn is told to leave on its own device."""
+    if isinstance(X, np.ndarray):
+        return False
+    return bool(issparse(X) or (get_config()["array_api_dispatch"] and hasattr(type(X), "device")))
 
 
 def _plain(value: Any) -> Any:
@@ -87,7 +110,22 @@ def check_features(estimator: Any, X: Any, known: Variables) -> Any:
     return features
 
 
+def as_floats(X: Any, known: Variables, degree: int) -> Floats:
+    """A column for each term after the intercept, with NaN where X is masked."""
+    columns = read_variables(known.kind, open_table(X), known=known).values
+    floats = np.column_stack([each.visible() for each in columns])
+    if degree == 1:
+        return floats
+    terms = list(term_factors(known.width, degree))
+    return np.column_stack([floats[:, list(factors)].prod(axis=1) for factors in terms])[:, 1:]
+
+
 def _validate(estimator: Any, X: Any, features: Any, reset: bool) -> None:
+    if type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_"):
+        if reset:  # Looking for names would take a third as long as a small fit.
+            estimator.n_features_in_ = X.shape[1]
+        if estimator.n_features_in_ == X.shape[1]:
+            return
     named = X if is_frame(X) else _plain(features)
     validate_data(estimator, named, reset=reset, skip_check_array=True)
 
@@ -106,13 +144,13 @@ def _without_masked_rows(samples: Samples) -> Samples:
         )
     kept = np.flatnonzero(~np.logical_or.reduce(rows))
     X, y, weight = (
-        each.along(0, kept) if isinstance(each, Values) else _rows_of(each, kept)
+        each.along(0, kept) if isinstance(each, Values) else rows_of(each, kept)
         for each in samples[:3]
     )
     return Samples(X, y, weight, kept)
 
 
-def _rows_of(value: Any, rows: NDArray[np.int64]) -> Any:
+def rows_of(value: Any, rows: NDArray[np.int64]) -> Any:
     if value is None:
         return None
     frame = as_frame(value, "X")
@@ -139,6 +177,11 @@ def check_samples(
         features = features.samples_first(axis_of_rows(features.axes, targets.axis(0).name, known))
     _validate(estimator, X, features, reset=known is None)
     if one_target and targets.array.ndim > 1:
+        if targets.array.shape[1] > 1:
+            raise ValueError(
+                f"y has {targets.array.shape[1]} columns. For multi-task outputs, use MultiTask"
+                f"{type(estimator).__name__} from scikit-learn, or fit each column by itself."
+            )
         column_or_1d(_plain(targets), warn=True)
         targets = targets.reshaped((-1,), (targets.axis(0),))
     count = len(targets.array)
@@ -191,27 +234,34 @@ def explained(samples: Samples) -> Iterator[None]:
         raise
 
 
-def fold_labels(cv: Any, samples: Samples, groups: Any) -> NDArray[Any]:
-    """The fold that holds out each row."""
+def _read_split(training: Any, test: Any, rows: Integers) -> Split:
+    """Each may be a mask, or count from the end."""
+    training, test = rows[training], rows[test]
+    uses = np.bincount(np.append(training, test), minlength=len(rows))
+    return Split(test, None if (uses == 1).all() else training)
+
+
+def _fold_labels(splits: list[Split], count: int) -> NDArray[Any] | None:
+    """The fold that tests each row, if there is just one and all the others train on the row."""
+    labels = np.full(count, -1, np.int32)
+    for fold, (test, training) in enumerate(splits):
+        if training is not None or not 0 < len(test) < count or labels[test].max() >= 0:
+            return None
+        labels[test] = fold
+    return labels if labels.min() >= 0 else None
+
+
+def read_splits(cv: Any, samples: Samples, groups: Any) -> list[Split] | NDArray[Any]:
+    """A partition comes as a label for each row, since one pass then serves all its splits."""
     splitter, count = check_cv(cv), samples.rows
     if type(splitter) is KFold and not splitter.shuffle and splitter.n_splits <= count:
         # Runs of rows, which neither the splitter nor the core then needs an index for.
         folds = np.arange(splitter.n_splits, dtype=np.min_scalar_type(splitter.n_splits))
         return np.repeat(folds, count // len(folds) + (folds < count % len(folds)))
-    labels = np.full(count, -1, np.int32)
-    advice = "cv must partition the rows, as KFold and GroupKFold do, but"
-    groups = groups if samples.kept is None else _rows_of(groups, samples.kept)
-    splits = splitter.split(_plain(samples.X), _plain(samples.y), groups)
-    for fold, (train, test) in enumerate(splits):
-        earlier = labels[test]
-        if (earlier >= 0).any():
-            raise ValueError(f"{advice} split {fold} tests rows that an earlier one tested.")
-        labels[test] = fold
-        used = labels == fold
-        size = len(earlier) + len(used[train])
-        used[train] = True
-        if not (len(earlier) and size == count and used.all()):
-            raise ValueError(f"{advice} split {fold} does not divide all of them in two.")
-    if labels.min() < 0:
-        raise ValueError(f"{advice} no split tests row {labels.argmin()}.")
-    return labels
+    groups = groups if samples.kept is None else rows_of(groups, samples.kept)
+    rows = np.arange(count, dtype=np.int64)
+    splits = [_read_split(a, b, rows) for a, b in splitter.split(*samples.plain()[:2], groups)]
+    if not splits:
+        raise ValueError("cv gives no splits. If it is a generator, pass a list of its splits.")
+    labels = _fold_labels(splits, count)
+    return splits if labels is None else labels

@@ -166,6 +166,10 @@ class Source:
             summaries = self._summarise(self.inputs, model, bounds, None, dealt=True)
         return _split(summaries, folds)
 
+    def summarise_rows(self, model: Model, rows: Integers) -> Summaries:
+        """Of the listed rows, for a source without groups."""
+        return self._summarise(self.inputs, model, np.array([0, len(rows)], np.int64), rows)
+
     def summarise_around(self, model: Model, fit: int, rows: Integers) -> list[Summaries]:
         """Of one fit: the rows before the first of these, that row, those up to the next, ..."""
         group, series = divmod(fit, math.prod(self.inputs.shape))

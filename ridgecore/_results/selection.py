@@ -41,11 +41,6 @@ class ClosedGrid(Grid):
     """A grid whose ends are meant, so that a best candidate there is no cause for a warning."""
 
 
-@dataclass(frozen=True, init=False)
-class CeilingGrid(ClosedGrid):
-    """For a single lasso: shares of the least alpha that leaves no penalised term."""
-
-
 class Record(NamedTuple):
     """A search, as flat arrays with a leading axis of fits."""
 

@@ -9,7 +9,7 @@ from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.penalty import Penalty, check_alpha, non_negative
 from ridgecore._inputs.terms import check_degree
-from ridgecore._results.selection import CeilingGrid, ClosedGrid, Grid, Method
+from ridgecore._results.selection import ClosedGrid, Grid, Method
 
 FROM_SUMMARY = ("guarded", "gcv")  # The methods that need no rows.
 
@@ -22,7 +22,6 @@ class Search(NamedTuple):
     method: Method
     folds: Any  # Their number, a label per row, or None for the default ones.
     closed: bool
-    relative: bool
 
 
 def _check_cv(cv: Any, penalty: Penalty, is_bounded: bool) -> tuple[Method, Any]:
@@ -70,5 +69,4 @@ def plan_search(
         by_alpha,
         *_check_cv(cv, penalty, is_bounded),
         isinstance(alpha, ClosedGrid),
-        isinstance(alpha, CeilingGrid),
     )

@@ -20,7 +20,6 @@ from ridgecore._selection.candidates import (
     FIRST_CANDIDATES,
     REFINEMENTS,
     beyond,
-    ceiling_of,
     directions,
     first_candidates,
     refinements,
@@ -263,9 +262,6 @@ class Searcher:
 
     def run(self) -> Record:
         """Also fills `undecided`. A single fit raises instead."""
-        if self.search.relative and self.search.alphas is not None:
-            alphas = self.search.alphas * ceiling_of(self.total, self.setup)
-            self.search = self.search._replace(alphas=alphas, relative=False)
         search, total = self.search, self.total
         count = FIRST_CANDIDATES + REFINEMENTS if search.alphas is None else len(search.alphas)
         alphas = np.empty((len(total) if search.alphas is None else 1, count))
