@@ -343,6 +343,16 @@ def test_other_scores_are_left_to_scikit_learn_without_the_masked_rows(options):
     assert model.fit_ is None
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "bool"])
+def test_frames_may_have_sparse_columns(dtype):
+    pd = pytest.importorskip("pandas")
+    X, y, _ = problem()
+    dense = pd.DataFrame(X > 1).astype(dtype)
+    expected, sparse = theirs.Ridge().fit(X > 1, y).coef_, pd.SparseDtype(dtype, dense[0].min())
+    assert_close(ours.Ridge().fit(dense.astype({0: sparse}), y).coef_, expected)
+    assert ours.Ridge().fit(dense.astype(sparse), y).fit_ is None
+
+
 def test_cutoffs_and_sparse_positive_solutions_are_left_to_scikit_learn():
     X, y, _ = problem(12, 30)
     cutoff = [{"tol": 0.3}] * hasattr(theirs.LinearRegression(), "tol")

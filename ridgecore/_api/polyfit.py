@@ -1,5 +1,6 @@
 """NumPy's two `polyfit`s, from a summary instead of the Vandermonde matrix."""
 
+import functools
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from ridgecore._bindings.pool import DEFAULT_POOL
 from ridgecore._bindings.powers import review
 from ridgecore._bindings.protocols import Floats
 from ridgecore._bindings.quick import fit_quickly
-from ridgecore._bindings.records import Summaries
+from ridgecore._bindings.records import Regulariser, Summaries
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import solve_all
@@ -172,10 +173,11 @@ def _count_rows(x: Any, data: tuple[Values | None, ...] | None, summaries: Summa
     return int(summaries.head("count").min()) if masked else int(np.shape(x)[0])
 
 
-def _solve_listed(summaries: Summaries, powers: list[int]) -> Solutions:
+@functools.lru_cache(maxsize=16)
+def _keeping_only(powers: tuple[int, ...]) -> Regulariser:
     request = read_request("polynomial", powers, 0.0, None, "ridge", True, None)
     setup = request.setup(Variables("polynomial", 1), Layout(), UNWEIGHTED, DEFAULT_POOL)
-    return solve_all(summaries, setup.regulariser(summaries.model.size), _NO_ALPHA, DEFAULT_POOL)
+    return setup.regulariser(powers[-1] + 1)
 
 
 def fit_listed_powers(
@@ -186,7 +188,8 @@ def fit_listed_powers(
         raise LeftToNumPy
     data = _read_for_degree(x, y, w, powers[-1])
     summaries, _, spoiled = _summarise_finite(*data, powers[-1])
-    solutions, rows = _solve_listed(summaries, powers), _count_rows(x, data, summaries)
+    solutions = solve_all(summaries, _keeping_only(tuple(powers)), _NO_ALPHA, DEFAULT_POOL)
+    rows = _count_rows(x, data, summaries)
     coef, residual = solutions.c.T.copy(), solutions.field("residual")
     designs, design_of = summaries.representatives()
     factors, overflowed = user_factors(summaries, designs)[:, :, powers], summaries.overflowed()

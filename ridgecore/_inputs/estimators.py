@@ -66,6 +66,8 @@ def is_foreign(X: Any) -> bool:
     """Whether X is sparse, or an array that scikit-learn is told to leave on its own device."""
     if isinstance(X, np.ndarray):
         return False
+    if library_of(X) == "pandas" and is_frame(X):
+        return all(hasattr(dtype, "fill_value") for dtype in X.dtypes.tolist())
     return bool(issparse(X) or (get_config()["array_api_dispatch"] and hasattr(type(X), "device")))
 
 

@@ -55,7 +55,8 @@ def _join_pandas(frame: Any, may_convert: bool) -> NDArray[Any] | None:
         return None
     if not others and isinstance(first, np.dtype):
         return np.asarray(frame.to_numpy())
-    if not may_convert or any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes):
+    stored = (getattr(dtype, "subtype", dtype) for dtype in dtypes)  # Of sparse columns.
+    if not may_convert or any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in stored):
         return None
     return _if_exact(frame.to_numpy(np.float64, na_value=np.nan))
 
