@@ -55,8 +55,9 @@ def _clustered(given: Any, source: Source) -> _Estimator:
     inputs = source.inputs
     inputs.check_labels(**{_LABELS: given})
     labels = Groups(given, inputs.count, _LABELS, inputs.nan_policy == "raise", source.pool)
-    cluster, clusters = labels.numbers(), len(labels.labels)
+    clusters = len(labels.labels)
     _check_clusters(clusters)
+    cluster = labels.numbers()
     if len(labels.absent):
         _leave_out(inputs, labels)
     if source.bounds is not None:

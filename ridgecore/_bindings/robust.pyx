@@ -69,7 +69,7 @@ cdef Outcome robust_step(const Turn* turn, Summary* summary) noexcept nogil:
         return Outcome.NO_MEMORY
     turn.space.many_fits = batch.series * batch.groups > 1
     cdef Fitted fit = Fitted(
-        rows=rows_of(batch, number, columns), summary=summary[0],
+        rows=rows_of(batch, number, columns), held=NULL, summary=summary[0],
         penalty=penalty_at(&task.strengths, number),
         solution=<Solution*>(task.solutions + number * solution_width(summary.basis.terms)),
         kernels=task.kernels, runner=turn.runner, space=turn.space,

@@ -1,6 +1,6 @@
 """What the kernels for residuals read and write. Counts of values are multiples of PADDING."""
 
-from ridgecore._kernels.types cimport Block, Matrix
+from ridgecore._kernels.types cimport Basis, Block, Matrix
 
 
 # A residual under relative·|y| + absolute is rounding, and counts as 0.
@@ -29,14 +29,25 @@ cdef struct Split:
     double above  # The least of the others.
 
 
+cdef struct Weighing:
+    double signature  # The sum of the outliers' marks.
+    double used  # The rows that are left with some weight.
+
+
 cdef struct ResidualKernels:
+    void (*evaluate)(const Block*, const Basis*, const double* z, double* out) noexcept nogil
     void (*residuals)(
         const Block*, const double* y, Rounding, double blank, const double* fitted, double* out
     ) noexcept nogil
     Move (*largest_move)(const Block*, const double* old, const double* new) noexcept nogil
     double (*least_magnitude)(const double* values, Py_ssize_t count) noexcept nogil
     Split (*split)(const double* values, Py_ssize_t count, double pivot) noexcept nogil
-    double (*weigh)(
-        const double* weight, const double* marks, Py_ssize_t count, Limits, double* values
+    Weighing (*weigh)(
+        const double* weight, bint are_roots, const double* marks, Py_ssize_t count, Limits,
+        double* values,
     ) noexcept nogil
-    void (*scale_rows)(Matrix tile, const double* factors) noexcept nogil
+    double (*pull_in)(
+        const Block*, const double* y, const double* fitted, double limit, double stretch,
+        double* values,
+    ) noexcept nogil
+    void (*scale_rows)(const Block*, const double* factors, double unit, Matrix) noexcept nogil

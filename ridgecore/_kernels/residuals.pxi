@@ -2,7 +2,70 @@
 
 from libc.math cimport nextafter
 
-from ridgecore._kernels.residuals cimport Limits, Move, ResidualKernels, Rounding, Split
+from ridgecore._kernels.residuals cimport Limits, Move, ResidualKernels, Rounding, Split, Weighing
+
+
+cdef enum:
+    IN_FLIGHT = 4  # Vectors of rows, which hide the latency of a recurrence.
+
+
+cdef inline void evaluate_linear(
+    const Block* block, const Basis* basis, const double* z, Py_ssize_t start, int count,
+    double* out,
+) noexcept nogil:
+    cdef vec values[IN_FLIGHT]
+    cdef vec term
+    cdef Py_ssize_t v
+    cdef int j
+    for j in range(count):
+        values[j] = spread(0)
+    for v in range(basis.terms.variables):
+        for j in range(count):
+            term = load(block.columns[v] + start + j * LANES) - spread(basis.node[2 * v])
+            values[j] = muladd(term * spread(basis.scale[2 * v]), spread(z[v + 1]), values[j])
+    for j in range(count):
+        store(out + start + j * LANES, values[j] + spread(z[0]))
+
+
+cdef inline void evaluate_chebyshev(
+    const Block* block, const Basis* basis, const double* z, Py_ssize_t start, int count,
+    double* out,
+) noexcept nogil:
+    """By Clenshaw's recurrence, for a degree of at least 1."""
+    cdef vec twice_t[IN_FLIGHT]
+    cdef vec older[IN_FLIGHT]
+    cdef vec newer[IN_FLIGHT]
+    cdef vec centre = spread(basis.node[0]), stretch = spread(2 * basis.scale[0])
+    cdef Py_ssize_t degree = basis.terms.degree, k
+    cdef int j
+    for j in range(count):
+        twice_t[j] = (load(block.columns[0] + start + j * LANES) - centre) * stretch
+        older[j], newer[j] = spread(0), spread(z[degree])
+    for k in range(degree - 1, 0, -1):
+        for j in range(count):
+            older[j], newer[j] = newer[j], muladd(twice_t[j], newer[j], spread(z[k]) - older[j])
+    for j in range(count):
+        newer[j] = muladd(twice_t[j] * spread(0.5), newer[j], -older[j])
+        store(out + start + j * LANES, newer[j] + spread(z[0]))
+
+
+cdef void evaluate_fit(
+    const Block* block, const Basis* basis, const double* z, double* out
+) noexcept nogil:
+    """In a Chebyshev or a linear basis, whose terms need no tile. The roots play no part."""
+    cdef Py_ssize_t whole = block.padded - block.padded % (IN_FLIGHT * LANES), i
+    cdef Fetcher fetcher = open_fetcher(block, whole // (IN_FLIGHT * LANES))
+    for i from 0 <= i < whole by IN_FLIGHT * LANES:
+        fetch_ahead(&fetcher, 1)
+        if basis.chebyshev:
+            evaluate_chebyshev(block, basis, z, i, IN_FLIGHT, out)
+        else:
+            evaluate_linear(block, basis, z, i, IN_FLIGHT, out)
+    for i from whole <= i < block.padded by LANES:
+        if basis.chebyshev:
+            evaluate_chebyshev(block, basis, z, i, 1, out)
+        else:
+            evaluate_linear(block, basis, z, i, 1, out)
 
 
 cdef void find_residuals(
@@ -67,41 +130,84 @@ cdef Split split_magnitudes(const double* values, Py_ssize_t count, double pivot
     )
 
 
-cdef double weigh_residuals(
-    const double* weight, const double* marks, Py_ssize_t count, Limits limits, double* values
+cdef inline Weighing weigh_each(
+    const double* weight, bint are_roots, const double* marks, Py_ssize_t count, Limits limits,
+    double* values,
 ) noexcept nogil:
-    """Turn them into weights, of which a NaN gets none. Returns the sum of the outliers' marks."""
     cdef vec lower = spread(limits.lower), upper = spread(limits.upper), zero = spread(0)
-    cdef vec total = zero, residual, excess, full, reduced
+    cdef vec residual, excess, full, reduced
+    cdef vec total = zero, used = zero, more_total = zero, more_used = zero  # Each in turn.
     cdef Py_ssize_t i
     for i from 0 <= i < count by LANES:
         residual = load(values + i)
         excess = greater(residual - upper, lower - residual)
         full = load(weight + i) if weight else spread(1)
-        reduced = full * (upper / magnitude(residual)) if limits.is_soft else zero
-        store(values + i, if_number(residual, if_positive(excess, reduced, full), zero))
-        total += if_positive(excess, load(marks + i), zero)
-    return sum_of(total)
+        reduced = zero
+        if limits.is_soft:
+            reduced = upper / magnitude(residual)
+            reduced = full * (square_root(reduced) if are_roots else reduced)
+        full = if_number(residual, if_positive(excess, reduced, full), zero)
+        store(values + i, full)
+        used, more_used = more_used, used + if_positive(full, spread(1), zero)
+        total, more_total = more_total, total + if_positive(excess, load(marks + i), zero)
+    return Weighing(sum_of(total + more_total), sum_of(used + more_used))
 
 
-cdef void scale_rows(Matrix tile, const double* factors) noexcept nogil:
-    """A factor of 0 clears its row, whatever that holds."""
+cdef Weighing weigh_residuals(
+    const double* weight, bint are_roots, const double* marks, Py_ssize_t count, Limits limits,
+    double* values,
+) noexcept nogil:
+    """Turn them into weights, of which a NaN gets none."""
+    if limits.is_soft:
+        return weigh_each(weight, are_roots, marks, count, limits, values)
+    limits.is_soft = False
+    return weigh_each(weight, False, marks, count, limits, values)
+
+
+cdef double pull_in(
+    const Block* block, const double* y, const double* fitted, double limit, double stretch,
+    double* values,
+) noexcept nogil:
+    """Turn residuals into a y that has them cut at the limit, and stretched. Counts those cut."""
+    cdef vec outside = spread(0), residual, excess, kept, moved
+    cdef Py_ssize_t i
+    for i from 0 <= i < block.padded by LANES:
+        residual = load(values + i)
+        excess = magnitude(residual) - spread(limit)
+        kept = lesser(spread(limit), greater(spread(-limit), residual))
+        if block.root:
+            kept = kept / load(block.root + i)
+        moved = muladd(kept, spread(stretch), load(fitted + i))
+        kept = muladd(kept, spread(stretch - 1), load(y + i))
+        store(values + i, if_positive(excess, moved, kept))
+        outside += if_positive(excess, spread(1), spread(0))
+    return sum_of(outside)
+
+
+cdef void scale_rows(
+    const Block* block, const double* factors, double unit, Matrix tile
+) noexcept nogil:
+    """By the factors, the unit and the roots. A factor of 0 clears its row, whatever that holds."""
     cdef double* values
     cdef vec factor
     cdef Py_ssize_t i, k
-    for k in range(tile.columns):
-        values = tile.data + k * tile.stride
-        for i from 0 <= i < tile.rows by LANES:
-            factor = load(factors + i)
-            store(values + i, if_positive(magnitude(factor), load(values + i) * factor, spread(0)))
+    for i from 0 <= i < tile.rows by LANES:
+        factor = load(factors + i) * spread(unit)
+        if block.root:
+            factor = factor * load(block.root + i)
+        for k in range(tile.columns):
+            values = tile.data + k * tile.stride + i
+            store(values, if_positive(magnitude(factor), load(values) * factor, spread(0)))
 
 
 cdef ResidualKernels residual_table = ResidualKernels(
+    evaluate=evaluate_fit,
     residuals=find_residuals,
     largest_move=largest_move,
     least_magnitude=least_magnitude,
     split=split_magnitudes,
     weigh=weigh_residuals,
+    pull_in=pull_in,
     scale_rows=scale_rows,
 )
 residual_address = <size_t>&residual_table

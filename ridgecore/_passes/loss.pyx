@@ -4,15 +4,19 @@ One buffer holds a number for each row: its residual, and then what the next fit
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, copysign, fabs, isnan, sin, sqrt
+from libc.math cimport INFINITY, NAN, erf, fabs, sin, sqrt
 from libc.string cimport memcpy, memset
 
-from ridgecore._kernels.residuals cimport Move
+from ridgecore._kernels.residuals cimport Move, Rounding, Weighing
 from ridgecore._kernels.types cimport (
     PADDING, Block, Dtype, Matrix, Rows, Terms, bare_rows, parts, plain_column,
 )
+from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
 from ridgecore._passes.median cimport median_magnitude
+from ridgecore._passes.refit cimport (
+    MOST_HELD_ROWS, fit_and_hold, hold_rows, refit_held, repays_holding,
+)
 from ridgecore._passes.revisit cimport (
     evaluate_block, finish_sweep, open_revisit, rounding_of, size_of_terms, y_of, z_of,
 )
@@ -24,21 +28,26 @@ from ridgecore._solvers.solve cimport solve
 from ridgecore._solvers.status cimport Status, is_solved
 from ridgecore._solvers.writer cimport write_failures
 from ridgecore._summary.basis cimport copy_basis
-from ridgecore._summary.record cimport Summary, design_width, target_width, view_summary
+from ridgecore._summary.record cimport design_width, target_width, view_summary
 
 
 cdef enum:
     MOST_ROUNDS = 1000
     STALE_ROUNDS = 8  # Moves that are tiny, and have not shrunk for this long, are rounding.
-    BLOCK_ROWS = 1024  # At least those of any sweep here.
+    BLOCK_ROWS = 1024
+    STRETCHED_ROWS = 100  # For each term. With fewer, those within the limits are no fair sample.
 
 cdef double NORMAL_QUARTILE = 0.6744897501960817
 cdef double SETTLED = 1e-9  # Of sigma.
+cdef double FEWEST_INSIDE = 0.25  # Of the rows, for their share to set the length of a step.
+cdef double PIN_ROOT = 1e6  # Over the least root of a weight.
 cdef double ACCURACY = 1e-10  # Of fitted values, as a share of the size of their terms.
 
 # Unrelated numbers, so that their sum over a set of rows tells it from any other.
-cdef double marks[BLOCK_ROWS]
-marks[:] = [sin(i * i + 1) for i in range(BLOCK_ROWS)]
+cdef double marks[MOST_HELD_ROWS]
+cdef int place
+for place in range(MOST_HELD_ROWS):
+    marks[place] = sin(sqrt(place + 1) * (place + 1))
 
 
 cdef struct Rounds:
@@ -47,12 +56,17 @@ cdef struct Rounds:
     Matrix values
     Py_ssize_t used
     int count  # The fits so far.
-    Summary previous  # For Huber: the basis of the fit before,
-    Solution* previous_solution  # and its coefficients.
+    Fitted previous  # For Huber: the basis and the solution of the fit before.
     Move move
+    double least_move  # Plain,
+    int stale  # and so many rounds ago.
     double least_y  # Magnitudes above 0.
     double least_root
-    Column* columns  # Room for the variables and y.
+    double stretch  # Of pulled-in residuals.
+    Block block  # Room for the rows, if they are held. The buffer's weights are then roots.
+    Py_ssize_t weighted  # Of held rows: how many of those are above 0.
+    Column* columns  # Room for the variables and y,
+    const double** held_columns  # and for where those are held.
 
 
 # The maxima that a sweep of the residuals finds.
@@ -88,16 +102,16 @@ cdef bint visit_residuals(
     cdef const Fitted* fit = rounds.fit
     cdef const double* y = y_of(sweep, block)
     cdef double* out = rounds.values.data + block.start
-    cdef double fitted[BLOCK_ROWS]
+    cdef double* fitted = scratch
     cdef Extremes found = Extremes(Move(0, 0), 0, 0)
-    evaluate_block(sweep, block, &fit.summary, fit.solution, scratch, fitted)
+    evaluate_block(fit, sweep, block, scratch, fitted)
     if rounds.count == 1:
         found.over_least_y = 1 / fit.kernels.least_magnitude(y, block.padded)
         found.over_least_root = 1
         if block.weight:
             found.over_least_root = 1 / fit.kernels.least_magnitude(block.root, block.padded)
     elif rounds.loss.limits.is_soft:
-        evaluate_block(sweep, block, &rounds.previous, rounds.previous_solution, scratch, out)
+        evaluate_block(&rounds.previous, sweep, block, scratch, out)
         found.move = fit.kernels.largest_move(block, out, fitted)
     fit.kernels.residuals(block, y, rounds.loss.scale.rounding, NAN, fitted, out)
     fold_maxima(sweep, sums, <double*>&found, NULL)
@@ -119,61 +133,83 @@ cdef void find_residuals(Rounds* rounds) noexcept nogil:
         rounds.least_root = 1 / found.over_least_root
 
 
+cdef double least_sigma(const Rounds* rounds) noexcept nogil:
+    """The weighted rounding of a row that fits. That of a pin must not hide outliers."""
+    cdef const Fitted* fit = rounds.fit
+    cdef Rounding rounding = rounds.loss.scale.rounding
+    cdef double size = fabs(z_of(fit.solution)[0]) + size_of_terms(fit)
+    cdef double root = sqrt(fit.summary.head.weight / fit.summary.head.count)
+    root = min(root, PIN_ROOT * rounds.least_root)
+    return rounds.least_root * rounding.relative * size + root * rounding.absolute
+
+
 cdef void find_scale(Rounds* rounds) noexcept nogil:
     """Leaves the residuals in the buffer."""
     cdef Fitted* fit = rounds.fit
     cdef Scale* scale = rounds.loss.scale
-    cdef Mark mark = fit.space.top
-    cdef double rms = fit.solution.residual / sqrt(rounds.used)
+    cdef double rms = fit.solution.residual / sqrt(fit.summary.head.count)
     cdef double guess = scale.sigma if rounds.count > 2 else rms
     scale.rounding = rounding_of(fit, fit.rows.columns[fit.rows.variables].epsilon)
     # Rows that are exactly 0 have no rounding of their own, at which a fit could stop.
     scale.rounding.absolute += DBL_EPSILON * rounds.least_y
     find_residuals(rounds)
-    fit.space.top = mark
     if fit.space.failed:
         return
     cdef double median = median_magnitude(fit, rounds.values, rounds.used, NORMAL_QUARTILE * guess)
-    cdef double size = fabs(z_of(fit.solution)[0]) + size_of_terms(fit)
-    cdef double rounding = scale.rounding.relative * size + scale.rounding.absolute
-    scale.sigma = max(median / NORMAL_QUARTILE, rounds.least_root * rounding)
+    scale.sigma = max(median / NORMAL_QUARTILE, least_sigma(rounds))
 
 
-cdef Outcome fit_rows(Rounds* rounds, Rows rows) noexcept nogil:
-    """The fit of these rows replaces the last one, and its residuals those in the buffer."""
-    cdef Fitted* fit = rounds.fit
+cdef Outcome fit_anew(Fitted* fit, const Rows* rows) noexcept nogil:
     cdef const Terms* terms = fit.summary.basis.terms
     cdef Py_ssize_t stride = fit.summary.factor.stride
     cdef double* design = <double*>fit.summary.head
     cdef double* target = fit.summary.rotated.data
     cdef double* record = <double*>fit.solution
-    if should_stop(fit.space):
-        return Outcome.NO_MEMORY
-    if rounds.count == MOST_ROUNDS + 1:
-        write_failures(&fit.summary, Status.UNFINISHED, record)
-        return Outcome.DONE
-    if rounds.count and rounds.loss.limits.is_soft:
-        copy_basis(&fit.summary.basis, &rounds.previous.basis)
-        memcpy(rounds.previous_solution, record, 8 * solution_width(terms))
     memset(design, 0, 8 * design_width(terms, stride))
     memset(target, 0, 8 * target_width(stride))
     fit.summary = view_summary(terms, stride, design, target, 1)
-    cdef Outcome outcome = fit_one(&rows, &fit.summary, &fit.penalty, record, fit.runner, fit.space)
+    cdef Outcome outcome = fit_one(rows, &fit.summary, &fit.penalty, record, fit.runner, fit.space)
     if outcome == Outcome.OUT_OF_RANGE:
         outcome = spare_others(outcome, &fit.summary)
         solve(&fit.summary, &fit.penalty, record, NULL, fit.space)
-    if outcome != Outcome.DONE:
+    elif outcome != Outcome.DONE:
         fit.space.failed |= outcome == Outcome.INTERRUPTED
         write_failures(&fit.summary, Status.UNFINISHED, record)
-        return outcome
     fit.summary = view_summary(terms, stride, design, target, 1)
+    return outcome
+
+
+cdef Outcome fit_rows(Rounds* rounds, Rows rows, const Block* held) noexcept nogil:
+    """Their fit replaces the last one, and its residuals those in the buffer.
+
+    After the first round, `held` is the same rows as a block, if the fit holds its own.
+    """
+    cdef Fitted* fit = rounds.fit
+    cdef double* record = <double*>fit.solution
+    cdef Outcome outcome = Outcome.DONE
+    cdef Mark mark = fit.space.top
+    cdef bint is_fitted = False
+    if should_stop(fit.space):
+        return Outcome.NO_MEMORY
+    if rounds.count and rounds.loss.limits.is_soft:
+        copy_basis(&fit.summary.basis, &rounds.previous.summary.basis)
+        memcpy(rounds.previous.solution, record, 8 * solution_width(fit.summary.basis.terms))
+    if fit.held and rounds.count:
+        is_fitted = refit_held(fit, &rows, held[0])
+    elif fit.held:
+        is_fitted = fit_and_hold(fit, &rounds.block)
+    if not is_fitted:
+        outcome = fit_anew(fit, &rows)
+        if fit.held and goes_on(rounds):
+            hold_rows(fit, &rounds.block)
     rounds.count += 1
     if rounds.count == 1:
         rounds.used = <Py_ssize_t>fit.summary.head.count
-    elif fit.solution.status == Status.EMPTY:
+    elif rounds.count > MOST_ROUNDS or fit.solution.status == Status.EMPTY:
         write_failures(&fit.summary, Status.UNFINISHED, record)
     if goes_on(rounds):
         find_scale(rounds)
+    fit.space.top = mark
     return outcome
 
 
@@ -191,18 +227,26 @@ cdef Rows weighted_rows(const Rounds* rounds) noexcept nogil:
     cdef Rows rows = rounds.fit.rows
     rounds.loss.weight[0] = buffer_as_column(rounds)
     rows.weight = rounds.loss.weight
+    rows.root_weight = rounds.fit.held != NULL
     return rows
+
+
+cdef void fit_weighted(Rounds* rounds) noexcept nogil:
+    cdef Block block = rounds.block
+    block.root, block.used = rounds.values.data, rounds.weighted
+    fit_rows(rounds, weighted_rows(rounds), &block)
 
 
 cdef bint visit_weights(
     const Sweep* sweep, const Block* block, double* sums, double* scratch
 ) noexcept nogil:
     cdef const Rounds* rounds = <const Rounds*>sweep.context
-    cdef const double* weight = block.columns[0] if rounds.fit.rows.weight else NULL
+    cdef const Fitted* fit = rounds.fit
+    cdef const double* weight = block.columns[0] if fit.rows.weight else NULL
     cdef double* values = rounds.values.data + block.start
     cdef Limits limits = limits_of(rounds)
-    cdef double total = rounds.fit.kernels.weigh(weight, marks, block.padded, limits, values)
-    sums[0] += total * (2 + sin(block.start))
+    cdef Weighing found = fit.kernels.weigh(weight, False, marks, block.padded, limits, values)
+    sums[0] += found.signature * (2 + sin(block.start))
     return True
 
 
@@ -211,7 +255,14 @@ cdef double weigh(Rounds* rounds) noexcept nogil:
     cdef Fitted* fit = rounds.fit
     cdef Mark mark = fit.space.top
     cdef Rows weights = bare_rows(fit.rows.weight, fit.rows.weight != NULL, 0, fit.rows.count)
+    cdef Weighing found
     weights.index = fit.rows.index
+    if fit.held:
+        found = fit.kernels.weigh(
+            fit.held.root, True, marks, rounds.values.rows, limits_of(rounds), rounds.values.data
+        )
+        rounds.weighted = <Py_ssize_t>found.used
+        return found.signature
     cdef Job job = open_job(&weights, fit.runner, fit.space)
     cdef Sweep sweep = open_sweep(&job, NULL, visit_weights)
     sweep.context = rounds
@@ -227,69 +278,95 @@ cdef bint visit_pulling(
     const Sweep* sweep, const Block* block, double* sums, double* scratch
 ) noexcept nogil:
     cdef const Rounds* rounds = <const Rounds*>sweep.context
-    cdef const double* y = y_of(sweep, block)
-    cdef double* values = rounds.values.data + block.start
-    cdef double limit = limits_of(rounds).upper, root
-    cdef double fitted[BLOCK_ROWS]
-    cdef Py_ssize_t i, outside = 0
-    evaluate_block(sweep, block, &rounds.fit.summary, rounds.fit.solution, scratch, fitted)
-    for i in range(block.count):
-        if fabs(values[i]) > limit:
-            root = block.root[i] if block.root else 1
-            values[i] = fitted[i] + copysign(limit, values[i]) / root
-            outside += 1
-        elif not isnan(values[i]):
-            values[i] = y[i]
-    sums[0] += outside
+    evaluate_block(rounds.fit, sweep, block, scratch, scratch)
+    sums[0] += rounds.fit.kernels.pull_in(
+        block, y_of(sweep, block), scratch, limits_of(rounds).upper, rounds.stretch,
+        rounds.values.data + block.start,
+    )
     return True
 
 
-cdef Rows pulled_in_rows(Rounds* rounds) noexcept nogil:
-    """With each outlier's y at its limit. Their plain fit is Huber's, and gives its statistics."""
-    cdef Rows rows = rounds.fit.rows
+cdef void pull_in(Rounds* rounds) noexcept nogil:
+    """Turn the residuals into a y that has each outlier at its limit."""
     cdef Mark mark = rounds.fit.space.top
     cdef Job job
     cdef Sweep sweep = open_revisit(rounds.fit, &job, visit_pulling, rounds)
     sweep.width = 1
     cdef const double* outside = finish_sweep(&sweep)
-    rounds.fit.space.top = mark
     if outside:
         rounds.loss.scale.inside = 1 - outside[0] / rounds.used
+    rounds.fit.space.top = mark
+
+
+cdef void fit_pulled_in(Rounds* rounds, double stretch) noexcept nogil:
+    """Huber's fit is the plain one of that y, for any stretch of its residuals and its penalty."""
+    cdef Fitted* fit = rounds.fit
+    cdef Rows rows = fit.rows
+    cdef Block block = rounds.block
+    cdef double alpha = fit.penalty.alpha
+    rounds.stretch = stretch
+    pull_in(rounds)
     memcpy(rounds.columns, rows.columns, rows.variables * sizeof(Column))
     rounds.columns[rows.variables] = buffer_as_column(rounds)
     rows.columns = rounds.columns
     rows.refuse_nan = rows.spread_nan = False
-    return rows
+    if fit.held and not fit.space.failed:
+        memcpy(rounds.held_columns, block.columns, rows.variables * sizeof(double*))
+        rounds.held_columns[rows.variables] = rounds.values.data
+        block.columns = rounds.held_columns
+    fit.penalty.alpha = alpha * stretch
+    fit_rows(rounds, rows, &block)
+    fit.penalty.alpha = alpha
 
 
-cdef bint has_settled(const Rounds* rounds, int stale) noexcept nogil:
+cdef bint has_settled(Rounds* rounds) noexcept nogil:
+    """To be asked once after each round."""
     cdef const Scale* scale = rounds.loss.scale
-    if rounds.move.weighted <= SETTLED * scale.sigma:
+    if not goes_on(rounds) or rounds.move.weighted <= SETTLED * scale.sigma:
         return True
+    rounds.stale = 0 if rounds.move.plain < rounds.least_move else rounds.stale + 1
+    rounds.least_move = min(rounds.least_move, rounds.move.plain)
     cdef double noise = ACCURACY * size_of_terms(rounds.fit) + 4 * scale.rounding.absolute
-    return stale >= STALE_ROUNDS and rounds.move.plain <= noise
+    return rounds.stale >= STALE_ROUNDS and rounds.move.plain <= noise
+
+
+cdef bint settle_quickly(Rounds* rounds) noexcept nogil:
+    """Newton's steps, if the rows inside lie like all rows. False once they gain too little."""
+    cdef Scale* scale = rounds.loss.scale
+    cdef double last_move = INFINITY
+    scale.inside = erf(rounds.loss.limits.upper / sqrt(2))
+    while 2 * rounds.move.weighted < last_move and scale.inside > FEWEST_INSIDE:
+        last_move = rounds.move.weighted
+        fit_pulled_in(rounds, 1 / scale.inside)
+        if has_settled(rounds):
+            return True
+    return False
+
+
+cdef void settle(Rounds* rounds) noexcept nogil:
+    cdef bint may_hurry = rounds.used >= STRETCHED_ROWS * rounds.fit.summary.factor.columns
+    while goes_on(rounds):
+        weigh(rounds)
+        fit_weighted(rounds)
+        if has_settled(rounds):
+            return
+        if may_hurry and rounds.move.weighted < rounds.loss.scale.sigma:
+            if settle_quickly(rounds):
+                return
+            may_hurry = False
 
 
 cdef void run_huber(Rounds* rounds) noexcept nogil:
-    """Weights bring the fit to rest, and then pulled-in rows keep it there.
+    """The last fit has the user's weights, which the statistics need.
 
-    Those move it again only under a standardised penalty, which must go by the user's weights.
+    It moves only under a standardised penalty, which goes by those weights too.
     """
-    cdef double least_move = INFINITY
-    cdef int stale = 0
-    cdef bint pulls_in = False
+    rounds.least_move = INFINITY
+    settle(rounds)
     while goes_on(rounds):
-        if pulls_in:
-            fit_rows(rounds, pulled_in_rows(rounds))
-        else:
-            weigh(rounds)
-            fit_rows(rounds, weighted_rows(rounds))
-        stale = 0 if rounds.move.plain < least_move and not pulls_in else stale + 1
-        least_move = min(least_move, rounds.move.plain)
-        if goes_on(rounds) and has_settled(rounds, stale):
-            if pulls_in:
-                return
-            pulls_in = True
+        fit_pulled_in(rounds, 1)
+        if has_settled(rounds):
+            return
 
 
 cdef void drop_rows(Rounds* rounds, const unsigned char* dropped) noexcept nogil:
@@ -310,18 +387,18 @@ cdef void keep_common_rows(Rounds* rounds, int length) noexcept nogil:
     memset(dropped, 0, count // 8)
     for step in range(length):
         if step:
-            fit_rows(rounds, weighted_rows(rounds))
+            fit_weighted(rounds)
             weigh(rounds)
         for i in range(count):
             dropped[i // 8] |= (rounds.values.data[i] == 0) << i % 8
     drop_rows(rounds, dropped)
-    fit_rows(rounds, weighted_rows(rounds))
+    fit_weighted(rounds)
     drop_rows(rounds, dropped)
 
 
 cdef void run_clip(Rounds* rounds) noexcept nogil:
     """Leaves the weights of the last fit in the buffer."""
-    cdef double signatures[MOST_ROUNDS + 2]  # Of the rows that each fit left out.
+    cdef double signatures[MOST_ROUNDS + 1]  # Of the rows that each fit left out.
     cdef int first
     signatures[0] = 0
     while goes_on(rounds):
@@ -331,7 +408,7 @@ cdef void run_clip(Rounds* rounds) noexcept nogil:
                 if rounds.count - first > 1:
                     keep_common_rows(rounds, rounds.count - first)
                 return
-        fit_rows(rounds, weighted_rows(rounds))
+        fit_weighted(rounds)
 
 
 cdef Outcome fit_with_loss(Fitted* fit, Loss loss) noexcept nogil:
@@ -342,15 +419,18 @@ cdef Outcome fit_with_loss(Fitted* fit, Loss loss) noexcept nogil:
     rounds.fit, rounds.loss = fit, loss
     rounds.values = take_matrix(fit.space, PADDING * parts(fit.rows.count, PADDING), 1)
     rounds.columns = <Column*>take(fit.space, terms.variables + 1, sizeof(Column))
-    rounds.previous_solution = <Solution*>take_doubles(fit.space, solution_width(terms))
+    rounds.previous.solution = <Solution*>take_doubles(fit.space, solution_width(terms))
     cdef double* design = take_doubles(fit.space, design_width(terms, 0))
+    if repays_holding(fit):
+        rounds.block = take_block(&fit.rows, fit.rows.count, fit.space)
+        rounds.held_columns = <const double**>take(fit.space, terms.variables + 1, sizeof(double*))
+        fit.held = &rounds.block
     if fit.space.failed:
         return Outcome.NO_MEMORY
     memset(design, 0, 8 * design_width(terms, 0))
-    rounds.previous = view_summary(terms, 0, design, NULL, 0)
-    cdef Outcome outcome = fit_rows(&rounds, fit.rows)
-    if outcome != Outcome.DONE:
-        return outcome
+    rounds.previous.summary = view_summary(terms, 0, design, NULL, 0)
+    rounds.previous.kernels = fit.kernels
+    cdef Outcome outcome = fit_rows(&rounds, fit.rows, NULL)
     if loss.limits.is_soft:
         run_huber(&rounds)
     else:
@@ -359,4 +439,5 @@ cdef Outcome fit_with_loss(Fitted* fit, Loss loss) noexcept nogil:
         loss.scale.sigma = NAN
     elif not loss.limits.is_soft:
         fit.rows = weighted_rows(&rounds)
-    return Outcome.NO_MEMORY if fit.space.failed else Outcome.DONE
+    fit.held = NULL
+    return Outcome.NO_MEMORY if fit.space.failed else outcome

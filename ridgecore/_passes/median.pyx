@@ -89,6 +89,8 @@ cdef double median_magnitude(
             last = low = Ranked(split.above, split.count + 1)
         else:
             last = high = Ranked(split.below, split.count)
+        if low.rank == wanted and (used % 2 or high.rank == wanted + 1):
+            return low.value if used % 2 else low.value / 2 + high.value / 2
         if high.value < NARROW * low.value:
             share = (wanted + 0.5 - low.rank) / (high.rank - low.rank)
             pivot = low.value + share * (high.value - low.value)

@@ -1,5 +1,5 @@
 from ridgecore._kernels.residuals cimport ResidualKernels, Rounding
-from ridgecore._kernels.types cimport Block, Matrix, Rows
+from ridgecore._kernels.types cimport Basis, Block, Matrix, Rows
 from ridgecore._numerics.runner cimport Runner
 from ridgecore._numerics.workspace cimport Workspace
 from ridgecore._passes.steps cimport Job
@@ -12,6 +12,7 @@ from ridgecore._summary.record cimport Summary
 # One fit, with the rows that it was made from.
 cdef struct Fitted:
     Rows rows
+    const Block* held  # NULL, or all of them, already read.
     Summary summary
     Penalty penalty
     Solution* solution
@@ -22,11 +23,14 @@ cdef struct Fitted:
 
 cdef double size_of_terms(const Fitted* fit) noexcept nogil
 cdef Rounding rounding_of(const Fitted* fit, double epsilon) noexcept nogil
+cdef const Rows* rows_from_origins(const Fitted* fit) noexcept nogil
 cdef Sweep open_revisit(const Fitted* fit, Job* job, Visit visit, void* context) noexcept nogil
 cdef double* finish_sweep(Sweep* sweep) noexcept nogil
-cdef Matrix evaluate_block(
-    const Sweep* sweep, const Block* block, const Summary* summary, const Solution* solution,
-    double* scratch, double* values,
+cdef Matrix fill_plain_terms(
+    const Sweep* sweep, const Block* block, const Basis* basis, double* scratch
+) noexcept nogil
+cdef void evaluate_block(
+    const Fitted* fit, const Sweep* sweep, const Block* block, double* scratch, double* values
 ) noexcept nogil
 
 

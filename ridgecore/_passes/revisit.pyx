@@ -4,7 +4,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy
 
-from ridgecore._kernels.types cimport Column
+from ridgecore._kernels.types cimport Column, Kind
 from ridgecore._numerics.blocks cimport pitch_for, tile_rows
 from ridgecore._numerics.dense cimport column, norm
 from ridgecore._numerics.workspace cimport take
@@ -14,6 +14,7 @@ from ridgecore._passes.sweep cimport open_sweep, run_sweep
 
 
 cdef enum:
+    FEW_TERMS = 6  # A tile of twice the usual rows then stays in the L1 cache.
     # The roundings that solving and evaluating leave in an exact fit:
     VALUE_ROUNDINGS = 4  # of each row's own value,
     TERM_ROUNDINGS = 32  # and of the size of the terms.
@@ -37,24 +38,35 @@ cdef Rounding rounding_of(const Fitted* fit, double epsilon) noexcept nogil:
     )
 
 
-cdef Sweep open_revisit(const Fitted* fit, Job* job, Visit visit, void* context) noexcept nogil:
-    """Opens the job too. The scratch has room for a tile of terms, and the caller may add to it."""
-    cdef Py_ssize_t size = fit.summary.factor.columns, count = fit.rows.variables + 1
+cdef const Rows* rows_from_origins(const Fitted* fit) noexcept nogil:
+    """Valid unless the workspace fails."""
+    cdef Py_ssize_t count = fit.rows.variables + 1
     cdef Rows* rows = <Rows*>take(fit.space, 1, sizeof(Rows))
     cdef Column* columns = <Column*>take(fit.space, count, sizeof(Column))
-    job[0] = open_job(&fit.rows, fit.runner, fit.space)
-    if not fit.space.failed:
-        memcpy(columns, fit.rows.columns, count * sizeof(Column))
-        read_from_origins(&fit.summary.basis, columns)
-        rows[0] = fit.rows
-        rows.columns = columns
-        job.rows = rows
+    if fit.space.failed:
+        return &fit.rows
+    memcpy(columns, fit.rows.columns, count * sizeof(Column))
+    read_from_origins(&fit.summary.basis, columns)
+    rows[0] = fit.rows
+    rows.columns = columns
+    return rows
+
+
+cdef Sweep open_revisit(const Fitted* fit, Job* job, Visit visit, void* context) noexcept nogil:
+    """Opens the job too. The scratch has room for a tile of terms, and one more column."""
+    cdef Py_ssize_t size = fit.summary.factor.columns
+    job[0] = open_job(rows_from_origins(fit), fit.runner, fit.space)
     job.gaps = fit.summary.head.count < fit.rows.count
+    if fit.held:
+        job.sample, job.resident = fit.held[0], True
+        job.sample.streams = 0  # The fits themselves prefetch the next series.
     cdef Sweep sweep = open_sweep(job, NULL, visit)
     sweep.context = context
-    sweep.block_rows = tile_rows(size)
+    sweep.block_rows = 2 * tile_rows(size) if size <= FEW_TERMS else tile_rows(size)
+    if fit.held:
+        sweep.block_rows = fit.held.padded
     sweep.row_cost = 4 * size + 16
-    sweep.scratch = size * pitch_for(sweep.block_rows)
+    sweep.scratch = (size + 1) * pitch_for(sweep.block_rows)
     return sweep
 
 
@@ -65,17 +77,27 @@ cdef double* finish_sweep(Sweep* sweep) noexcept nogil:
     return sums
 
 
-cdef Matrix evaluate_block(
-    const Sweep* sweep, const Block* block, const Summary* summary, const Solution* solution,
-    double* scratch, double* values,
+cdef Matrix fill_plain_terms(
+    const Sweep* sweep, const Block* block, const Basis* basis, double* scratch
 ) noexcept nogil:
-    """Returns the terms, at the start of the scratch. Neither they nor the values are weighted."""
+    """Without the roots, and after the first column of the scratch."""
+    cdef Py_ssize_t pitch = pitch_for(sweep.block_rows)
     cdef Matrix terms = Matrix(
-        data=scratch, rows=block.padded, columns=summary.factor.columns,
-        stride=pitch_for(sweep.block_rows),
+        data=scratch + pitch, rows=block.padded, columns=basis.terms.size, stride=pitch
     )
     cdef Block plain = block[0]
     plain.root = NULL
-    sweep.job.kernels.fill_terms(&plain, &summary.basis, terms)
-    sweep.job.kernels.combine(terms, z_of(solution), values)
+    sweep.job.kernels.fill_terms(&plain, basis, terms)
     return terms
+
+
+cdef void evaluate_block(
+    const Fitted* fit, const Sweep* sweep, const Block* block, double* scratch, double* values
+) noexcept nogil:
+    """The values may be the first column of the scratch."""
+    cdef const Basis* basis = &fit.summary.basis
+    cdef const double* z = z_of(fit.solution)
+    if basis.terms.kind == Kind.LINEAR or (basis.chebyshev and basis.terms.degree):
+        fit.kernels.evaluate(block, basis, z, values)
+    else:
+        sweep.job.kernels.combine(fill_plain_terms(sweep, block, basis, scratch), z, values)

@@ -2,8 +2,8 @@
 
 A row's score is its residual times its row of Q, and every estimate is the Gram matrix of some sums
 of scores: of single rows, of clusters, or of all windows of lags + 1 rows. A pair of rows l apart
-shares lags + 1 - l windows, which is Bartlett's weight. Scores in the terms themselves would
-square their condition.
+shares lags + 1 - l windows, which is Bartlett's weight. Scores in the terms themselves square
+their condition, so only well-conditioned ones are summed first and turned into Q afterwards.
 """
 
 from libc.math cimport sqrt
@@ -12,22 +12,24 @@ from libc.string cimport memset
 from ridgecore._kernels.residuals cimport Rounding
 from ridgecore._kernels.types cimport PADDING, Block, Update, parts
 from ridgecore._numerics.blocks cimport gram_scratch, idle_block, pitch_for
-from ridgecore._numerics.dense cimport clear, column, dot, part
+from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, part
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
 from ridgecore._passes.revisit cimport (
-    evaluate_block, finish_sweep, open_revisit, rounding_of, y_of,
+    evaluate_block, fill_plain_terms, finish_sweep, open_revisit, rounding_of, y_of,
 )
 from ridgecore._passes.steps cimport Job
 from ridgecore._passes.sweep cimport Sweep
 from ridgecore._solvers.problem cimport Penalty
 from ridgecore._solvers.solve cimport find_response
+from ridgecore._summary.record cimport Route, Summary
 
 
 cdef enum:
-    BLOCK_ROWS = 256  # At least those of the sweep.
     SHARED_TABLE = 1 << 16  # Sums of clusters beyond these are too many to keep for each stripe.
 
 cdef double FULL_LEVERAGE = 1 - 1e-10  # From here a residual is only rounding.
+cdef double WELL_CONDITIONED = 1e-3
+cdef double LEAST_UNIT = 1e-300
 cdef double JITTER = 1e-13  # Of the diagonal: more than rounding takes from a singular matrix.
 
 
@@ -35,6 +37,8 @@ cdef struct Scores:
     const Fitted* fit
     Errors errors
     Rounding rounding
+    bint stays_in_terms
+    double unit  # Of the scores, which keeps their squares in range.
     Matrix to_q  # The inverse of R, as far as there is one.
     Matrix response  # The fit's own z for each entry of Qᵀy, if leverages are needed.
     Matrix recent  # The scores in the window, as a ring,
@@ -65,12 +69,13 @@ cdef void allow_for_leverage(
 ) noexcept nogil:
     cdef const Scores* scores = <const Scores*>sweep.context
     cdef Matrix moved = part(q, 0, q.rows, q.columns, q.columns)
-    cdef double leverage[BLOCK_ROWS]
+    cdef double* leverage = moved.data
     cdef double rest
     cdef Py_ssize_t i, k
     sweep.job.kernels.multiply(terms, False, scores.response, Update.ASSIGN, moved)
-    memset(leverage, 0, 8 * q.rows)
-    for k in range(q.columns):
+    for i in range(q.rows):
+        leverage[i] *= q.data[i]
+    for k in range(1, q.columns):
         for i in range(q.rows):
             leverage[i] += column(moved, k)[i] * column(q, k)[i]
     for i in range(q.rows):
@@ -80,21 +85,18 @@ cdef void allow_for_leverage(
 
 
 cdef Matrix find_scores(const Sweep* sweep, const Block* block, double* scratch) noexcept nogil:
-    """With residuals in units of their norm, so that squares stay in range."""
     cdef const Scores* scores = <const Scores*>sweep.context
     cdef const Fitted* fit = scores.fit
-    cdef double factors[BLOCK_ROWS]
-    cdef double unit = 1 / fit.solution.residual
-    cdef Matrix terms = evaluate_block(sweep, block, &fit.summary, fit.solution, scratch, factors)
-    cdef Matrix q = tile_in(sweep, scratch, terms.columns, terms.rows)
-    cdef Py_ssize_t i
+    cdef double* factors = scratch
+    cdef Matrix terms = fill_plain_terms(sweep, block, &fit.summary.basis, scratch), q = terms
+    evaluate_block(fit, sweep, block, scratch, factors)
     fit.kernels.residuals(block, y_of(sweep, block), scores.rounding, 0, factors, factors)
-    for i in range(q.rows):
-        factors[i] = factors[i] * unit * (block.root[i] if block.root else 1)
-    sweep.job.kernels.multiply(terms, False, scores.to_q, Update.ASSIGN, q)
+    if not scores.stays_in_terms:
+        q = tile_in(sweep, scratch, terms.columns + 1, terms.rows)
+        sweep.job.kernels.multiply(terms, False, scores.to_q, Update.ASSIGN, q)
     if scores.errors.leverage_power:
         allow_for_leverage(sweep, block, terms, q, factors)
-    fit.kernels.scale_rows(q, factors)
+    fit.kernels.scale_rows(block, factors, scores.unit, q)
     return q
 
 
@@ -215,6 +217,15 @@ cdef void take_root(Matrix gram, Matrix root, const Fitted* fit) noexcept nogil:
         out[k] = sqrt(floor + max(column(gram, k)[k] - dot(out, out, k), 0.0))
 
 
+cdef inline bint may_stay_in_terms(const Fitted* fit) noexcept nogil:
+    cdef const Summary* summary = &fit.summary
+    if not LEAST_UNIT < fit.solution.residual * sqrt(summary.head.weight) < 1 / LEAST_UNIT:
+        return False
+    if summary.head.route not in (Route.CHEBYSHEV, Route.CENTRED):
+        return False
+    return summary.factor.rows == summary.factor.columns and summary.head.rcond > WELL_CONDITIONED
+
+
 cdef Matrix respond(const Fitted* fit, const Penalty* penalty) noexcept nogil:
     cdef Py_ssize_t size = fit.summary.factor.columns, height = fit.summary.factor.rows
     cdef Matrix z = take_matrix(fit.space, size, height)
@@ -229,11 +240,15 @@ cdef Matrix respond(const Fitted* fit, const Penalty* penalty) noexcept nogil:
 cdef Py_ssize_t find_error_root(const Fitted* fit, Errors errors, Matrix root) noexcept nogil:
     """The estimate is rss·rootᵀ·root, for a root that starts as 0. Returns the clusters used."""
     cdef Py_ssize_t size = fit.summary.factor.columns, height = fit.summary.factor.rows, used = 0
+    cdef Py_ssize_t k
     cdef Penalty none
     memset(&none, 0, sizeof(Penalty))
     cdef Scores scores
     scores.fit, scores.errors, scores.oldest = fit, errors, 0
     scores.rounding = rounding_of(fit, 0)
+    scores.stays_in_terms = may_stay_in_terms(fit) and not errors.leverage_power
+    cdef double size_of_q = sqrt(fit.summary.head.weight) if scores.stays_in_terms else 1
+    scores.unit = 1 / fit.solution.residual / size_of_q
     scores.to_q = respond(fit, &none)
     if errors.leverage_power:
         scores.response = respond(fit, &fit.penalty)
@@ -254,6 +269,12 @@ cdef Py_ssize_t find_error_root(const Fitted* fit, Errors errors, Matrix root) n
         used = sum_clusters(&sweep, errors, gram)
     else:
         sum_rows(&sweep, errors, gram)
-    if fit.solution.residual > 0:
-        take_root(gram, root, fit)
+    if fit.solution.residual == 0:
+        return used
+    take_root(gram, root, fit)
+    if scores.stays_in_terms:
+        clear(gram)
+        for k in range(size):
+            add_scaled(column(gram, k), size_of_q, column(root, k), size)
+        job.kernels.multiply(gram, False, scores.to_q, Update.ASSIGN, part(root, 0, size, 0, size))
     return used

@@ -77,12 +77,12 @@ def _extent(values: Floats) -> tuple[float, float]:
     return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
 
 
-def _draw_data(ax: "Axes", x: Floats, y: Floats, measure: Measure) -> Corner:
+def _draw_data(ax: "Axes", x: Floats, y: Floats, measure: Measure, colour: Any) -> Corner:
     """Returns where the legend should go, since Matplotlib's own choice overlooks a density."""
     if len(x) <= _MOST_MARKERS:
         size, alpha = (5, 1.0) if len(x) <= _FEW_MARKERS else (2.5, 0.5)
         ax.plot(
-            _on_axis(x, measure), y, "o", ms=size, mew=0, color="0.35", alpha=alpha, label="data"
+            _on_axis(x, measure), y, "o", ms=size, mew=0, color=colour, alpha=alpha, label="data"
         )
         return "best"
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
@@ -109,17 +109,18 @@ def _draw_data(ax: "Axes", x: Floats, y: Floats, measure: Measure) -> Corner:
     return "upper left" if on_left <= on_right else "upper right"
 
 
-def _draw_rows(ax: "Axes", rows: _Rows, y: Floats) -> Corner:
+def _draw_rows(ax: "Axes", rows: _Rows, y: Floats, colour: Any = "0.35") -> Corner:
     """Far outliers must not flatten all else."""
     if rows.is_outlier is None or not rows.is_outlier.any():
-        return _draw_data(ax, rows.across, y, rows.measure)
+        return _draw_data(ax, rows.across, y, rows.measure, colour)
     others = y if rows.is_outlier.all() else np.where(rows.is_outlier, np.nan, y)
-    corner, (low, high) = _draw_data(ax, rows.across, others, rows.measure), _extent(others)
+    corner = _draw_data(ax, rows.across, others, rows.measure, colour)
+    low, high = _extent(others)
     room = _OUTLIER_ROOM * (high - low)
     marked = np.flatnonzero(rows.is_outlier)
     marked = marked[:: 1 + len(marked) // _MOST_MARKERS]
     x, shown = _on_axis(rows.across[marked], rows.measure), y[marked].clip(low - room, high + room)
-    size = 5 if len(marked) <= _FEW_MARKERS else 2
+    size = 6 if len(y) <= _FEW_MARKERS else 3.5 if len(y) <= _MOST_MARKERS else 2
     for side, marker in enumerate("vx^", -1):
         if (chosen := np.sign(y[marked] - shown) == side).any():
             label = "outliers, off the scale" if side else "outliers"
@@ -152,9 +153,12 @@ def _panel_under(ax: "Axes") -> "Axes":
     return ax.figure.add_subplot(grid[1], sharex=ax, label=f"{_PANEL} {id(ax)}")
 
 
-def _draw_residuals(panel: "Axes", state: State, rows: _Rows, residuals: Floats) -> None:
-    _draw_rows(panel, rows, residuals)
-    panel.axhline(0, linewidth=1.5, zorder=3)
+def _draw_residuals(
+    panel: "Axes", state: State, rows: _Rows, residuals: Floats, colour: Any
+) -> None:
+    """In the colour of the curve, which tells several fits apart."""
+    _draw_rows(panel, rows, residuals, colour)
+    panel.axhline(0, linewidth=1, color="0.2", zorder=3)
     if state.setup.loss and state.scales:
         for limit in filter(np.isfinite, state.setup.loss.limits):
             panel.axhline(limit * state.scales.sigma[0], linewidth=1, linestyle="--", color="C3")
@@ -228,7 +232,8 @@ def plot_fit(
         _draw_error_bars(ax, rows, observed, statistics.sigma[0] / root)
     if with_panel:
         residuals = observed - points.values()[0]
-        _draw_residuals(bottom, state, rows, residuals if root is None else residuals * root)
+        residuals = residuals if root is None else residuals * root
+        _draw_residuals(bottom, state, rows, residuals, ax.lines[-1].get_color())
         bottom.set_ylabel("residual" if root is None else "residual · √weight")
     bottom.set_xlabel(plain_text(across))
     ax.set_ylabel(plain_text(name))

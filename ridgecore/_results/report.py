@@ -39,8 +39,9 @@ def model_text(state: State) -> str:
         parts.append(f"alpha={strength}")
     if state.setup.penalty.l1_ratio:
         parts.append(f"l1_ratio={state.setup.penalty.l1_ratio:g}")
-    if state.setup.loss:
-        parts.append(f"loss={state.setup.loss}")
+    if loss := state.setup.loss:
+        limits = ", ".join(f"{limit:g}" for limit in vars(loss).values())
+        parts.append(f"loss={type(loss).__name__}({limits})")
     return ", ".join(parts)
 
 

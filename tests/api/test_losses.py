@@ -182,11 +182,11 @@ def test_the_rounding_of_a_pin_neither_drops_it_nor_hides_outliers(loss):
     ],
 )
 def test_losses_combine_with_penalties_and_constraints(options):
-    x, y = samples.curve("normal", 200)
+    x, y = samples.curve("normal", 600)
     y, options = spiked(y), {"degree": 4} | options
     clip = rc.fit_polynomial(x, y, loss="clip", **options)
     kept = ~clip.outliers(x, y)
-    assert 150 < kept.sum() == clip.n_samples < 200
+    assert 450 < kept.sum() == clip.n_samples < 600
     assert_close(clip.coef, rc.fit_polynomial(x[kept], y[kept], **options).coef)
     # At Huber's minimum, the gradient is that of squares for y moved to the limits.
     huber = rc.fit_polynomial(x, y, loss="huber", **options)
@@ -268,7 +268,7 @@ def test_a_saved_or_pickled_fit_keeps_its_loss(loss, tmp_path):
         assert np.array_equal(copy.outliers(x, Y), fit.outliers(x, Y))
         assert np.array_equal(copy.stderr, fit.stderr)
         assert copy[1].summary() == fit[1].summary()
-    assert repr(loss) in fit.summary()
+    assert ("loss=Huber(2)" if loss == rc.Huber(2) else "loss=Clip(2, inf)") in fit.summary()
     assert f"robust_sigma {fit.robust_sigma[1]:.6g}" in fit[1].summary()
 
 
@@ -315,3 +315,26 @@ def test_dask_is_refused_by_name(option):
     x = pytest.importorskip("dask.array").arange(10.0)
     with pytest.raises(ValueError, match=f"{next(iter(option))} does not work with Dask"):
         rc.fit_polynomial(x, x, 1, **option)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("kind", ["uniform", "stray_zero", "cauchy", "few_values"])
+@pytest.mark.parametrize("weights", ["none", "some_zero"])
+def test_rows_that_are_held_between_rounds_give_the_same_fit(weights, kind, loss):
+    """A batch holds them, and a small single fit reads them anew."""
+    x, y = samples.curve(kind, 120)
+    Y = spiked(np.tile(y, (40, 1)).T)
+    Y[0, :3] = 1e20
+    options = {"loss": loss, "sample_weight": samples.weights(weights, 120)}
+    batch = rc.fit_polynomial(x, Y, 2, **options)
+    singles = [rc.fit_polynomial(x, each, 2, **options) for each in Y.T]
+    assert batch.n_samples.tolist() == [each.n_samples for each in singles]
+    np.testing.assert_allclose(batch.sigma, [each.sigma for each in singles], rtol=1e-7)
+
+
+@pytest.mark.parametrize("rows", [900, 20_000])
+def test_huber_reaches_its_minimum_where_a_few_rows_decide_a_term(rows):
+    X, y = samples.table(rows, 2)
+    X, y = np.c_[X, np.arange(rows) < 3], spiked(y)
+    y[0] += 1e4
+    assert_like_rlm(rc.fit_linear(X, y, loss="huber"), with_ones(X), y)

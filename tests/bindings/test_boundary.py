@@ -20,6 +20,7 @@ from ridgecore._bindings.powers import review, subtract_polyval
 from ridgecore._bindings.predict import fitted_values, response_norms
 from ridgecore._bindings.records import HEAD, Model, Regulariser, Summaries
 from ridgecore._bindings.responses import respond
+from ridgecore._bindings.robust import estimate_errors, fit_all_with_loss
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import (
@@ -70,6 +71,16 @@ CALLS = {
     "fit_single": (fit_single, [ONE, MODEL, RIDGE], [1.0, None]),
     "solve_all": (solve_all, [MANY, RIDGE, np.ones(FITS)], NO_POOL),
     "respond": (lambda a, b, c: respond(a, b, c, EACH, None), [MANY, RIDGE, np.ones(FITS)], []),
+    "estimate_errors": (
+        lambda *most: estimate_errors(*most[:-1], (0, 0, most[-1], 2), None),
+        [BATCH, MANY, SOLUTIONS, RIDGE, np.ones(FITS), EACH, np.arange(ROWS) % 2],
+        [],
+    ),
+    "fit_all_with_loss": (
+        lambda data, model, *rest: fit_all_with_loss(data, model, (-3, 3, False), *rest),
+        [BATCH, MODEL, RIDGE, np.ones(FITS), EACH],
+        [None, None],
+    ),
     "solve_paths": (solve_paths, [MANY, RIDGE, np.ones((FITS, 2))], NO_POOL),
     "merge_all": (lambda *parts: merge_all(list(parts), None), [MANY, MANY], []),
     "HeldOut": (HeldOut, [MANY, MANY, np.ones(FITS)], NO_POOL),

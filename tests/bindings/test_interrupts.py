@@ -64,6 +64,13 @@ def test_ctrl_c_stops_a_lasso_that_keeps_a_term_for_each_row():
     assert_stops(lambda: rc.fit_linear(X, y, 1e-3, penalty="lasso", workers=2))
 
 
+@pytest.mark.parametrize("shape", [(2_000_000,), (300, 2000)], ids=["long", "batch"])
+def test_ctrl_c_stops_the_rounds_of_a_loss(shape):
+    y = noise(*shape)
+    y[: len(y) // 3] = 1e100  # So near the breakdown that each round gains almost nothing.
+    assert_stops(lambda: rc.fit_polynomial(np.arange(len(y)), y, 0, loss="huber"))
+
+
 def test_ctrl_c_stops_a_lasso_in_double_double():
     X = np.random.default_rng(0).random((400, 2))
     assert_stops(lambda: rc.fit_surface(X, noise(400), 14, 1e-12, penalty="lasso"))

@@ -86,6 +86,9 @@ def test_errors_do_not_depend_on_the_place_or_the_condition_of_the_terms(kind):
     assert_close(rc.fit_polynomial(x + 1.7e9, y, 6, cov_type=cov_type).interval(x + 1.7e9), centred)
     huge = rc.fit_polynomial(x * 1e40, y * 1e140, 6, cov_type=cov_type)
     assert_close(np.divide(huge.interval(x * 1e40), 1e140), centred)
+    light = np.full(500, 1e-10)
+    tiny = rc.fit_polynomial(x, y * 1e-300, 6, sample_weight=light, cov_type=cov_type)
+    assert_close(np.multiply(tiny.interval(x), 1e300), centred)
     apart = np.c_[x, x % 7]
     parallel = apart @ [[1, 1], [0, 2**-15]]
     expected = rc.fit_linear(apart, y, cov_type=cov_type).interval(apart)

@@ -167,6 +167,31 @@ def test_plot_of_a_million_points_draws_a_bounded_number(pyplot):
     assert 0 < len(vertices(ax)) < 100_000
 
 
+@pytest.mark.parametrize("kind", ["polynomial", "linear"])
+def test_plot_marks_outliers_and_shows_weighted_residuals_below(pyplot, kind):
+    _, x, y = example(kind)
+    y[[3, 50]] += 1e6, -1e6
+    weight = samples.weights("some_zero", len(y))
+    weight[[3, 50]] = 1
+    options = {"sample_weight": weight, "loss": rc.Clip(6, 8)}
+    fit = rc.fit_linear(x, y, **options) if x.ndim > 1 else rc.fit_polynomial(x, y, 6, **options)
+    for _ in range(2):
+        ax = fit.plot(x, y, pyplot.gca(), sample_weight=weight, residuals=True)
+        pyplot.sca(ax)
+    _, panel = ax.figure.axes
+    ax.figure.canvas.draw()
+    assert panel.get_position().y1 < ax.get_position().y0
+    assert np.ptp(ax.get_ylim()) < 100
+    marked = {line.get_marker(): line.get_xdata() for line in ax.lines}
+    across = fit.predict(x) if x.ndim > 1 else x
+    assert_close([marked["^"], marked["v"]], across[[3, 50], None])
+    is_shown = (weight > 0) & (abs(y) < 1e5)
+    residuals = np.where(is_shown, np.sqrt(weight) * (y - fit.predict(x)), np.nan)
+    assert_close(panel.lines[0].get_ydata(), residuals)
+    limits = {line.get_ydata()[0] for line in panel.lines if line.get_linestyle() == "--"}
+    assert limits == {-6 * fit.robust_sigma, 8 * fit.robust_sigma}
+
+
 def test_plot_shows_dates_as_dates(pyplot):
     x = np.datetime64("2020-01-01") + np.arange(100)
     y = samples.y(np.arange(100))
