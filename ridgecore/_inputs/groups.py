@@ -54,7 +54,10 @@ class Groups:
                 f"{name} must hold a label for each row, not the single value {groups!r}."
             )
         if labels.shape != (count,):
-            raise ValueError(f"{name} has shape {labels.shape}, but there are {count} samples.")
+            raise ValueError(
+                f"{name} has shape {labels.shape}, but there are {count} samples. "
+                "It takes a label for each row; for several columns, pass a frame of them."
+            )
         unusable = masked if missing is None else missing if masked is None else missing | masked
         absent = np.empty(0, np.int64) if unusable is None else np.flatnonzero(unusable)
         gaps = absent if masked is None else absent[~masked[absent]]

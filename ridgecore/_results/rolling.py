@@ -11,6 +11,7 @@ from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.axes import Axis
 from ridgecore._inputs.layout import Layout
 from ridgecore._results import tables
+from ridgecore._results.errors import Status
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -46,7 +47,9 @@ class RollingFit:
     _samples: Axis
 
     def __repr__(self) -> str:
-        return f"<RollingFit of shape {self.fitted.shape} with {len(self.terms)} terms>"
+        counts = {each.name: np.count_nonzero(self.status == int(each)) for each in Status}
+        found = "".join(f", {count} {name}" for name, count in counts.items() if count)
+        return f"<RollingFit of shape {self.fitted.shape} with {len(self.terms)} terms{found}>"
 
     def _statistic(self, name: str) -> Floats:
         if name not in self._statistics:

@@ -99,6 +99,15 @@ def _column(name: str, labels: Any, library: str) -> Any:
     return nw.new_series(name, labels, backend=library)  # type: ignore[arg-type]
 
 
+def _result(name: str, values: NDArray[Any], library: str) -> Any:
+    """Only pandas counts NaN as missing."""
+    column = _column(name, values.ravel(), library)
+    if library == "pandas" or values.dtype.kind != "f":
+        return column
+    nulls = column.shift(len(column))
+    return column.zip_with(~column.is_nan(), nulls)
+
+
 def frame_of(dimensions: list[Dimension], results: Arrays, library: str) -> Any:
     """A row for each entry of the results, which have these dimensions."""
     import narwhals.stable.v2 as nw
@@ -111,7 +120,7 @@ def frame_of(dimensions: list[Dimension], results: Arrays, library: str) -> Any:
         rows = np.tile(numbers.repeat(math.prod(shape[at + 1 :])), math.prod(shape[:at]))
         for name, labels in (dimension.levels or {dimension.name: numbers}).items():
             columns.append(nw.maybe_reset_index(_column(name, labels, library)[rows]))
-    columns += [_column(name, values.ravel(), library) for name, values in results.items()]
+    columns += [_result(name, values, library) for name, values in results.items()]
     return nw.concat([column.to_frame() for column in columns], how="horizontal").to_native()
 
 

@@ -204,7 +204,10 @@ def test_no_rows_and_no_series_give_empty_results():
 
 def test_a_result_pickles_and_names_what_it_lacks():
     fit = pickle.loads(pickle.dumps(rc.rolling_linear(*table(9, 2), 5, fit_intercept=False)))
-    assert fit.terms == ("x0", "x1") and repr(fit) == "<RollingFit of shape (9,) with 2 terms>"
+    assert fit.terms == ("x0", "x1") and repr(fit).startswith(
+        "<RollingFit of shape (9,) with 2 terms"
+    )
+    assert f"{np.isnan(fit.fitted).sum()} EMPTY" in repr(fit)
     with pytest.raises(AttributeError, match="statistics=True"):
         _ = fit.stderr
 

@@ -110,7 +110,11 @@ def test_rolling_results_lie_on_the_index_of_y():
     pd.testing.assert_series_equal(found, peer.params.price, check_freq=False)
     assert_allclose(both.to_xarray().coef.sel(series="sales", term="price"), peer.params.price)
     X, y = columns("polars", "price"), columns("polars", "sales")["sales"]
-    assert_allclose(rc.rolling_linear(X, y, 20).to_frame()["price"], peer.params.price)
+    slopes = rc.rolling_linear(X, y, 20).to_frame()["price"]
+    assert_allclose(slopes, peer.params.price)
+    assert slopes.null_count() == 19
+    arrow = rc.rolling_linear(columns("pyarrow", "price"), y.to_numpy(), 20).to_frame()
+    assert arrow["price"].null_count == 19
 
 
 def test_a_rolling_cube_keeps_its_dimensions():
