@@ -41,7 +41,9 @@ cdef struct ResidualKernels:
     ) noexcept nogil
     Move (*largest_move)(const Block*, const double* old, const double* new) noexcept nogil
     double (*least_magnitude)(const double* values, Py_ssize_t count) noexcept nogil
-    Split (*split)(const double* values, Py_ssize_t count, double pivot) noexcept nogil
+    Split (*split)(
+        const double* values, Py_ssize_t count, double pivot, bint only_counts
+    ) noexcept nogil
     Weighing (*weigh)(
         const double* weight, bint are_roots, const double* marks, Py_ssize_t count, Limits,
         double* values,

@@ -106,9 +106,11 @@ cdef double least_magnitude(const double* values, Py_ssize_t count) noexcept nog
     return least_of(least)
 
 
-cdef Split split_magnitudes(const double* values, Py_ssize_t count, double pivot) noexcept nogil:
-    """A NaN is on neither side."""
+cdef inline Split split_each(
+    const double* values, Py_ssize_t count, double pivot, bint only_counts
+) noexcept nogil:
     cdef vec zero = spread(0), bound = spread(nextafter(pivot, INFINITY)), value, is_low
+    cdef vec all_bits = nan_if_zero(zero, zero)
     cdef vec lows[2]
     cdef vec below[2]
     cdef vec above[2]
@@ -121,13 +123,24 @@ cdef Split split_magnitudes(const double* values, Py_ssize_t count, double pivot
             value = magnitude(load(values + start + j * LANES))
             is_low = bound - value
             lows[j % 2] += if_positive(is_low, spread(1), zero)
+            if only_counts:
+                continue
             below[j % 2] = greater(if_positive(is_low, value, zero), below[j % 2])
-            value = either(value, if_positive(is_low, spread(NAN), zero))
+            value = either(value, if_positive(is_low, all_bits, zero))
             above[j % 2] = lesser(value, above[j % 2])
     return Split(
         sum_of(lows[0] + lows[1]), greatest_of(greater(below[0], below[1])),
         least_of(lesser(above[0], above[1])),
     )
+
+
+cdef Split split_magnitudes(
+    const double* values, Py_ssize_t count, double pivot, bint only_counts
+) noexcept nogil:
+    """A NaN is on neither side. The count alone takes half the time."""
+    if only_counts:
+        return split_each(values, count, pivot, True)
+    return split_each(values, count, pivot, False)
 
 
 cdef inline Weighing weigh_each(

@@ -13,7 +13,7 @@ from ridgecore._kernels.types cimport (
 )
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles, take_matrix
-from ridgecore._passes.median cimport median_magnitude
+from ridgecore._passes.median cimport improve_guess, median_magnitude
 from ridgecore._passes.refit cimport (
     MOST_HELD_ROWS, fit_and_hold, hold_rows, refit_held, repays_holding,
 )
@@ -148,14 +148,16 @@ cdef void find_scale(Rounds* rounds) noexcept nogil:
     cdef Fitted* fit = rounds.fit
     cdef Scale* scale = rounds.loss.scale
     cdef double rms = fit.solution.residual / sqrt(fit.summary.head.count)
-    cdef double guess = scale.sigma if rounds.count > 2 else rms
+    cdef double guess = NORMAL_QUARTILE * scale.sigma
     scale.rounding = rounding_of(fit, fit.rows.columns[fit.rows.variables].epsilon)
     # Rows that are exactly 0 have no rounding of their own, at which a fit could stop.
     scale.rounding.absolute += DBL_EPSILON * rounds.least_y
     find_residuals(rounds)
     if fit.space.failed:
         return
-    cdef double median = median_magnitude(fit, rounds.values, rounds.used, NORMAL_QUARTILE * guess)
+    if rounds.count <= 2:  # The scale still changes much.
+        guess = improve_guess(fit, rounds.values, rounds.used, NORMAL_QUARTILE * rms)
+    cdef double median = median_magnitude(fit, rounds.values, rounds.used, guess)
     scale.sigma = max(median / NORMAL_QUARTILE, least_sigma(rounds))
 
 

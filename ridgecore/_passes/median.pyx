@@ -1,7 +1,7 @@
 """The exact median of magnitudes, by counting about a few pivots. Nothing is moved or copied."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, exp
+from libc.math cimport INFINITY, NAN, exp, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -13,6 +13,8 @@ from ridgecore._passes.sweep cimport MAX_STRIPES
 
 cdef enum:
     STRIPE_VALUES = 1 << 17  # About 30 µs, which is worth handing to a thread.
+    ROUGH_STEPS = 3
+    NEAR_SHARE = 32  # A step from within one in so many values of the median all but reaches it.
     HOPEFUL_STEPS = 8  # Enough for smooth distributions. After them every other step bisects.
 
 # d(log magnitude) / d(share of the values) at the median of normal errors.
@@ -25,6 +27,7 @@ cdef struct Counting:
     Matrix values
     Py_ssize_t length  # Of a stripe.
     double pivot
+    bint only_counts
     Split found[MAX_STRIPES]
 
 
@@ -37,15 +40,19 @@ cdef struct Ranked:
 cdef void split_stripe(void* context, Py_ssize_t index, int slot) noexcept nogil:
     cdef Counting* task = <Counting*>context
     cdef Py_ssize_t start = index * task.length, count = min(task.length, task.values.rows - start)
-    task.found[index] = task.kernels.split(task.values.data + start, count, task.pivot)
+    cdef const double* values = task.values.data + start
+    task.found[index] = task.kernels.split(values, count, task.pivot, task.only_counts)
 
 
-cdef Split split_all(const Fitted* fit, Matrix values, double pivot) noexcept nogil:
+cdef Split split_all(
+    const Fitted* fit, Matrix values, double pivot, bint only_counts
+) noexcept nogil:
     cdef Py_ssize_t share = PADDING * parts(values.rows, PADDING * MAX_STRIPES), i
     if values.rows <= STRIPE_VALUES:
-        return fit.kernels.split(values.data, values.rows, pivot)
+        return fit.kernels.split(values.data, values.rows, pivot, only_counts)
     cdef Counting task
     task.kernels, task.values, task.pivot = fit.kernels, values, pivot
+    task.only_counts = only_counts
     task.length = max(share, <Py_ssize_t>STRIPE_VALUES)
     cdef Py_ssize_t count = parts(values.rows, task.length)
     cdef Split total = Split(count=0, below=0, above=INFINITY)
@@ -69,6 +76,23 @@ cdef double bisect(double low, double high) noexcept nogil:
     return low
 
 
+cdef inline double towards_median(Ranked known, Py_ssize_t used) noexcept nogil:
+    return known.value * exp(NORMAL_SLOPE * ((used + 1) / 2.0 - known.rank) / used)
+
+
+cdef double improve_guess(
+    const Fitted* fit, Matrix values, Py_ssize_t used, double guess
+) noexcept nogil:
+    """For one that may be far off."""
+    cdef double count
+    for _ in range(ROUGH_STEPS):
+        count = split_all(fit, values, min(guess, DBL_MAX), True).count
+        guess = towards_median(Ranked(guess, count + 0.5), used)
+        if NEAR_SHARE * fabs(count - used / 2.0) < used:
+            break
+    return guess
+
+
 cdef double median_magnitude(
     const Fitted* fit, Matrix values, Py_ssize_t used, double guess
 ) noexcept nogil:
@@ -80,7 +104,7 @@ cdef double median_magnitude(
     while low.value < high.value:
         if not low.value <= pivot < high.value or (step >= HOPEFUL_STEPS and step % 2):
             pivot = bisect(low.value, high.value)
-        split = split_all(fit, values, pivot)
+        split = split_all(fit, values, pivot, False)
         if fit.space.failed:
             return NAN
         if split.count == wanted:
@@ -95,6 +119,6 @@ cdef double median_magnitude(
             share = (wanted + 0.5 - low.rank) / (high.rank - low.rank)
             pivot = low.value + share * (high.value - low.value)
         else:
-            pivot = last.value * exp(NORMAL_SLOPE * (wanted + 0.5 - last.rank) / used)
+            pivot = towards_median(last, used)
         step += 1
     return low.value
