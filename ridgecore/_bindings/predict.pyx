@@ -19,9 +19,9 @@ from ridgecore._passes.pointwise cimport (
     copy_curves, curve_width, evaluate_scattered_rows, evaluate_short_fits, suits_points,
 )
 from ridgecore._passes.series cimport Batch
-from ridgecore._solvers.solution cimport Solution
+from ridgecore._solvers.solution cimport Solution, sizes_of
 from ridgecore._summary.curve cimport Curve, Interval, argument_of, curve_of, range_of, x_at
-from ridgecore._summary.inverse cimport find_turns
+from ridgecore._summary.inverse cimport Course, find_course
 from ridgecore._summary.record cimport Summary, has_rows
 
 
@@ -134,17 +134,17 @@ cdef Outcome turning_step(const Turn* turn, Summary* summary) noexcept nogil:
     cdef Curve curve = curve_of(summary, task.fits.z + turn.item * task.fits.z_step)
     cdef Interval span = range_of(summary)
     cdef double* turns = task.turns + turn.item * (curve.degree + 1)
-    cdef Py_ssize_t count, i
+    cdef Py_ssize_t i
     if not (has_rows(summary) and isfinite(curve.z[0])):
         return Outcome.DONE
     if task.within:
         span = Interval(argument_of(summary, task.within), argument_of(summary, task.within + 2))
-    count = find_turns(&curve, span, turns)
+    cdef Course course = find_course(&curve, span, sizes_of(summary, 0).rms, turns)
     for i in range(curve.degree + 1):
-        turns[i] = x_at(summary, turns[i]) if i < count else NAN
-    if count == 0:
+        turns[i] = x_at(summary, turns[i]) if i < course.turns else NAN
+    if course.turns == 0 and not course.is_flat:
         task.spans[turn.item] = span
-    return Outcome.OUT_OF_RANGE if count < 0 and not task.fits.spares else Outcome.DONE
+    return Outcome.OUT_OF_RANGE if course.turns < 0 and not task.fits.spares else Outcome.DONE
 
 
 def find_spans(

@@ -75,6 +75,10 @@ class Through:
                 raise ValueError(f"Through's x must be one-dimensional, not {x.array.shape}.")
             return [x.reshaped((-1,), x.axes)]
         table: Any = self.x
+        if np.ndim(table) == 0:
+            raise ValueError(
+                f"Through's x must be a row like those of X, or several, not {table!r}."
+            )
         if np.ndim(table) == 1:
             row = read(table, "Through's x")
             table = row.reshaped((1, -1), row.axes and (UNLABELLED, row.axis(0)))
@@ -98,6 +102,11 @@ class Through:
 
 
 def _read_bound(value: Any, name: str, impossible: float) -> float | tuple[float, ...]:
+    if value is None or isinstance(value, dict):
+        raise TypeError(
+            f"{name} must be numbers, with {-impossible} for no bound, or a pandas Series of them "
+            f"by the names of terms, not {value!r}."
+        )
     values = plain_numbers(value, name)
     floats = values.floats()
     if floats.ndim > 1:

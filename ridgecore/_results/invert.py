@@ -1,5 +1,6 @@
 """From readings of y back to a polynomial's x."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ridgecore._bindings.predict import find_spans, inverse_values
 from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.constraints import read_span
+from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import Measures
 from ridgecore._inputs.values import Values
 from ridgecore._results.errors import warn
@@ -16,16 +18,20 @@ from ridgecore._results.state import State
 _ADVICE = "Pass a `within` in which it does not turn, or fit with constraints=Monotone()."
 
 
-def _report_turns(turns: Floats, is_batch: bool) -> None:
+def _report_turns(turns: Floats, layout: Layout) -> None:
     turning = np.flatnonzero(~np.isnan(turns[:, 0]))
     if not len(turning):
         return
     places = ", ".join(f"{x:.12g}" for x in turns[turning[0]] if not np.isnan(x))
-    if not is_batch:
+    if not layout.shape:
         raise ValueError(f"The curve turns at x = {places}, so y may have several x. {_ADVICE}")
+    index = list(map(int, np.unravel_index(turning[0], layout.shape)))
+    first = f"fit{index}"
+    if layout.groups is not None:
+        first += f" (group {layout.groups[index[0]]})"
     warn(
-        f"{len(turning)} of {len(turns)} curves turn, so their x are NaN. The first is fit "
-        f"{turning[0]}, at x = {places}. {_ADVICE}",
+        f"{len(turning)} of {len(turns)} curves turn, so their x are NaN. The first is {first}, "
+        f"at x = {places}. {_ADVICE}",
         RuntimeWarning,
     )
 
@@ -47,5 +53,8 @@ class Readings(Points):
         state, setup = self.state, self.state.setup
         ends = None if within is None else read_span(within, "within", setup.variables)
         spans, turns = find_spans(state.summaries, state.solutions, ends, setup.pool, state.spares)
-        _report_turns(turns, bool(setup.layout.shape))
+        if self._sorted.bounds is not None:
+            has_no_reading = np.diff(self._sorted.bounds) == 0
+            turns[has_no_reading.repeat(math.prod(self.series))] = np.nan
+        _report_turns(turns, setup.layout)
         return self.arranged(self._evaluate(inverse_values, self._sorted, state.solutions, spans))

@@ -16,7 +16,14 @@ cdef struct Inverse:
     double rates[MOST_CELLS + 1]  # How fast u changes there, for each cell.
 
 
-cdef Py_ssize_t find_turns(const Curve* curve, Interval within, double* out) noexcept nogil
+cdef struct Course:
+    Py_ssize_t turns  # -1 if float64 overflows.
+    bint is_flat
+
+
+cdef Course find_course(
+    const Curve* curve, Interval within, double y_size, double* out
+) noexcept nogil
 cdef void tabulate(Inverse* inverse, Interval within, Py_ssize_t count) noexcept nogil
 cdef void invert(
     const Inverse* inverse, const double* y, Py_ssize_t count, double* out

@@ -20,17 +20,22 @@ cdef inline double value_at(const Curve* curve, double u) noexcept nogil:
     return value
 
 
-cdef Py_ssize_t find_turns(const Curve* curve, Interval within, double* out) noexcept nogil:
-    """Returns their number, or -1 if float64 overflows. A slope may touch 0 without a turn."""
+cdef Course find_course(
+    const Curve* curve, Interval within, double y_size, double* out
+) noexcept nogil:
+    """Writes the turns. A slope may touch 0 without one, and a fit has the rounding of its y."""
     cdef Py_ssize_t count = find_sign_changes(curve, 1, within, out), i
-    cdef double before = value_at(curve, within.low), rise = 0, fall = 0, size = fabs(before), value
+    cdef double before = value_at(curve, within.low), rise = 0, fall = 0, value
+    cdef double size = max(fabs(before), y_size)
     for i in range(count + 1):
         value = value_at(curve, out[i] if i < count else within.high)
         rise = max(rise, value - before)
         fall = max(fall, before - value)
         size = max(size, fabs(value))
         before = value
-    return count if count < 0 or min(rise, fall) > ROUNDING * size else 0
+    if count > 0 and not min(rise, fall) > ROUNDING * size:
+        count = 0
+    return Course(turns=count, is_flat=not max(rise, fall) > ROUNDING * size)
 
 
 cdef void tabulate(Inverse* inverse, Interval within, Py_ssize_t count) noexcept nogil:

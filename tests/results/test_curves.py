@@ -121,3 +121,20 @@ def test_each_group_inverts_its_own_readings_with_any_threads():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(rc.fit_polynomial(x, y, 1))
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("degree", [[1, 3, 5], [1, 2, 3], 3])
+def test_a_curve_that_is_flat_but_for_rounding_has_no_inverse(degree, seed):
+    x = np.linspace(0, 10, 15)
+    y = -x + np.random.default_rng(seed).normal(0, 0.05, 15)
+    fit = rc.fit_polynomial(x, y, degree, constraints=rc.Monotone())
+    assert np.isnan(fit.invert([fit.predict(5.0), 1.0])).all()
+
+
+def test_only_groups_with_readings_are_said_to_turn():
+    x = np.linspace(0, 10, 15)
+    fit = rc.fit_polynomial(np.r_[x, x], np.r_[x, (x - 5) ** 2], 2, groups=["a"] * 15 + ["b"] * 15)
+    assert fit.invert(3.0, groups="a") == pytest.approx(3)
+    with pytest.warns(RuntimeWarning, match=r"fit\[1\] \(group b\), at x = 5"):
+        assert np.isnan(fit.invert(3.0, groups="b"))

@@ -1,6 +1,7 @@
 """An ordinary problem for each solver reaches that solver, and gets the exact answer."""
 
 import exact
+import exact_constrained
 import exact_lasso
 import numpy as np
 import pytest
@@ -24,6 +25,12 @@ def lasso(x, degree, alpha, l1_ratio=1.0):
     fitter = rc.fit_polynomial if x.ndim == 1 else rc.fit_surface
     fit = fitter(x, y, degree, alpha, penalty=rc.Penalty(l1_ratio))
     return fit, exact_lasso.Solution(x, y, degree, alpha, l1_ratio=l1_ratio)
+
+
+def bounded(x, degree):
+    y, bounds = np.cos(np.arange(len(x))), [[-np.inf] + [0] * degree, [np.inf] * (degree + 1)]
+    fit = rc.fit_polynomial(x, y, degree, constraints=rc.Bounds(lb=0))
+    return fit, exact_constrained.Solution(x, y, degree, bounds=bounds)
 
 
 def columns(rows, count):
@@ -61,6 +68,9 @@ PROBLEMS = {
         "lasso_long",
         lambda: lasso(np.append(np.linspace(0, 1, 30), 1e12), 12, 1e-6),
     ),
+    "bounds": ("constrained_double", lambda: bounded(np.linspace(-1, 1, 30), 2)),
+    "bounds_on_years": ("constrained_dd", lambda: bounded(np.arange(1950.0, 2020.0), 3)),
+    "bounds_on_unix_time": ("constrained_long", lambda: bounded(1.7e9 + np.arange(30.0), 6)),
 }
 
 
@@ -68,7 +78,8 @@ PROBLEMS = {
 def test_the_expected_solver_gives_the_exact_answer(solver, make):
     fit, solution = make()
     assert SOLVERS[fit._state.solutions.field("solver")[0]] == solver
-    exact.assert_fit(fit, solution)
+    oracle = exact_constrained if solver.startswith("constrained") else exact
+    oracle.assert_fit(fit, solution)
 
 
 def test_every_solver_has_a_problem():

@@ -356,3 +356,9 @@ def test_refusals_name_their_cause(options, message):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_contradiction_shows_under_a_penalty_that_shrinks_the_fit_into_rounding():
+    constraints = [rc.Bounds(lb=1e-60), rc.Through(0.5, 0)]
+    with pytest.raises(ValueError, match="contradict"):
+        rc.fit_polynomial(x, y, [1, 2], 1e66, constraints=constraints)

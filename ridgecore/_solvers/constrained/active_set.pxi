@@ -7,6 +7,7 @@ from libc.math cimport NAN, isfinite
 
 from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._solvers.extended.cancellation cimport powers_cancel
+from ridgecore._solvers.problem cimport GRADED_MOST
 from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._summary.curve cimport (
     Curve, Interval, argument_of, curve_of, expand_at, find_sign_changes, range_of,
@@ -18,6 +19,7 @@ cdef enum:
     STEPS_PER_TERM = 1000  # Reached only by circling on rounding.
     FOLLOWED_ROUNDS = 24  # They hide the cost of finding all extremes of a slope anew.
 
+cdef double LONG_NOISE = 1e-100  # Only the longest numbers round less.
 cdef double AGREEMENT = 1e-14  # Of their parts: dependent conditions that close are the same.
 # Of a slope's parts. Where a slope touches 0, the fit is off by about the root of this.
 cdef double FLAT = 1e-24
@@ -323,6 +325,14 @@ cdef void restart(Solving* solving, Py_ssize_t target) noexcept nogil:
     solving.scale = largest_of(solving.scale, extent_of(tableau, size))
 
 
+cdef bint is_lost_beside_y(const Solving* solving) noexcept nogil:
+    """Whether a penalty has shrunk the fit into y's rounding, and longer numbers can be had."""
+    cdef const Tableau* tableau = &solving.tableau
+    if solving.problem.penalty.alpha == 0 or NOISE < LONG_NOISE or tableau.size > GRADED_MOST:
+        return False
+    return larger(mul(solving.scale, real(NOISE * MOST_LOSS)), extent_of(tableau, tableau.size))
+
+
 cdef bint is_faint(const Solving* solving, Py_ssize_t j) noexcept nogil:
     """Whether only the least norm presses on an active inequality."""
     return not larger(mul(solving.conditions[j].multiplier, from_dd(TIER)), real(1))
@@ -421,6 +431,8 @@ cdef Status finish(void* state, Py_ssize_t target, Answer* answer) noexcept nogi
     cdef const Problem* problem = solving.problem
     cdef bint is_determined = solving.equalities + solving.rank == solving.tableau.size
     restart(solving, target)
+    if is_lost_beside_y(solving):
+        solving.status = Status.UNFINISHED
     solving.tableau.rows = solving.c_row
     if has_bounds(problem) or not is_determined:
         solving.tableau.rows = solving.fit_row
