@@ -27,3 +27,14 @@ def test_importing_and_fitting_load_no_extra():
 )
 def test_files_for_other_packages_are_installed(name):
     assert files("ridgecore").joinpath(name).is_file()
+
+
+def test_kernels_that_were_not_built_are_passed_over():
+    script = """
+import sys
+sys.modules["ridgecore._kernels.avx2"] = sys.modules["ridgecore._kernels.avx512"] = None
+import ridgecore
+print(ridgecore._kernels.dispatch.current(), ridgecore.fit_polynomial([0, 2], [1, 5], 1).coef)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == "baseline [1. 2.]\n"

@@ -200,12 +200,14 @@ cdef class Summaries:
         return start + design + target
 
     @property
+    @cython.critical_section
     def designs(self):
         if self.design_rows is None:
             self.design_rows = self.packed[:, : self.records.targets - self.records.designs]
         return self.design_rows
 
     @property
+    @cython.critical_section
     def targets(self):
         if self.target_rows is None:
             after_design = self.packed[:, self.records.targets - self.records.designs :]

@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <string.h>
 
-#if !defined(__GNUC__)
+/* clang-cl has the extensions of GNU C, and does not say so. */
+#if !defined(__GNUC__) && !defined(__clang__)
 #define LANES 1
 #elif defined(__AVX512F__)
 #define LANES 8
@@ -70,7 +71,7 @@ static inline vec load_once(const double *from) {
 }
 /* Keeps a running address in one register, where compilers would spill eight of them. */
 static inline const char *opaque(const char *address) {
-#ifdef __GNUC__
+#if LANES > 1
     __asm__("" : "+r"(address));
 #endif
     return address;

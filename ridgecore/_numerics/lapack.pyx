@@ -12,6 +12,7 @@ from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
 )
 
+include "lapack_int.pxi"  # Written by setup.py, to match SciPy's build.
 
 cdef enum:
     QR_PANEL = 32  # LAPACK's usual block size.
@@ -25,9 +26,13 @@ cdef enum:
 cdef double GRAM_RCOND = 1e-5  # Down to this they keep eleven digits, as normal equations do.
 
 
+cdef inline lapack_int* take_integers(Workspace* space, Py_ssize_t count) noexcept nogil:
+    return <lapack_int*>take(space, count, sizeof(lapack_int))
+
+
 cdef bint posv(Matrix a, double* b) noexcept nogil:
     """Factor a and solve for b in place. Returns False if a is not positive definite."""
-    cdef int size = a.rows, stride = a.stride, one = 1, info = 0
+    cdef lapack_int size = a.rows, stride = a.stride, one = 1, info = 0
     if UNBLOCKED_LIMIT <= size <= UNBLOCKED_CHOLESKY:
         dpotf2("U", &size, a.data, &stride, &info)
         if info == 0:
@@ -38,34 +43,35 @@ cdef bint posv(Matrix a, double* b) noexcept nogil:
 
 
 cdef double pocon(Matrix upper, double norm, Workspace* space) noexcept nogil:
-    cdef int size = upper.rows, stride = upper.stride, info = 0
+    cdef lapack_int size = upper.rows, stride = upper.stride, info = 0
     cdef double rcond = 0
-    cdef double* work = take_doubles(space, 4 * size)
+    cdef double* work = take_doubles(space, 3 * size)
+    cdef lapack_int* integers = take_integers(space, size)
     if not space.failed:
-        dpocon("U", &size, upper.data, &stride, &norm, &rcond, work, <int*>(work + 3 * size), &info)
+        dpocon("U", &size, upper.data, &stride, &norm, &rcond, work, integers, &info)
     return rcond
 
 
 cdef double trcon(Matrix upper, Workspace* space) noexcept nogil:
-    cdef int size = upper.rows, stride = upper.stride, info = 0
+    cdef lapack_int size = upper.rows, stride = upper.stride, info = 0
     cdef double rcond = 0
-    cdef double* work = take_doubles(space, 4 * size)
+    cdef double* work = take_doubles(space, 3 * size)
+    cdef lapack_int* integers = take_integers(space, size)
     if not space.failed:
-        dtrcon(
-            "1", "U", "N", &size, upper.data, &stride, &rcond, work, <int*>(work + 3 * size), &info
-        )
+        dtrcon("1", "U", "N", &size, upper.data, &stride, &rcond, work, integers, &info)
     return rcond
 
 
 cdef void gesv(Matrix a, Matrix b, Workspace* space) noexcept nogil:
-    cdef int size = a.rows, count = b.columns, a_stride = a.stride, b_stride = b.stride, info = 0
-    cdef int* pivots = <int*>take(space, size, sizeof(int))
+    cdef lapack_int size = a.rows, count = b.columns, info = 0
+    cdef lapack_int a_stride = a.stride, b_stride = b.stride
+    cdef lapack_int* pivots = take_integers(space, size)
     if not space.failed:
         dgesv(&size, &count, a.data, &a_stride, pivots, b.data, &b_stride, &info)
 
 
 cdef void trsm(Matrix upper, bint transposed, Matrix b) noexcept nogil:
-    cdef int size = upper.rows, count = b.columns, stride = upper.stride, b_stride = b.stride
+    cdef lapack_int size = upper.rows, count = b.columns, stride = upper.stride, b_stride = b.stride
     cdef char form = c'T' if transposed else c'N'
     cdef double one = 1
     dtrsm("L", "U", &form, "N", &size, &count, &one, upper.data, &stride, b.data, &b_stride)
@@ -73,9 +79,9 @@ cdef void trsm(Matrix upper, bint transposed, Matrix b) noexcept nogil:
 
 cdef void syrk(Matrix a, bint transposed, Matrix out) noexcept nogil:
     """out += aᵀa if transposed, else aaᵀ."""
-    cdef int size = a.columns if transposed else a.rows
-    cdef int depth = a.rows if transposed else a.columns
-    cdef int stride = a.stride, out_stride = out.stride
+    cdef lapack_int size = a.columns if transposed else a.rows
+    cdef lapack_int depth = a.rows if transposed else a.columns
+    cdef lapack_int stride = a.stride, out_stride = out.stride
     cdef char form = c'T' if transposed else c'N'
     cdef double one = 1
     dsyrk("U", &form, &size, &depth, &one, a.data, &stride, &one, out.data, &out_stride)
@@ -83,8 +89,8 @@ cdef void syrk(Matrix a, bint transposed, Matrix out) noexcept nogil:
 
 cdef void gemm(Matrix a, bint transposed, Matrix b, Matrix out) noexcept nogil:
     """out += aᵀb if transposed, else ab."""
-    cdef int rows = out.rows, columns = out.columns, depth = b.rows
-    cdef int a_stride = a.stride, b_stride = b.stride, out_stride = out.stride
+    cdef lapack_int rows = out.rows, columns = out.columns, depth = b.rows
+    cdef lapack_int a_stride = a.stride, b_stride = b.stride, out_stride = out.stride
     cdef char form = c'T' if transposed else c'N'
     cdef double one = 1
     dgemm(
@@ -95,7 +101,7 @@ cdef void gemm(Matrix a, bint transposed, Matrix b, Matrix out) noexcept nogil:
 
 cdef void gemv(Matrix a, bint transposed, const double* x, double* out) noexcept nogil:
     """out += aᵀx if transposed, else ax."""
-    cdef int rows = a.rows, columns = a.columns, stride = a.stride, step = 1
+    cdef lapack_int rows = a.rows, columns = a.columns, stride = a.stride, step = 1
     cdef char form = c'T' if transposed else c'N'
     cdef double one = 1
     if rows and columns:
@@ -120,11 +126,11 @@ cdef bint may_suit_eigenvectors(Matrix gram, Workspace* space) noexcept nogil:
 
 cdef bint left_singular_by_gram(Matrix a, double* s, Workspace* space) noexcept nogil:
     """Returns False, with a as it was, if the condition of aaᵀ is too poor."""
-    cdef int size = a.rows, length = 1 + 64 * size + 2 * size * size, count = 3 + 5 * size
-    cdef int info = 0, j
+    cdef lapack_int size = a.rows, length = 1 + 64 * size + 2 * size * size, count = 3 + 5 * size
+    cdef lapack_int info = 0, j
     cdef Matrix gram = take_matrix(space, size, size)
     cdef double* squares = take_doubles(space, size)
-    cdef int* integers = <int*>take(space, count, sizeof(int))
+    cdef lapack_int* integers = take_integers(space, count)
     if should_stop_if_large(space, size):
         return False
     memset(gram.data, 0, 8 * gram.rows * gram.rows)
@@ -151,15 +157,15 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
     `graded` uses Jacobi's method, which is slower, needs a to be tall, and is accurate for
     columns of any size.
     """
-    cdef int rows = a.rows, columns = a.columns, stride = a.stride, count = min(rows, columns)
-    cdef int length = -1, one = 1, info = 0, i, j
+    cdef lapack_int rows = a.rows, columns = a.columns, stride = a.stride
+    cdef lapack_int count = min(rows, columns), length = -1, one = 1, info = 0, i, j
     cdef double wanted = rows + columns + 6
     cdef Mark mark = space.top
     if not graded and GRAM_ROWS <= rows <= columns and left_singular_by_gram(a, s, space):
         return
     space.top = mark
     cdef double* square = take_doubles(space, <Py_ssize_t>count * count)
-    cdef int* integers = <int*>take(space, 8 * count, sizeof(int))
+    cdef lapack_int* integers = take_integers(space, 8 * count)
     cdef bint small = max(rows, columns) <= UNBLOCKED_LIMIT
     if small:
         wanted = 5 * (rows + columns) + 6
@@ -168,7 +174,7 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
             "O", &rows, &columns, a.data, &stride, s, square, &count, square, &count,
             &wanted, &length, integers, &info,
         )
-    length = <int>wanted
+    length = <lapack_int>wanted
     cdef double* work = take_doubles(space, length)
     if should_stop_if_large(space, count):
         return
@@ -199,8 +205,8 @@ cdef void left_singular(Matrix a, bint graded, double* s, Workspace* space) noex
 
 cdef void singular(Matrix a, double* s, Matrix vt, bint vectors, Workspace* space) noexcept nogil:
     """Of a small matrix with no more rows than columns, whose first columns become U."""
-    cdef int rows = a.rows, columns = a.columns, stride = a.stride, vt_stride = vt.stride
-    cdef int length = 5 * (rows + columns), info = 0
+    cdef lapack_int rows = a.rows, columns = a.columns, stride = a.stride, vt_stride = vt.stride
+    cdef lapack_int length = 5 * (rows + columns), info = 0
     cdef char left = c'O' if vectors else c'N', right = c'S' if vectors else c'N'
     cdef double* work = take_doubles(space, length)
     if not space.failed:
@@ -213,26 +219,28 @@ cdef void singular(Matrix a, double* s, Matrix vt, bint vectors, Workspace* spac
 
 
 cdef double nrm2(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef int size = count, one = 1
+    cdef lapack_int size = count, one = 1
     return dnrm2(&size, <double*>values, &one)
 
 
 cdef void reduce_by_qr(Matrix a, int* order, Matrix b, Workspace* space) noexcept nogil:
     """Replace a by its R and b by Qᵀb. Columns are pivoted; `order` says where each was."""
     cdef Mark mark = space.top
-    cdef int rows = a.rows, columns = a.columns, count = b.columns, steps = min(rows, columns)
-    cdef int a_stride = a.stride, b_stride = b.stride, info = 0, i, j
-    cdef int length = (max(columns, count) + 2) * (QR_PANEL + 2) + 4160
+    cdef lapack_int rows = a.rows, columns = a.columns, count = b.columns
+    cdef lapack_int steps = min(rows, columns), info = 0, i, j
+    cdef lapack_int a_stride = a.stride, b_stride = b.stride
+    cdef lapack_int length = (max(columns, count) + 2) * (QR_PANEL + 2) + 4160
+    cdef lapack_int* pivots = take_integers(space, columns)
     cdef double* tau = take_doubles(space, steps)
     cdef double* work = take_doubles(space, length)
     if should_stop_if_large(space, steps):
         return
     for j in range(columns):
-        order[j] = 0 if steps else j + 1
+        pivots[j] = 0 if steps else j + 1
     if steps:
-        dgeqp3(&rows, &columns, a.data, &a_stride, order, tau, work, &length, &info)
+        dgeqp3(&rows, &columns, a.data, &a_stride, pivots, tau, work, &length, &info)
     for j in range(columns):
-        order[j] -= 1
+        order[j] = pivots[j] - 1
     if steps and count and not should_stop_if_large(space, steps):
         dormqr(
             "L", "T", &rows, &count, &steps, a.data, &a_stride, tau, b.data, &b_stride,
@@ -253,16 +261,17 @@ cdef void absorb(Matrix top, Matrix rows, bint triangular, double* scratch) noex
 
     R is factored apart from the targets, so that its bits do not depend on them.
     """
-    cdef int size = top.rows, count = rows.rows, info = 0, first, targets
-    cdef int corner = count if triangular else 0, top_stride = top.stride, stride = rows.stride
-    cdef int panel = min(size, 4 if size <= UNBLOCKED_LIMIT else QR_PANEL)
+    cdef lapack_int size = top.rows, count = rows.rows, info = 0, first, targets
+    cdef lapack_int corner = count if triangular else 0
+    cdef lapack_int top_stride = top.stride, stride = rows.stride
+    cdef lapack_int panel = min(size, 4 if size <= UNBLOCKED_LIMIT else QR_PANEL)
     cdef double* work = scratch + panel * size
     dtpqrt(
         &count, &size, &corner, &panel, top.data, &top_stride, rows.data, &stride,
         scratch, &panel, work, &info,
     )
     for first from size <= first < top.columns by ROTATED_TARGETS:
-        targets = min(<int>ROTATED_TARGETS, top.columns - first)
+        targets = min(<lapack_int>ROTATED_TARGETS, top.columns - first)
         dtpmqrt(
             "L", "T", &count, &targets, &size, &corner, &panel, rows.data, &stride, scratch, &panel,
             top.data + first * top.stride, &top_stride, rows.data + first * rows.stride, &stride,
