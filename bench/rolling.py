@@ -131,7 +131,7 @@ def variations(columns, bench):
     """Wide tables have fewer rows, and no window with fewer rows than terms."""
     rows = ROWS if columns < 10 else ROWS // 4
     X, y = table(columns, rows)
-    times = np.datetime64("2026-01-01", "ns") + (1e9 * uneven(rows)).astype(np.int64)
+    times = np.datetime64("2026-01-01", "ns") + (1e9 * uneven(rows)).astype("m8[ns]")
 
     def timed(name, window, **options):
         return cost(name, lambda: rc.rolling_linear(X, y, window, **options))

@@ -1,3 +1,4 @@
+# cython: freethreading_compatible=True
 """Every argument of the C API, for test_capi.py. Arrays come as addresses, with 0 for NULL."""
 
 from ridgecore cimport capi

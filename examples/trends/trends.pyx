@@ -1,3 +1,4 @@
+# cython: freethreading_compatible=True
 import numpy as np
 
 from ridgecore cimport capi

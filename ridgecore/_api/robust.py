@@ -10,6 +10,7 @@ from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.robust import estimate_errors, fit_all_with_loss
 from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.groups import Groups
+from ridgecore._inputs.libraries import is_frame
 from ridgecore._inputs.penalty import check_alpha
 from ridgecore._inputs.robust import Clustered, CovType, Huber, Loss, NeweyWest
 from ridgecore._inputs.rows import Inputs
@@ -53,6 +54,11 @@ def _within_groups(cluster: Integers, clusters: int, bounds: Integers, source: S
 
 def _clustered(given: Any, source: Source) -> _Estimator:
     inputs = source.inputs
+    if is_frame(given) and len(given.columns) > 1:
+        raise ValueError(
+            f"{_LABELS} have {len(given.columns)} columns, but errors are clustered in one way "
+            "only. Pass one column, or a tuple for each row to cluster by their combinations."
+        )
     inputs.check_labels(**{_LABELS: given})
     labels = Groups(given, inputs.count, _LABELS, inputs.nan_policy == "raise", source.pool)
     clusters = len(labels.labels)
@@ -73,15 +79,19 @@ def _check_clusters(count: int) -> None:
         )
 
 
+def _check_lags(lags: int, count: int) -> None:
+    if lags >= count:
+        raise ValueError(
+            f"NeweyWest has {lags} lags, but there are only {count} samples to use. "
+            "Use far fewer lags than samples."
+        )
+
+
 def _estimator(cov_type: CovType, source: Source) -> _Estimator | None:
     if isinstance(cov_type, Clustered):
         return _clustered(cov_type.labels, source)
     if isinstance(cov_type, NeweyWest):
-        if cov_type.lags >= max(source.inputs.count, 1):
-            raise ValueError(
-                f"NeweyWest has {cov_type.lags} lags, but there are only {source.inputs.count} "
-                "samples. Use far fewer lags than samples."
-            )
+        _check_lags(cov_type.lags, max(source.inputs.count, 1))
         return _Estimator(lags=cov_type.lags)
     return cov_type and _Estimator(leverage_power={"HC2": 1, "HC3": 2}.get(cov_type, 0))
 
@@ -149,4 +159,9 @@ def solve_robustly(source: Source, setup: Setup, request: Request, alpha: Any) -
     is_single = not setup.layout.shape and state.has_solution[0]
     if is_single and state.sandwich and setup.cov_type == "Clustered":
         _check_clusters(int(state.sandwich.clusters[0]))
+    if state.sandwich and estimator and estimator.lags:
+        counts = state.summaries.head("count")
+        if is_single:
+            _check_lags(estimator.lags, int(counts[0]))
+        state.sandwich.root[counts <= estimator.lags] = np.nan
     return Fit(state, record)

@@ -19,7 +19,7 @@ ctypedef fused Item:
     int64_t
 
 cdef enum:
-    SLAB = 1 << 20  # Rows whose runs are found at a time, which bounds the room for their starts.
+    SLAB = 1 << 19  # Rows whose runs are found at a time, which bounds the room for their starts.
     PIECE = 1 << 16  # Of a slab, for one thread.
 
 

@@ -138,9 +138,10 @@ class Inputs:
         if own == (self.count,):
             return values
         if len(own) == 1:
-            raise ValueError(
-                f"{name} has {own[0]} samples, but y has {self.count} along axis {axis}."
-            )
+            message = f"{name} has {own[0]} samples, but y has {self.count} along axis {axis}."
+            if own[0] in shape:
+                message += f" If the samples lie along another, pass axis={shape.index(own[0])}."
+            raise ValueError(message)
         raise ValueError(
             f"{name} has shape {own}. It must be one-dimensional, or have y's shape {shape}."
         )

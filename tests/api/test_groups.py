@@ -247,7 +247,7 @@ def test_short_groups_predict_from_their_own_origins_and_keep_gaps(is_sorted):
     rng = np.random.default_rng(0)
     labels, steps = rng.integers(20, size=300), rng.integers(50, size=300)
     labels = np.sort(labels) if is_sorted else labels
-    times = np.datetime64("2026-03-01", "ns") + labels * 10**16 + 100 * steps
+    times = np.datetime64("2026-03-01", "ns") + (labels * 10**16 + 100 * steps).astype("m8[ns]")
     fit = rc.fit_polynomial(times, steps**2, 2, groups=labels)
     times[3] = np.datetime64("NaT", "ns")
     values = fit.predict(np.ma.array(times, mask=np.arange(300) == 5), groups=labels)

@@ -27,7 +27,7 @@ def times(rows, unit="s"):
     steps = np.random.default_rng(rows).choice(
         [0, 1, 2, 3, 40], rows, p=[0.3, 0.3, 0.2, 0.15, 0.05]
     )
-    return np.datetime64("2026-03-01", unit) + np.cumsum(steps)
+    return np.datetime64("2026-03-01", unit) + np.cumsum(steps).astype(f"m8[{unit}]")
 
 
 def means(y, window, **options):
@@ -233,7 +233,7 @@ def test_no_input_is_copied():
     assert peak < fit.coef.nbytes + 19 * len(y)  # The other results take 17 bytes a row.
 
 
-DAYS = np.datetime64("2026-01-01") + np.arange(4)
+DAYS = np.datetime64("2026-01-01") + np.arange(4).astype("m8[D]")
 
 
 @pytest.mark.parametrize(

@@ -200,7 +200,7 @@ def test_known_errors_scores_and_groups_keep_their_units():
     "nulls", [pa.nulls(1), pl.Series([None]), [None]], ids=["arrow", "polars", "list"]
 )
 def test_a_chunk_of_nulls_goes_with_any_type(nulls):
-    days = np.datetime64("2020-01-01") + np.arange(4)
+    days = np.datetime64("2020-01-01") + np.arange(4).astype("m8[D]")
     total = rc.PolynomialAccumulator(1).update(nulls, [1.0], nan_policy="omit").update(days, X4)
     assert_close(total.update(nulls, [1.0], nan_policy="omit").solve().predict(days), X4)
 
@@ -281,7 +281,7 @@ def test_a_missing_weight_follows_nan_policy(column, copies):
 @pytest.mark.parametrize("form", [lambda index: index, pd.Series, list])
 def test_periods_count_from_their_start(form):
     months = pd.period_range("2020-01", periods=14, freq="M")
-    starts = np.datetime64("2020-01") + np.arange(14)
+    starts = np.datetime64("2020-01") + np.arange(14).astype("m8[M]")
     seconds = starts.astype("M8[s]").astype(float)
     fit = rc.fit_polynomial(form(months), seconds, 1)
     assert_close(fit.coef[1], 1)

@@ -24,7 +24,7 @@ TICK = int(START.astype(np.int64))
 FORMS = {
     "dates": (lambda k: START + k, 1e9),
     "across_a_second": (lambda k: START + (k - 1000), 1e9),
-    "before_1970": (lambda k: np.datetime64("1701-01-01", "ns") + k, 1e9),
+    "before_1970": (lambda k: np.datetime64("1701-01-01", "ns") + np.asarray(k, "m8[ns]"), 1e9),
     "swapped": (lambda k: (START + k).astype(">M8[ns]"), 1e9),
     "durations": (lambda k: (TICK + k).astype("m8[ns]"), 1e9),
     "int64": (lambda k: TICK + k, 1),

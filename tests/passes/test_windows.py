@@ -84,7 +84,7 @@ def test_rounding_is_not_information(dtype):
 @pytest.mark.parametrize("dtype", ["M8[ns]", "int64"])
 def test_fine_steps_of_times_survive_beside_long_gaps(dtype):
     steps = np.where(np.arange(200) % 50, 100, 10**16)
-    x = (np.datetime64("2026-03-01", "ns") + np.cumsum(steps)).view(dtype)
+    x = (np.datetime64("2026-03-01", "ns") + np.cumsum(steps).astype("m8[ns]")).view(dtype)
     unit, within = (1e9 if dtype == "M8[ns]" else 1), np.arange(200) % 50 >= 9
     for fit in (
         rc.rolling_polynomial(x, np.arange(200), 1, 10),

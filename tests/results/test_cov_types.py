@@ -216,3 +216,22 @@ def test_labels_must_have_the_index_of_the_rows():
     X, y, labels = problem(30)
     with pytest.raises(ValueError, match="Clustered's labels"):
         rc.fit_linear(X, pd.Series(y), cov_type=rc.Clustered(pd.Series(labels)[::-1]))
+
+
+def test_lags_must_be_fewer_than_each_fit_has_usable_rows(tmp_path):
+    x, y = np.arange(40.0), np.random.default_rng(0).normal(size=(40, 2))
+    y[LAGS:, 1] = np.nan
+    options = {"nan_policy": "omit", "cov_type": rc.NeweyWest(LAGS)}
+    rc.fit_polynomial(x, y, 1, **options).save(tmp_path / "fit.npz")
+    fit = rc.load(tmp_path / "fit.npz")
+    assert np.isnan(fit.pvalues).tolist() == [[False, False], [True, True]]
+    assert np.isfinite(fit.coef).all()
+    with pytest.raises(ValueError, match="5 lags, but there are only 5 samples"):
+        rc.fit_polynomial(x, y[:, 1], 1, **options)
+
+
+def test_two_columns_of_clusters_are_not_taken_for_their_combinations():
+    pd = pytest.importorskip("pandas")
+    X, y, labels = problem(80)
+    with pytest.raises(ValueError, match="one way only"):
+        rc.fit_linear(X, y, cov_type=rc.Clustered(pd.DataFrame({"a": labels, "b": labels % 3})))

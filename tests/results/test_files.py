@@ -22,7 +22,7 @@ KEPT = Path(__file__).parents[1] / "files"
 
 x, y = samples.curve("sorted", 40, noise=0.4)
 WEIGHTS = samples.weights("mild", 40)
-DATES = np.datetime64("2024-01-01") + np.arange(40)
+DATES = np.datetime64("2024-01-01") + np.arange(40).astype("m8[D]")
 FRAME = pd.DataFrame(samples.table(40, 2)[0], columns=["größe", "b"])
 WIDE = samples.table(40, 12)[0]
 GAPPY = np.column_stack([y, samples.with_gaps(y, 0.2), np.full(40, np.nan), 2 * y])

@@ -193,7 +193,7 @@ def test_plot_marks_outliers_and_shows_weighted_residuals_below(pyplot, kind):
 
 
 def test_plot_shows_dates_as_dates(pyplot):
-    x = np.datetime64("2020-01-01") + np.arange(100)
+    x = np.datetime64("2020-01-01") + np.arange(100).astype("m8[D]")
     y = samples.y(np.arange(100))
     ax = rc.fit_polynomial(x, y, 2).plot(x, y)
     left, right = pytest.importorskip("matplotlib.dates").num2date(ax.get_xlim())
@@ -217,7 +217,7 @@ def test_a_second_fit_on_the_same_axes_is_in_view(pyplot):
 
 
 def test_date_labels_do_not_overlap(pyplot):
-    x, y = np.datetime64("2020-01-01") + np.arange(70), samples.y(np.arange(70))
+    x, y = np.datetime64("2020-01-01") + np.arange(70).astype("m8[D]"), samples.y(np.arange(70))
     ax = rc.fit_polynomial(x, y, 1).plot(x, y)
     ax.figure.canvas.draw()
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]

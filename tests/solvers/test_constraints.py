@@ -179,7 +179,7 @@ def test_through_has_the_statistics_of_the_model_that_builds_it_in():
 
 
 def test_through_reads_times_and_named_rows():
-    times = np.datetime64("2026-03-01", "ns") + 100 * np.arange(60)
+    times = np.datetime64("2026-03-01", "ns") + 100 * np.arange(60).astype("m8[ns]")
     fit = rc.fit_polynomial(times, y, 3, constraints=rc.Through(times[[7, 30]], [5, 6]))
     assert_close(fit.predict(times[[7, 30]]), [5, 6])
     with pytest.raises(TypeError, match="do not mix"):

@@ -224,7 +224,7 @@ def test_targets_with_a_repeated_name_cannot_be_reordered():
 
 
 def test_times_of_any_unit_add_up_but_not_with_numbers():
-    days = np.datetime64("2024-01-01") + np.arange(20)
+    days = np.datetime64("2024-01-01") + np.arange(20).astype("m8[D]")
     x = days.astype("M8[s]").astype(float)
     y = samples.y(x)
     total = rc.PolynomialAccumulator(2).update(days[:9], y[:9])
