@@ -96,7 +96,8 @@ def _roll(
     grouping, bounds, index = None, np.array([0, inputs.count], np.int64), None
     if options.groups is not None:
         inputs.check_labels(groups=options.groups)
-        grouping = group_rows(options.groups, inputs.count, "groups", inputs.nan_policy == "raise")
+        refuse_missing = inputs.nan_policy == "raise"
+        grouping = group_rows(options.groups, inputs.count, "groups", refuse_missing, pool)
         bounds, index = grouping.bounds, grouping.rows
     least = min_samples_of(window, inputs.nan_policy, model.size - (not fit_intercept))
 

@@ -28,6 +28,10 @@ from ridgecore._summary.records cimport summary_of
 from ridgecore._bindings.bases import without_rounding
 
 
+cdef enum:
+    MOST_READERS = 8  # Of unsorted rows. Each reads them all, so more would only share the memory.
+
+
 cdef Work work_on(Data data, Summaries out, fits):
     return Work(
         batch=&data.batch, records=&out.records, fits=<int64_t*>address(fits), settled=NULL,
@@ -157,7 +161,7 @@ def summarise_unsorted(Data data not None, Model model not None, group_of, group
     settled = np.zeros(groups, bool)
     cdef Scatter scatter = Scatter(
         rows=&data.batch.rows, group_of=indices(group_of, data.batch.rows.count, groups),
-        groups=groups, parts=pool.size() if pool else 1, records=&out.records,
+        groups=groups, parts=min(pool.size(), MOST_READERS) if pool else 1, records=&out.records,
         settled=<char*>address(settled),
     )
     cdef double cost = 1 + 100.0 * data.batch.rows.count / scatter.parts

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgecore._bindings.grouping import Census
 from ridgecore._bindings.keys import Keys
-from ridgecore._bindings.pool import DEFAULT_POOL, Pool
+from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.labels import CHUNK, Labels, encoded, has_keys, positions_of, read_labels
 
@@ -46,7 +46,7 @@ class Groups:
     """The labels of the rows, checked. They are sorted only if that is asked for."""
 
     def __init__(
-        self, groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool = DEFAULT_POOL
+        self, groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool
     ) -> None:
         labels, self._distinct, missing, masked = read_labels(groups, name)
         if labels.ndim == 0:
@@ -141,7 +141,5 @@ class Groups:
         return self.sorted().numbers(len(self._labels) + len(self.absent))
 
 
-def group_rows(
-    groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool = DEFAULT_POOL
-) -> Grouping:
+def group_rows(groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool) -> Grouping:
     return Groups(groups, count, name, refuse_missing, pool).sorted()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ridgecore._bindings.grouping import Census, encode
 from ridgecore._bindings.keys import Keys
-from ridgecore._bindings.pool import DEFAULT_POOL
+from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._bindings.protocols import Integers
 from ridgecore._inputs.arrays import index_of, refuse_containers
 from ridgecore._inputs.axes import UNLABELLED, Axis
@@ -111,7 +111,7 @@ def _numbered(labels: Labels) -> tuple[Integers, Labels]:
     """As `encoded`, and sooner where the labels are numbers."""
     if not (has_keys(labels) and labels.dtype.isnative):
         return encoded(labels, labels.dtype)
-    census = Census(Keys(labels), DEFAULT_POOL)
+    census = Census(Keys(labels), ONE_THREAD)
     numbers = census.look_up(Keys(labels), np.arange(len(census.labels)))
     return np.asarray(numbers), census.labels
 

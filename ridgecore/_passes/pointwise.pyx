@@ -49,9 +49,15 @@ cdef double converted(Column column, Py_ssize_t row, double origin) noexcept nog
     return value
 
 
-cdef inline double value_in(const Column* column, Py_ssize_t row, double origin) noexcept nogil:
+cdef inline bint is_plain(const Column* column) noexcept nogil:
+    return column.dtype == Dtype.FLOAT64 and not column.swapped_bytes and column.mask == NULL
+
+
+cdef inline double value_in(
+    const Column* column, Py_ssize_t row, double origin, bint is_float64
+) noexcept nogil:
     cdef double value = 0
-    if column.dtype != Dtype.FLOAT64 or column.swapped_bytes or column.mask:
+    if not (is_float64 or is_plain(column)):
         return converted(column[0], row, origin)
     memcpy(&value, column.data + row * column.stride, 8)
     return value - origin
@@ -81,18 +87,19 @@ cdef double moved_to_node(const Curve* curve, Py_ssize_t nodes, double x) noexce
 
 
 cdef inline double value_at(
-    const Curve* curve, const Terms* terms, const Column* x, Py_ssize_t row
+    const Curve* curve, const Terms* terms, const Column* x, Py_ssize_t row, bint is_line
 ) noexcept nogil:
+    """A constant `is_line`, for one in plain float64, leaves no loop and no test of the column."""
+    cdef Py_ssize_t size = 2 if is_line else terms.size, k
     cdef const Term* each = curve.terms
-    cdef double value = value_in(x, row, each.origin), before = 1, next
+    cdef double value = value_in(x, row, each.origin, is_line), before = 1, next
     if curve.epsilon:
-        value = moved_to_node(curve, terms.size - 1, value)
+        value = moved_to_node(curve, size - 1, value)
     cdef double term = (value - each.node) * each.scale, total = each.z * term
-    cdef Py_ssize_t k
-    for k in range(1, terms.size - 1):
+    for k in range(1, size - 1):
         each += 1
         if terms.kind == Kind.LINEAR:
-            term = (value_in(x + k, row, each.origin) - each.node) * each.scale
+            term = (value_in(x + k, row, each.origin, False) - each.node) * each.scale
         else:
             next = (value - each.node) * term * each.scale
             before, term = term, next - curve.chebyshev * before
@@ -109,10 +116,11 @@ cdef bint has_infinity(const Column* x, Py_ssize_t variables, Py_ssize_t row) no
 
 
 cdef inline bint write_value(
-    const Curve* curve, const Terms* terms, const Column* x, Py_ssize_t row, double* out
+    const Curve* curve, const Terms* terms, const Column* x, Py_ssize_t row, bint is_line,
+    double* out,
 ) noexcept nogil:
     """Returns whether the row is valid."""
-    cdef double value = value_at(curve, terms, x, row)
+    cdef double value = value_at(curve, terms, x, row, is_line)
     if value - value == 0:
         out[row] = value
         return True
@@ -129,11 +137,13 @@ cdef inline const Column* variables_of(
     return room
 
 
-cdef Outcome evaluate_short_fits(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+cdef inline bint has_plain_lines(const Evaluation* task) noexcept nogil:
+    return task.records.terms.size == 2 and is_plain(task.batch.rows.columns)
+
+
+cdef inline Outcome write_fits(
+    const Evaluation* task, Py_ssize_t start, Py_ssize_t stop, bint is_line
 ) noexcept nogil:
-    """The items are fits."""
-    cdef const Evaluation* task = <const Evaluation*>context
     cdef const Batch* batch = task.batch
     cdef const int64_t* index = batch.rows.index
     cdef Terms terms = task.records.terms[0]  # A copy stays in registers.
@@ -150,9 +160,19 @@ cdef Outcome evaluate_short_fits(
         x = variables_of(batch, series, &own)
         out = task.out + series * batch.rows.count
         for i in range(first, first + group_size(batch, group)):
-            if not write_value(&curve, &terms, x, index[i] if index else i, out):
+            if not write_value(&curve, &terms, x, index[i] if index else i, is_line, out):
                 return Outcome.BAD_VALUE
     return Outcome.DONE
+
+
+cdef Outcome evaluate_short_fits(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    """The items are fits."""
+    cdef const Evaluation* task = <const Evaluation*>context
+    if has_plain_lines(task):
+        return write_fits(task, start, stop, True)
+    return write_fits(task, start, stop, False)
 
 
 cdef Py_ssize_t curve_width(const Terms* terms) noexcept nogil:
@@ -171,11 +191,9 @@ cdef Outcome copy_curves(
     return Outcome.DONE
 
 
-cdef Outcome evaluate_scattered_rows(
-    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+cdef inline Outcome write_rows(
+    const Evaluation* task, Py_ssize_t start, Py_ssize_t stop, bint is_line
 ) noexcept nogil:
-    """The items are rows, each with the curves of the group that `groups` gives."""
-    cdef const Evaluation* task = <const Evaluation*>context
     cdef const Batch* batch = task.batch
     cdef const int64_t* groups = task.groups
     cdef Terms terms = task.records.terms[0]
@@ -183,6 +201,7 @@ cdef Outcome evaluate_scattered_rows(
     cdef const Column* x
     cdef const double* curves
     cdef const double* coming
+    cdef const Curve* curve
     cdef double* out
     cdef Column own
     for series in range(batch.series):
@@ -193,6 +212,17 @@ cdef Outcome evaluate_scattered_rows(
             coming = curves + groups[min(row + AHEAD, stop - 1)] * step
             prefetch(coming)
             prefetch(coming + width - 1)
-            if not write_value(<const Curve*>(curves + groups[row] * step), &terms, x, row, out):
+            curve = <const Curve*>(curves + groups[row] * step)
+            if not write_value(curve, &terms, x, row, is_line, out):
                 return Outcome.BAD_VALUE
     return Outcome.DONE
+
+
+cdef Outcome evaluate_scattered_rows(
+    void* context, Py_ssize_t start, Py_ssize_t stop, Runner* runner, Workspace* space
+) noexcept nogil:
+    """The items are rows, each with the curves of the group that `groups` gives."""
+    cdef const Evaluation* task = <const Evaluation*>context
+    if has_plain_lines(task):
+        return write_rows(task, start, stop, True)
+    return write_rows(task, start, stop, False)
