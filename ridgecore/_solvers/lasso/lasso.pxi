@@ -29,6 +29,7 @@ include "least_norm.pxi"
 include "answer.pxi"
 
 cdef double FAINT_RIDGE = 1e-5  # Beside λ or the data. Rounding then decides along dependences.
+cdef double FAINT_LONE_RIDGE = 1e-8  # Without λ every dependent term ties, which is slow to share.
 
 
 cdef Role first_role(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
@@ -223,7 +224,7 @@ cdef bint may_hide_ties(const Lasso* lasso) noexcept nogil:
         pull = mul(mul(lasso.ridge[k], lasso.ridge[k]), lasso.c[k])
         if larger(mul(lasso.bound[k], real(FAINT_RIDGE)), pull):
             return True
-    return lasso.rcond < FAINT_RIDGE
+    return lasso.rcond < (FAINT_RIDGE if lasso.l1_ratio else FAINT_LONE_RIDGE)
 
 
 cdef bint advance(void* state, double alpha, Answer* answer, Workspace* space) noexcept nogil:
