@@ -83,7 +83,7 @@ class Source:
 
     def _summarise_unsorted(self, model: Model, groups: Groups) -> Summaries:
         summaries, left = summarise_unsorted(
-            self.inputs.bind(), model, groups.positions(), len(groups.labels), self.pool
+            self.inputs.bind(), model, groups.numbers(), len(groups.labels), self.pool
         )
         if len(left):
             summarise_listed(self.bind(), summaries, left, self.pool)

@@ -131,7 +131,7 @@ class Fit:
 
     @property
     def rcond(self) -> Any:
-        """The reciprocal condition number of the system solved, scaled to a unit diagonal."""
+        """The reciprocal condition number of the system solved, usually at a unit diagonal."""
         return self._shaped(self._state.solutions.field("rcond"))
 
     @property
