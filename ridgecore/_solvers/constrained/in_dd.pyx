@@ -3,7 +3,7 @@
 from ridgecore._solvers.problem cimport TIER_GAP
 
 include "../../_numerics/real_dd.pxi"
-include "active_set.pxi"
+include "driver.pxi"
 include "prior.pxi"
 
 cdef double NOISE = 1e-29

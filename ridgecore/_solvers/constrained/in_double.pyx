@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 
 include "../../_numerics/real_double.pxi"
-include "active_set.pxi"
+include "driver.pxi"
 
 cdef double NOISE = 1e-14
 cdef double MOST_LOSS = 1e3
