@@ -8,7 +8,6 @@ from ridgecore._api.request import Request
 from ridgecore._api.solve import report_status, solve
 from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.robust import estimate_errors, fit_all_with_loss
-from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.groups import Groups
 from ridgecore._inputs.libraries import is_frame
 from ridgecore._inputs.penalty import check_alpha
@@ -100,8 +99,8 @@ def _fit_with_loss(
     source: Source, setup: Setup, loss: Loss, degree: int, alpha: Any, estimator: _Estimator | None
 ) -> State:
     model = model_for(setup.variables.width, degree)
-    try:
-        summaries, solutions, scales, sandwich = fit_all_with_loss(
+    summaries, solutions, scales, sandwich = source.inputs.explain_faults(
+        lambda: fit_all_with_loss(
             source.bind(),
             model,
             (*loss.limits, isinstance(loss, Huber)),
@@ -111,10 +110,9 @@ def _fit_with_loss(
             estimator,
             setup.pool,
         )
-    except BadValue:
-        raise source.inputs.fault() from None
-    state = State(setup, summaries, solutions, alpha)
-    return state._replace(scales=Scales(*scales), sandwich=sandwich and Sandwich(*sandwich))
+    )
+    state = State(setup, summaries, solutions, alpha, scales=Scales(*scales))
+    return state._replace(sandwich=sandwich and Sandwich(*sandwich))
 
 
 def _with_errors(state: State, source: Source, estimator: _Estimator) -> State:

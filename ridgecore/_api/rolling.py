@@ -8,15 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ridgecore._bindings.pool import pool_for
 from ridgecore._bindings.rolling import roll
-from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.dask import is_lazy
-from ridgecore._inputs.groups import group_rows
 from ridgecore._inputs.penalty import PenaltyLike, check_alpha, check_flag, check_penalty, for_terms
 from ridgecore._inputs.rows import Inputs, NanPolicy
+from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import Terms, check_degree, checked_model
 from ridgecore._inputs.variables import Kind, x_name
 from ridgecore._inputs.window import Window, check_window, edges_of, min_samples_of
-from ridgecore._results.errors import FAILURES, RankWarning, Status, warn
+from ridgecore._results.errors import FAILURES, RankWarning, Status, tally, warn
 from ridgecore._results.rolling import RollingFit
 from ridgecore._results.selection import Grid
 from ridgecore._results.state import Setup
@@ -48,16 +47,13 @@ def _blank(results: dict[str, NDArray[Any]], rows: Any, status: Status) -> None:
 
 
 def _report(statuses: NDArray[np.int8]) -> None:
-    def count(status: Status) -> int:
-        return int(np.count_nonzero(statuses == int(status)))
-
-    if failed := [f"{number} {status.name}" for status in FAILURES if (number := count(status))]:
+    if failed := tally(statuses, FAILURES):
         warn(
             f"Some of {statuses.size} windows failed ({', '.join(failed)}; see status), and their "
             "results are NaN. Look for extreme values in their rows.",
             RuntimeWarning,
         )
-    if deficient := count(Status.RANK_DEFICIENT):
+    if deficient := np.count_nonzero(statuses == int(Status.RANK_DEFICIENT)):
         warn(
             f"The data do not determine every coefficient in {deficient} of {statuses.size} "
             "windows (see status), so those of minimum norm were chosen. Use longer windows, "
@@ -93,33 +89,28 @@ def _roll(
     terms = Terms(inputs.variables, degree)
     setup = Setup(inputs.variables, inputs.layout, for_terms(penalty, terms), fit_intercept)
     alphas = np.full(math.prod(inputs.shape), check_alpha(alpha, inputs.layout))
-    grouping, bounds, index = None, np.array([0, inputs.count], np.int64), None
     if options.groups is not None:
         inputs.check_labels(groups=options.groups)
-        refuse_missing = inputs.nan_policy == "raise"
-        grouping = group_rows(options.groups, inputs.count, "groups", refuse_missing, pool)
-        bounds, index = grouping.bounds, grouping.rows
-    least = min_samples_of(window, inputs.nan_policy, model.size - (not fit_intercept))
-
-    try:
-        results = roll(
-            inputs.bind(bounds, index),
+    source = Source(inputs, options.groups, pool)
+    bounds = np.array([0, inputs.count], np.int64) if source.bounds is None else source.bounds
+    results = inputs.explain_faults(
+        lambda: roll(
+            inputs.bind(bounds, source.index),
             model,
             setup.regulariser(model.size),
             alphas,
-            edges_of(window, inputs, bounds, index),
+            edges_of(window, inputs, bounds, source.index),
             pool,
-            min_samples=least,
+            min_samples=min_samples_of(window, inputs.nan_policy, model.size - (not fit_intercept)),
             is_local=kind == "polynomial",
             hides_constant=bool(setup.first_term),
             statistics=statistics,
         )
-    except BadValue:
-        raise inputs.fault() from None
-    if grouping is not None:
-        _blank(results, grouping.unlabelled, Status.EMPTY)
-        if grouping.has_missing and inputs.nan_policy == "propagate":
-            _blank(results, slice(None), Status.NAN)  # Such a row might belong to any group.
+    )
+    if source.groups:
+        _blank(results, source.groups.absent, Status.EMPTY)
+    if source.spoiled:
+        _blank(results, slice(None), Status.NAN)
     _report(results["status"])
 
     shaped = {name: _shaped(values, inputs) for name, values in results.items()}

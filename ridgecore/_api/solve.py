@@ -12,10 +12,10 @@ from ridgecore._bindings.solutions import Solutions
 from ridgecore._bindings.solving import solve_all
 from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import check_alpha
-from ridgecore._inputs.source import Source, fit_one
+from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import model_for
 from ridgecore._kernels.limits import REFINED_ROWS
-from ridgecore._results.errors import FAILURES, GridEdgeWarning, RankWarning, Status, warn
+from ridgecore._results.errors import FAILURES, GridEdgeWarning, RankWarning, Status, tally, warn
 from ridgecore._results.fit import Fit
 from ridgecore._results.state import (
     CONTRADICTION,
@@ -27,7 +27,7 @@ from ridgecore._results.state import (
 )
 from ridgecore._selection.choice import chosen, open_edges
 from ridgecore._selection.plan import Search
-from ridgecore._selection.scores import suits_spectrum
+from ridgecore._selection.scores import solve_by_spectrum, suits_spectrum
 from ridgecore._selection.search import Searcher
 
 _SPECTRAL_ALPHAS = 16  # Factors that cost about as much as a spectrum.
@@ -45,11 +45,7 @@ def _solve_summaries(
         if len(np.unique(alphas)) < _SPECTRAL_ALPHAS * len(summaries.designs):
             return solve_all(summaries, regulariser, alphas, pool)
         spectrum = Spectrum(summaries, regulariser, summaries.units(), pool, may_eliminate=False)
-    solutions = spectrum.solve(regulariser, alphas, pool)
-    if len(left := np.flatnonzero(solutions.field("status") == Status.UNFINISHED)):
-        others = solve_all(summaries.take(left), regulariser, alphas[left], pool)
-        solutions.records[left] = others.records
-    return solutions
+    return solve_by_spectrum(spectrum, regulariser, alphas, solve_all, pool)
 
 
 def _solve(
@@ -60,17 +56,13 @@ def _solve(
     spectrum: Spectrum | None = None,
 ) -> State:
     model = model_for(setup.variables.width, degree)
-    regulariser = setup.regulariser(model.size)
-    if isinstance(data, Source) and not setup.layout.shape:
-        summaries, solutions = fit_one(data.inputs, model, regulariser, alpha, setup.pool)
-        return State(setup, summaries, solutions, alpha)
-    alphas = np.array(alpha, ndmin=1)
-    if isinstance(data, Source) and (small := data.fit_small(model, regulariser, alphas)):
-        summaries, solutions = small
+    if isinstance(data, Source):
+        summaries, solutions = data.fit(model, setup.regulariser(model.size), alpha)
     else:
-        summaries = data.summarise(model) if isinstance(data, Source) else data
+        summaries, solutions = data, None
+    if solutions is None:
         summaries = without_rounding(lower_degree(summaries, model, setup.pool), setup.pool)
-        solutions = _solve_summaries(summaries, setup, alphas, spectrum)
+        solutions = _solve_summaries(summaries, setup, np.array(alpha, ndmin=1), spectrum)
     return State(setup, summaries, solutions, alpha)
 
 
@@ -111,9 +103,8 @@ def _report_batch(state: State) -> bool:
     if all_ok:
         return False
     statuses = solutions.field("status").astype(np.int8)
-    counts = {status: np.count_nonzero(statuses == int(status)) for status in FAILURES}
-    if failed := sum(counts.values()):
-        causes = ", ".join(f"{count} {status.name}" for status, count in counts.items() if count)
+    if causes := ", ".join(tally(statuses, FAILURES)):
+        failed = np.count_nonzero(np.isin(statuses, FAILURES))
         warn(
             f"{failed} of {len(solutions)} fits failed ({causes}; see status). Their results are "
             "NaN where they could not be computed. Look for extreme values in their data or, "

@@ -18,8 +18,6 @@ class Grouping(NamedTuple):
     labels: Labels  # Sorted.
     bounds: Integers
     rows: Integers | None
-    unlabelled: Integers  # Rows whose label is masked or missing. They are in no group.
-    has_missing: bool  # Whether any of those is not masked.
 
     def numbers(self, count: int) -> Integers:
         """The group of each of this many rows, and 0 for those in none."""
@@ -67,8 +65,8 @@ class Groups:
                 + ' Pass nan_policy="omit" to leave such rows out.' * (name != "cv")
             )
         self._name, self._pool = name, pool
-        self.absent, self.gaps = absent, gaps  # Gaps are missing, and not masked.
-        self.has_missing = len(gaps) > 0
+        self.absent = absent  # Rows whose label is masked or missing, which are in no group,
+        self.gaps = gaps  # and those of them that are not masked.
         self._present = np.flatnonzero(~unusable) if unusable is not None and len(absent) else None
         labels = labels if self._present is None else labels[self._present]
         self._labels = (
@@ -114,10 +112,9 @@ class Groups:
     def sorted(self) -> Grouping:
         labels, present = self.labels, self._present
         if self._runs:
-            return Grouping(labels, self._runs[1], present, self.absent, self.has_missing)
+            return Grouping(labels, self._runs[1], present)
         bounds, index = self._census[1].sort(self._order)
-        index = index if present is None else present[index]
-        return Grouping(labels, bounds, index, self.absent, self.has_missing)
+        return Grouping(labels, bounds, index if present is None else present[index])
 
     @property
     def are_scattered(self) -> bool:
@@ -139,7 +136,3 @@ class Groups:
         if self.are_scattered and (found := self.positions()) is not None:
             return found
         return self.sorted().numbers(len(self._labels) + len(self.absent))
-
-
-def group_rows(groups: Any, count: int, name: str, refuse_missing: bool, pool: Pool) -> Grouping:
-    return Groups(groups, count, name, refuse_missing, pool).sorted()

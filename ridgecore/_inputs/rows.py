@@ -2,12 +2,14 @@
 
 import copy
 import math
-from typing import Any, Literal, get_args
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 
 from ridgecore._bindings.arrays import Data
 from ridgecore._bindings.protocols import Integers
+from ridgecore._bindings.threads import BadValue
 from ridgecore._inputs.alignment import (
     along_series,
     find_axis,
@@ -35,6 +37,7 @@ from ridgecore._inputs.variables import (
     x_name,
 )
 
+Result = TypeVar("Result")
 NanPolicy = Literal["raise", "omit", "propagate"]
 _NAN_POLICIES = get_args(NanPolicy)
 
@@ -190,15 +193,23 @@ class Inputs:
                 one.weight = self.weight.part(key)
         return one
 
-    def reading_order(self, groups: int = 1) -> Integers:
+    def reading_order(self, bounds: Integers | None) -> Integers:
         """The flat numbers of all fits, with series that are near in memory next to each other."""
+        groups = 1 if bounds is None else len(bounds) - 1
         fits = np.arange(groups * math.prod(self.shape), dtype=np.int64)
         if len(self.shape) < 2:
             return fits
         axes = np.argsort([-abs(stride) for stride in self.y.array.strides[1:]], kind="stable")
         return fits.reshape(groups, *self.shape).transpose(0, *axes + 1).ravel()
 
-    def fault(self) -> ValueError:
+    def explain_faults(self, function: Callable[[], Result]) -> Result:
+        """Call a function that reads these rows, and say which value it refused, if any."""
+        try:
+            return function()
+        except BadValue:
+            raise self._fault() from None
+
+    def _fault(self) -> ValueError:
         arguments = variable_arguments(self.variables, self.x, self.axis)
         arguments.append(Argument("y", self.y, self.axis))
         if self.weight is not None:

@@ -17,26 +17,15 @@ from ridgecore._bindings.batch import (
 )
 from ridgecore._bindings.dealing import summarise_dealt
 from ridgecore._bindings.pool import Pool
-from ridgecore._bindings.protocols import Floats, Integers
+from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.records import Model, Regulariser, Summaries
 from ridgecore._bindings.sharing import deal_in_common
 from ridgecore._bindings.single import fit_single
 from ridgecore._bindings.solutions import Solutions
-from ridgecore._bindings.threads import BadValue
-from ridgecore._inputs.groups import Grouping, Groups, group_rows
+from ridgecore._inputs.groups import Grouping, Groups
 from ridgecore._inputs.rows import Inputs
 
 DEFAULT_FOLDS = 5
-
-
-def fit_one(
-    inputs: Inputs, model: Model, regulariser: Regulariser | None, alpha: float, pool: Pool
-) -> tuple[Summaries, Solutions]:
-    """For a single target. Without a regulariser, nothing is solved."""
-    try:
-        return fit_single(inputs.bind(), model, regulariser, alpha, pool)
-    except BadValue:
-        raise inputs.fault() from None
 
 
 class Source:
@@ -48,7 +37,7 @@ class Source:
         if groups is not None:
             self.groups = Groups(groups, inputs.count, "groups", inputs.nan_policy == "raise", pool)
             # A row without a label might belong to any group.
-            self.spoiled = inputs.nan_policy == "propagate" and self.groups.has_missing
+            self.spoiled = inputs.nan_policy == "propagate" and len(self.groups.gaps) > 0
             self.layout = self.layout.with_groups(self.groups.labels, groups)
 
     @cached_property
@@ -67,19 +56,33 @@ class Source:
         return self.inputs.bind(self.bounds, self.index)
 
     def reading_order(self) -> Integers:
-        return self.inputs.reading_order(len(self.groups.labels) if self.groups else 1)
-
-    def _is_better_unsorted(self, model: Model) -> bool:
-        if self.groups is None or not self.groups.are_scattered:
-            return False
-        return suits_unsorted(self.inputs.bind(), model, len(self.groups.labels))
+        return self.inputs.reading_order(self.bounds)
 
     def summarise(self, model: Model) -> Summaries:
+        return self.fit(model, None, 0.0)[0]
+
+    def fit(
+        self, model: Model, regulariser: Regulariser | None, alpha: Any
+    ) -> tuple[Summaries, Solutions | None]:
+        """Summarise, and with a regulariser solve too where that is done as the rows are read."""
+        inputs, groups, pool = self.inputs, self.groups, self.pool
         if not self.layout.shape:
-            return fit_one(self.inputs, model, None, 0.0, self.pool)[0]
-        if self.groups and self._is_better_unsorted(model):
-            return self._checked(partial(self._summarise_unsorted, model, self.groups))
-        return self._summarise(self.inputs, model, self.bounds, self.index)
+            single = partial(fit_single, inputs.bind(), model, regulariser, alpha, pool)
+            return inputs.explain_faults(single)
+        if groups and self._is_better_unsorted(model, groups):
+            return self._checked(partial(self._summarise_unsorted, model, groups)), None
+        data, order = self.bind(), self.reading_order()
+        if regulariser is not None and not self.spoiled:
+            alphas = np.array(alpha, ndmin=1)
+            in_lanes = partial(fit_small, data, model, order, regulariser, alphas, pool)
+            if small := inputs.explain_faults(in_lanes):
+                return small
+        return self._checked(partial(summarise_all, data, model, order, pool)), None
+
+    def _is_better_unsorted(self, model: Model, groups: Groups) -> bool:
+        if not groups.are_scattered:
+            return False
+        return suits_unsorted(self.inputs.bind(), model, len(groups.labels))
 
     def _summarise_unsorted(self, model: Model, groups: Groups) -> Summaries:
         summaries, left = summarise_unsorted(
@@ -89,19 +92,6 @@ class Source:
             summarise_listed(self.bind(), summaries, left, self.pool)
         return summaries
 
-    def fit_small(
-        self, model: Model, regulariser: Regulariser, alphas: Floats
-    ) -> tuple[Summaries, Solutions] | None:
-        """A batch of small fits is solved as it is read. None for any other."""
-        if self.spoiled or self._is_better_unsorted(model):
-            return None
-        try:
-            return fit_small(
-                self.bind(), model, self.reading_order(), regulariser, alphas, self.pool
-            )
-        except BadValue:
-            raise self.inputs.fault() from None
-
     def _summarise(
         self,
         inputs: Inputs,
@@ -110,15 +100,11 @@ class Source:
         index: Integers | None,
         dealt: bool = False,
     ) -> Summaries:
-        order = inputs.reading_order(1 if bounds is None else len(bounds) - 1)
-        data = inputs.bind(bounds, index, dealt)
-        return self._checked(lambda: summarise_all(data, model, order, self.pool))
+        data, order = inputs.bind(bounds, index, dealt), inputs.reading_order(bounds)
+        return self._checked(partial(summarise_all, data, model, order, self.pool))
 
     def _checked(self, summarise: Callable[[], Summaries]) -> Summaries:
-        try:
-            summaries = summarise()
-        except BadValue:
-            raise self.inputs.fault() from None
+        summaries = self.inputs.explain_faults(summarise)
         if self.spoiled:
             summaries.spoil()
         return summaries
@@ -138,7 +124,7 @@ class Source:
             )
         if cv is None or isinstance(cv, int):
             return self._summarise_dealt(model, cv or DEFAULT_FOLDS, turned=cv is None)
-        grouping = group_rows(cv, count, "cv", True, self.pool)
+        grouping = Groups(cv, count, "cv", True, self.pool).sorted()
         folds, bounds, index = len(grouping.labels), grouping.bounds, grouping.rows
         _check_folds(folds, count)
         if self.bounds is not None:

@@ -3,9 +3,12 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgecore._bindings.solutions import STATUSES
 
@@ -36,6 +39,12 @@ class Status(IntEnum):
 
 
 FAILURES = (Status.OUT_OF_RANGE, Status.UNFINISHED)  # Where a single fit raises instead.
+
+
+def tally(statuses: NDArray[Any], among: Iterable[Status] = Status) -> list[str]:
+    """Such as "3 EMPTY", for each of these that occurs."""
+    counts = {status.name: np.count_nonzero(statuses == int(status)) for status in among}
+    return [f"{count} {name}" for name, count in counts.items() if count]
 
 
 def warn(message: str, category: type[Warning]) -> None:

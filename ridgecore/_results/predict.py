@@ -39,7 +39,6 @@ class _Sorted(NamedTuple):
 
     bounds: Integers | None = None
     rows: Integers | None = None
-    unlabelled: Integers = np.empty(0, np.int64)
 
 
 class Points:
@@ -112,12 +111,12 @@ class Points:
         known = self.state.setup.layout.groups
         if self.groups is None or known is None:
             return _Sorted()
-        found, bounds, index, unlabelled, _ = self.groups.sorted()
+        found, bounds, index = self.groups.sorted()
         if not are_same(found, known):
             counts = np.zeros(len(known) + 1, np.int64)
             counts[positions_of(found, known) + 1] = bounds[1:] - bounds[:-1]
             bounds = counts.cumsum()
-        return _Sorted(bounds, index, unlabelled)
+        return _Sorted(bounds, index)
 
     def _scattered_groups(self) -> Integers | None:
         """Each row's group, if that is quicker than sorting the rows."""
@@ -176,8 +175,8 @@ class Points:
         views = [each.view() for each in self.x]
         data = Data(views, None, None, "omit", self.own_x, order.bounds, order.rows)
         out = np.empty((math.prod(self.series), self.count))
-        if len(order.unlabelled):
-            out[:, order.unlabelled] = np.nan
+        if self.groups and len(self.groups.absent):
+            out[:, self.groups.absent] = np.nan
         try:
             function(data, state.summaries, *coefficients, out, state.setup.pool, state.spares)
         except BadValue:
@@ -201,7 +200,7 @@ class Points:
 
     def for_each_row(self, per_fit: Floats) -> Floats:
         """A value of each fit, in a shape that broadcasts with the results."""
-        bounds, index, _ = self._sorted
+        bounds, index = self._sorted
         if bounds is None:
             return per_fit[:, None]
         by_group = per_fit.reshape(len(bounds) - 1, math.prod(self.series)).T

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgecore._inputs.measures import NUMBERS, Measure
-from ridgecore._results.errors import Status
+from ridgecore._results.errors import Status, tally
 from ridgecore._results.state import TOLERATED_ERROR, State
 from ridgecore._results.statistics import Statistics
 
@@ -57,12 +57,6 @@ def _robustness(state: State) -> list[str]:
     return ["   ".join(parts)] if parts else []
 
 
-def _status_counts(state: State) -> list[str]:
-    statuses = state.solutions.field("status")
-    counts = {status.name: np.count_nonzero(statuses == status) for status in Status}
-    return [f"{count} {name}" for name, count in counts.items() if count]
-
-
 def in_notebook(statistics: Statistics, terms: tuple[str, ...]) -> str | None:
     """None leaves it to `describe`, where the statistics would take long or cannot be had."""
     if len(terms) > _MOST_NOTEBOOK_TERMS:
@@ -74,7 +68,8 @@ def in_notebook(statistics: Statistics, terms: tuple[str, ...]) -> str | None:
 
 def describe(state: State) -> str:
     if state.setup.layout.shape:
-        parts = [model_text(state), f"shape={state.setup.layout.shape}", *_status_counts(state)]
+        counts = tally(state.solutions.field("status"))
+        parts = [model_text(state), f"shape={state.setup.layout.shape}", *counts]
         return f"<Fit {', '.join(parts)}>"
     status = Status(int(state.solutions.field("status").item()))
     count = int(state.summaries.head("count").item())
@@ -134,10 +129,11 @@ def _tagged(tag: str, texts: Sequence[str]) -> str:
 
 
 def _overview(state: State, terms: tuple[str, ...]) -> Report:
-    solved = state.c[np.isin(state.solutions.field("status"), (Status.OK, Status.RANK_DEFICIENT))]
+    statuses = state.solutions.field("status")
+    solved = state.c[np.isin(statuses, (Status.OK, Status.RANK_DEFICIENT))]
     heading = [
         f"Fits of shape {state.setup.layout.shape}: {model_text(state)}",
-        ", ".join(_status_counts(state)),
+        ", ".join(tally(statuses)),
         *_robustness(state),
     ]
     columns = {}

@@ -11,7 +11,7 @@ from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.axes import Axis
 from ridgecore._inputs.layout import Layout
 from ridgecore._results import tables
-from ridgecore._results.errors import Status
+from ridgecore._results.errors import tally
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -47,8 +47,7 @@ class RollingFit:
     _samples: Axis
 
     def __repr__(self) -> str:
-        counts = {each.name: np.count_nonzero(self.status == int(each)) for each in Status}
-        found = "".join(f", {count} {name}" for name, count in counts.items() if count)
+        found = "".join(f", {count}" for count in tally(self.status))
         return f"<RollingFit of shape {self.fitted.shape} with {len(self.terms)} terms{found}>"
 
     def _statistic(self, name: str) -> Floats:

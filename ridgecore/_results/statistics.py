@@ -64,10 +64,7 @@ class Statistics:
             conditions = conditions_for((), terms, state.setup.measures)
             setup = state.setup._replace(penalty=RIDGE, conditions=conditions)
             regulariser = setup.regulariser(summaries.model.size)
-            plain = state._replace(
-                solutions=solve_all(summaries, regulariser, np.zeros(1), state.setup.pool)
-            )
-            rank[unknown] = plain.solutions.field("rank")
+            rank[unknown] = solve_all(summaries, regulariser, np.zeros(1), setup.pool).field("rank")
         return rank
 
     def _for_responses(self, function: Callable[..., Found]) -> tuple[Integers, Found]:

@@ -18,7 +18,7 @@ from ridgecore._inputs.axes import as_text, dimensions, positions_by_name, same_
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import UNWEIGHTED, WEIGHTED, Measures
 from ridgecore._inputs.rows import Inputs, check_nan_policy
-from ridgecore._inputs.source import Source, fit_one
+from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import check_square, checked_model
 from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import Kind, Variables, common_variables
@@ -179,11 +179,8 @@ def summarise_chunk(kind: Kind, degree: int, chunk: Chunk, pool: Pool) -> Total 
     inputs.first_row = chunk.first_row
     inputs.first_series = chunk.first_series
     model = checked_model(inputs.variables.width, degree, inputs.count)
-    if inputs.shape:
-        summaries = Source(inputs, None, pool).summarise(model)
-    else:
-        summaries = fit_one(inputs, model, None, 0.0, pool)[0]
-    return Total(inputs.variables, inputs.layout, inputs.measures, ((summaries,),))
+    source = Source(inputs, None, pool)
+    return Total(inputs.variables, source.layout, inputs.measures, ((source.summarise(model),),))
 
 
 def add(a: Total | None, b: Total | None, pool: Pool) -> Total | None:

@@ -16,7 +16,7 @@ from ridgecore._bindings.leave_out import keeps_rows, leave_one_out
 from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
-from ridgecore._bindings.records import Model, Summaries
+from ridgecore._bindings.records import Model, Regulariser, Summaries
 from ridgecore._bindings.responses import respond
 from ridgecore._bindings.solutions import STATUSES, Solutions
 from ridgecore._bindings.solving import solve_paths, standardised_factors
@@ -26,6 +26,7 @@ from ridgecore._inputs.source import Source
 from ridgecore._results.state import Setup
 
 Scorer = Callable[[Floats], Floats]
+Solver = Callable[[Summaries, Regulariser, Floats, Pool], Solutions]
 
 # Held-out rows that magnify the working coefficients by more than this need each of them to its
 # own precision, which only the solver gives.
@@ -38,6 +39,23 @@ def suits_spectrum(model: Model, setup: Setup) -> bool:
     """Whether `Spectrum.solve` is worth trying for many alphas."""
     is_free_ridge = setup.penalty.l1_ratio == 0 and not setup.conditions
     return is_free_ridge and model.degree == 1 and model.size >= _SPECTRAL_TERMS
+
+
+def solve_by_spectrum(
+    spectrum: Spectrum, regulariser: Regulariser, alphas: Floats, otherwise: Solver, pool: Pool
+) -> Solutions:
+    """For an alpha per fit. Those that need more care than the spectrum takes get `otherwise`."""
+    solutions = spectrum.solve(regulariser, alphas, pool)
+    if len(left := np.flatnonzero(solutions.field("status") == STATUSES["UNFINISHED"])):
+        others = otherwise(spectrum.summaries.take(left), regulariser, alphas[left], pool)
+        solutions.records[left] = others.records
+    return solutions
+
+
+def _solve_for_new_rows(
+    summaries: Summaries, regulariser: Regulariser, alphas: Floats, pool: Pool
+) -> Solutions:
+    return Solutions(solve_paths(summaries, regulariser, alphas[:, None], pool)[0].records[:, 0])
 
 
 def generalised(spectrum: Spectrum, pool: Pool) -> Scorer:
@@ -85,12 +103,10 @@ def held_out(fold: Summaries, training: Summaries, setup: Setup, unit: Floats) -
         return np.hstack([by_solving(piece) for piece in np.array_split(alphas, count, axis=1)])
 
     def by_spectrum(column: Floats) -> Floats:
-        solutions = spectrum.solve(regulariser, column.copy(), setup.pool)
-        records = solutions.records[:, None]
-        if len(left := np.flatnonzero(solutions.field("status") == STATUSES["UNFINISHED"])):
-            others = solve_paths(training.take(left), regulariser, column[left, None], setup.pool)
-            records[left] = others[0].records
-        return errors_of(Solutions(records))
+        solutions = solve_by_spectrum(
+            spectrum, regulariser, column.copy(), _solve_for_new_rows, setup.pool
+        )
+        return errors_of(Solutions(solutions.records[:, None]))
 
     if training.stride < size and suits_spectrum(fold.model, setup):
         spectrum = Spectrum(training, regulariser, unit, setup.pool, may_eliminate=False)

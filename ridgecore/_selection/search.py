@@ -291,15 +291,15 @@ class Searcher:
         columns = np.argsort(given)
         first_row = np.array([search.degrees.index(degree) for degree in self.degrees])
         return Record(
-            search.method,
-            search.by_degree,
-            search.by_alpha,
-            np.array(search.degrees, np.int64),
-            alphas if search.alphas is None else search.alphas[None],
-            scores[:, rows][:, :, columns],
-            None if by_fold is None else by_fold[:, rows][:, :, columns],
-            first_row[best // count] * count + given[best % count],
-            self.total,
-            self.setup,
-            search.alphas is None,
+            method=search.method,
+            by_degree=search.by_degree,
+            by_alpha=search.by_alpha,
+            degrees=np.array(search.degrees, np.int64),
+            alphas=alphas if search.alphas is None else search.alphas[None],
+            scores=scores[:, rows][:, :, columns],
+            fold_scores=None if by_fold is None else by_fold[:, rows][:, :, columns],
+            best=first_row[best // count] * count + given[best % count],
+            summaries=self.total,
+            setup=self.setup,
+            automatic=search.alphas is None,
         )
