@@ -14,7 +14,7 @@ from ridgecore._results.fit import Fit
 from ridgecore._results.rolling import RollingFit
 from ridgecore._results.selection import Grid, Selection
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bounds",
     "Clip",
