@@ -1,4 +1,7 @@
-"""The interfaces for other packages: Cython, numba, scikit-learn, and the import."""
+"""The interfaces for other packages: Cython, numba, scikit-learn, and the import.
+
+Large is 10⁶ × 16, or 10⁷ points at degree 3 for `PolynomialRidge`.
+"""
 
 import importlib
 import os
@@ -15,7 +18,7 @@ import ridgecore as rc
 from ridgecore import polynomial
 
 from . import data, ours, peers
-from .harness import Contender, Row, contender, faster, measure, within
+from .harness import Contender, Row, contender, faster, measure, timed, within
 from .report import seconds
 
 N = 10**6
@@ -141,7 +144,7 @@ def small(name, rows, bench):
 
 def other_polyfit(points, bench):
     x, y = data.curve(points)
-    us = measure(Contender("ridgecore", [partial(polynomial.polyfit, x, y, 3)]))
+    us = timed(partial(polynomial.polyfit, x, y, 3))
     theirs = partial(np.polynomial.polynomial.polyfit, x, y, 3)
     yield from bench.faster(us, 1, Contender("NumPy", [theirs]))
 

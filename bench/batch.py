@@ -1,4 +1,8 @@
-"""Many fits in one call. Every contender answers with coefficients of shape (fits, terms)."""
+"""Many fits in one call. Every contender answers with coefficients of shape (fits, terms).
+
+The memory target is the size of the results (the pickled fit and the array that `coef` returns)
+plus 16 MB, and 8 bytes a row for shuffled groups.
+"""
 
 import pickle
 from functools import partial
@@ -86,7 +90,7 @@ def numpy_normal(x, y, degree, axis):
 def shared_x(axis, bench):
     x, y = data.series(*LONG, axis)
     us = measure(ours(x, y, 3, axis=axis))
-    yield within(us, measure(pseudoinverse(x, y, 3, axis), us.answer), 1)
+    yield faster(us, measure(pseudoinverse(x, y, 3, axis), us.answer), 1)
     yield from bench.faster(us, 20, numpy_polyfit(x, y, 3, axis))
 
 

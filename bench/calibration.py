@@ -1,4 +1,7 @@
-"""Chosen powers, constraints, derivatives and the inverse."""
+"""Chosen powers, constraints, derivatives and the inverse.
+
+The curve rises and falls, so each inequality is active.
+"""
 
 from functools import partial
 
@@ -15,7 +18,6 @@ SMALL_FITS = (10**5, 50, 5)
 LOOPED = 20  # The Python loop makes one fit in this many, and its time is scaled up.
 NON_NEGATIVE = rc.Bounds(lb=0)
 
-# The curve rises and falls, so that each inequality is active.
 RESTRICTIONS = {
     "odd powers": lambda x: {"degree": range(1, DEGREE + 1, 2)},
     "`Through`": lambda x: {"constraints": rc.Through([x.min(), x.max()], 0)},

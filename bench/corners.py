@@ -1,4 +1,12 @@
-"""Every function, on inputs that nothing was tuned for, from ten rows up, beside its best peer."""
+"""Every function on varied inputs, at each power of ten from 10 rows or series up.
+
+A row shows the size at which ridgecore does worst beside its best peer, the worst rise in the cost
+of a row from one size to the next, and the extra memory at the last two sizes. That may rise by
+4 MB, unless the row names what must grow.
+
+Peers need not give the same answer: `numpy.polyfit` ignores masks and penalties, and some peers are
+a line of NumPy that checks nothing. A peer sits out the sizes after the one where it takes 0.3 s.
+"""
 
 import time
 import warnings
@@ -10,7 +18,7 @@ from .harness import PAUSE, clock, watch
 from .report import MB, megabytes, number, seconds
 
 BUDGET = 0.1  # Seconds of repeats in each cell.
-SLOWEST_PEER = 0.3  # Once a peer takes this many seconds, it sits out the larger sizes.
+SLOWEST_PEER = 0.3  # Seconds.
 MEMORY_NOISE = 4 * MB  # Stripes of sums are added up to a bounded number.
 SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 COLUMNS = (

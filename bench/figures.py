@@ -1,4 +1,4 @@
-"""The look that the README's pictures share, and the picture of speed."""
+"""The look that the manual's pictures share, and the pictures of speed."""
 
 from matplotlib.figure import Figure
 
@@ -27,7 +27,7 @@ def draw_speed(profiles, title, note):
     columns = [
         ("Time", [p.seconds for p in profiles], report.seconds),
         ("Extra memory", [p.bytes for p in profiles], report.megabytes),
-        ("Correct digits, hardest x", [min(p.digits.values()) for p in profiles], "{:.0f}".format),
+        ("Correct digits, hardest x", [min(p.digits) for p in profiles], "{:.0f}".format),
     ]
     names = [profile.name for profile in profiles]
     colours = [OURS] + [THEIRS] * (len(profiles) - 1)
@@ -44,6 +44,32 @@ def draw_speed(profiles, title, note):
         panel.spines["left"].set_color(THEIRS)
     axes[0].invert_yaxis()
     axes[0].get_yticklabels()[0].set(color=OURS, weight="bold")
+    caption(figure, title, note)
+    save(figure, "speed.png")
+
+
+def draw_races(sections):
+    """A panel for each section, in which each work has a bar for us and one for the peer."""
+    figure, axes = panels(len(sections), 4.4)
+    for panel, (heading, races) in zip(axes, sections.items(), strict=True):
+        for row, (work, race) in enumerate(races.items()):
+            panel.text(0, row, work, color=INK, fontsize=9, va="center")
+            longest = max(timing.seconds for timing in race.timings)
+            for offset, timing, colour, ink in zip(
+                (0.25, 0.5), race.timings, (OURS, THEIRS), (OURS, "dimgray"), strict=True
+            ):
+                bar = panel.barh(row + offset, timing.seconds / longest, 0.21, color=colour)
+                name = timing.name.replace("`", "").partition(" (")[0]
+                label = f"{report.seconds(timing.seconds)}  {name}"
+                panel.bar_label(bar, [label], padding=3, color=ink, fontsize=8)
+        panel.set_title(heading, loc="left", fontsize=11, weight="bold", color=INK)
+        panel.set_xlim(0, 3)
+        panel.set_axis_off()
+    axes[0].set_ylim(max(map(len, sections.values())) - 0.3, -0.2)
+    caption(figure, "Time beside the fastest peer", "Each pair of bars has its own scale.")
+    save(figure, "peers.png")
+
+
+def caption(figure, title, note):
     figure.suptitle(title, x=0.01, ha="left", weight="bold", color=INK)
     figure.supxlabel(f"{note} {report.processor()}.", x=0.99, ha="right", fontsize=8, color="gray")
-    save(figure, "speed.png")

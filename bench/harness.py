@@ -1,7 +1,7 @@
 """Measure time and memory, and judge them against a target.
 
 A suite is a module whose ``CASES`` maps the name of some work to a function that takes a `Bench`
-and yields `Row` objects.
+and yields `Row` objects. Of its rows beside peers, that of the fastest peer comes first.
 """
 
 import ctypes
@@ -63,6 +63,12 @@ class Row(NamedTuple):
     met: bool | None = None
 
 
+class Race(Row):
+    """A row beside a peer that does the same work. It keeps both timings, for the page."""
+
+    timings: tuple[Timing, Timing]
+
+
 def contender(name, scale=1.0):
     """Make an adapter of a generator of calls. What it does between yields is not timed."""
 
@@ -115,9 +121,14 @@ def measure(entry, reference=None):
     return min(timings, key=lambda timing: (timing.difference > TOLERANCE, timing.seconds))
 
 
+def timed(call, name="ridgecore", reference=None):
+    """Time a call that has only one setting."""
+    return measure(Contender(name, [call]), reference)
+
+
 def cost(name, call):
-    """Time a cheap reference, whose result is not compared with anything."""
-    return measure(Contender(name, [call]))._replace(answer=None)
+    """Time a call whose result is not compared with anything."""
+    return Timing(name, best_time(call)[0], None)
 
 
 class Bench(NamedTuple):
@@ -144,7 +155,11 @@ def faster(ours, peer, factor=None):
     """A row for the target of being at least `factor` times as fast."""
     ratio = peer.seconds / ours.seconds
     row = compare(ours, peer)._replace(ratio=f"{number(ratio)}× as fast")
-    return row if factor is None else row._replace(target=f"≥ {factor:g}×", met=ratio >= factor)
+    if factor is not None:
+        row = row._replace(target=f"≥ {factor:g}×", met=ratio >= factor)
+    race = Race(*row)
+    race.timings = ours._replace(answer=None), peer._replace(answer=None)
+    return race
 
 
 def faster_than_all(ours, factor, peers):

@@ -1,4 +1,7 @@
-"""The lasso and the elastic net on hundreds to thousands of columns."""
+"""The lasso and the elastic net on hundreds to thousands of columns.
+
+`alpha` is a share of the least that keeps no term. Peers run at `tol=1e-8`, on X in F order.
+"""
 
 from functools import partial
 
@@ -11,7 +14,7 @@ from . import ours, peers
 from .harness import contender, measure
 
 SHAPES = [(1345, 934), (500, 2000), (5000, 1000), (200, 20_000)]
-SHARES = [0.1, 0.01]  # Of the alpha from which no term is kept.
+SHARES = [0.1, 0.01]
 PENALTIES = {"lasso": 1.0, "elastic net": 0.5}
 TRUTHS = ["sparse", "dense"]
 TOLERANCE = 1e-8
@@ -69,7 +72,6 @@ def our_estimator(X, y, alpha, l1_ratio):
 
 
 def one_fit(shape, truth, share, l1_ratio, bench, order="F", as_estimator=False):
-    """The peers get Fortran order, whatever ours is."""
     X, y = table(*shape, truth)
     alpha = share * np.abs(X.T @ (y - y.mean())).max() / l1_ratio
     own = np.asarray(X, order=order)

@@ -1,4 +1,9 @@
-"""The headline kernels beside the machine's limit: reading the data, or multiplying it."""
+"""The headline kernels beside the machine's limit: reading the data, or multiplying it.
+
+The limit is the longer of two times: reading at the rate of `x @ y` on 320 MB, and the
+multiply-adds at the rate of a large matrix product. A point of a polynomial counts as 4 a term,
+and a row of a linear fit as one for each pair among the constant, the columns and y.
+"""
 
 from functools import cache, partial
 

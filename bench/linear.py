@@ -1,4 +1,7 @@
-"""Single linear and surface fits."""
+"""Single linear and surface fits. `alpha` is 1, or 0 beside `lstsq`.
+
+The memory target is 32 MB and eight copies of AᵀA.
+"""
 
 from functools import partial
 from importlib.util import find_spec
@@ -8,7 +11,7 @@ from .harness import cost, extra_memory, faster, measure, under, within
 from .report import MB
 
 ALPHA = 1.0
-GRAM_COPIES = 8  # The memory target is 32 MB and this many copies of AᵀA.
+GRAM_COPIES = 8
 
 # Rows, columns, times as fast as any library, and at most how many times as long as X.T @ X.
 SHAPES = {

@@ -1,4 +1,7 @@
-"""Single polynomial fits: speed, memory and correct digits."""
+"""Single polynomial fits, of 10⁷ points unless stated: speed, memory and correct digits.
+
+Offset x is one day of Unix time, and the outlier is a single x of 1,000.
+"""
 
 import math
 from functools import cache, partial
@@ -11,6 +14,7 @@ import ridgecore as rc
 from . import data, ours, peers, report
 from .harness import (
     Contender,
+    Row,
     cost,
     difference,
     extra_memory,
@@ -18,6 +22,7 @@ from .harness import (
     faster_than_all,
     measure,
     resolve,
+    timed,
     under,
     within,
 )
@@ -30,7 +35,6 @@ LIBRARIES = (
     peers.sklearn_polynomial,
     peers.polars_polynomial,
 )
-APPENDIX = "side by side"
 PLACEMENTS = ("uniform", "Unix time", "outlier")
 
 uniform = cache(partial(data.curve, N))
@@ -52,9 +56,9 @@ def plain(degree, reads, bench):
     yield within(us, cost("`x @ y`", lambda: x @ y), reads)
     if not bench.skip_peers:
         timings = [peer_time(adapter, degree) for adapter in LIBRARIES]
-        yield faster(us, timings[0], 200)
         fastest, *others = faster_than_all(us, 15, timings)
         yield fastest
+        yield faster(us, timings[0], 200)
         yield from (row for row in others if not row.peer.startswith(timings[0].name))
 
 
@@ -101,7 +105,7 @@ def predict(bench):
     x, y = uniform()
     fit = rc.fit_polynomial(x, y, DEGREE)
     coef = fit.coef[::-1]
-    us = measure(Contender("ridgecore", [lambda: fit.predict(x)]))
+    us = timed(lambda: fit.predict(x))
     yield from bench.faster(us, 8, Contender("numpy.polyval", [lambda: np.polyval(coef, x)]))
 
 
@@ -113,36 +117,15 @@ def memory(n, dtype, bench):
     yield under(extra_memory(on_curve, ours.polynomial, n, dtype), 16)
 
 
-CASES = {
-    **{
-        f"10⁷ points, degree {degree}": partial(plain, degree, reads)
-        for degree, reads in {3: 1.5, 9: 3, 20: 7}.items()
-    },
-    **{
-        f"{variation}, degree {degree}": partial(varied, variation, degree)
-        for variation in VARIATIONS
-        for degree in (3, 9, 20)
-    },
-    **{
-        f"{kind} x, degree {DEGREE}": partial(spread, kind)
-        for kind in ("normal", "lognormal", "outlier")
-    },
-    "100 points, degree 3, `polyfit`": partial(small, our_polyfit),
-    "100 points, degree 3, `fit_polynomial`": partial(small, ours.polynomial),
-    f"`predict`, 10⁷ points, degree {DEGREE}": predict,
-    **{
-        f"extra memory, {label} points, {dtype}": partial(memory, n, dtype)
-        for label, n in {"10⁷": N, "10⁸": 10 * N}.items()
-        for dtype in ("float64", "float32")
-    },
-}
-
-
 class Profile(NamedTuple):
     name: str
     seconds: float
     bytes: float
-    digits: dict[str, float]
+    digits: list[float]  # For each of the placements.
+
+    def cells(self):
+        digits = (f"{count:.1f}" for count in self.digits)
+        return report.seconds(self.seconds), report.megabytes(self.bytes), *digits
 
 
 @cache
@@ -173,20 +156,41 @@ def correct_digits(adapter, kind):
 def profile(adapter):
     timing = our_time(DEGREE) if adapter is ours.polynomial else peer_time(adapter, DEGREE)
     usage = extra_memory(on_curve, adapter, N, setting=timing.setting)
-    digits = {kind: correct_digits(adapter, kind) for kind in PLACEMENTS}
+    digits = [correct_digits(adapter, kind) for kind in PLACEMENTS]
     return Profile(timing.name, timing.seconds, usage.bytes, digits)
 
 
-def appendix(draw):
-    """Yield the table of every contender's time, memory and digits, and draw it if asked."""
-    profiles = [profile(a) for a in (ours.polynomial, *LIBRARIES, peers.numba_power_sums)]
-    yield f"\nSide by side at degree {DEGREE}: 10⁷ points, and {peers.PROBE:,} for the digits.\n"
-    yield report.header("", "time", "extra memory", *(f"digits, {kind}" for kind in PLACEMENTS))
-    for name, seconds, size, digits in profiles:
-        cells = (f"{count:.1f}" for count in digits.values())
-        yield report.line(name, report.seconds(seconds), report.megabytes(size), *cells)
-    if draw:
-        from .figures import draw_speed
+def profiles():
+    return [profile(adapter) for adapter in (ours.polynomial, *LIBRARIES, peers.numba_power_sums)]
 
-        note = f"Digits: the worst of {', '.join(PLACEMENTS)} x, on {peers.PROBE:,} points."
-        draw_speed(profiles, f"A degree-{DEGREE} fit of ten million points", note)
+
+def side_by_side(bench):
+    if not bench.skip_peers:
+        us, *others = profiles()
+        yield from (Row(", ".join(us.cells()), p.name, ", ".join(p.cells())) for p in others)
+
+
+CASES = {
+    **{
+        f"10⁷ points, degree {degree}": partial(plain, degree, reads)
+        for degree, reads in {3: 1.5, 9: 3, 20: 7}.items()
+    },
+    **{
+        f"{variation}, degree {degree}": partial(varied, variation, degree)
+        for variation in VARIATIONS
+        for degree in (3, 9, 20)
+    },
+    **{
+        f"{kind} x, degree {DEGREE}": partial(spread, kind)
+        for kind in ("normal", "lognormal", "outlier")
+    },
+    "100 points, degree 3, `polyfit`": partial(small, our_polyfit),
+    "100 points, degree 3, `fit_polynomial`": partial(small, ours.polynomial),
+    f"`predict`, 10⁷ points, degree {DEGREE}": predict,
+    **{
+        f"extra memory, {label} points, {dtype}": partial(memory, n, dtype)
+        for label, n in {"10⁷": N, "10⁸": 10 * N}.items()
+        for dtype in ("float64", "float32")
+    },
+    f"side by side: time, memory, and digits on {', '.join(PLACEMENTS)} x": side_by_side,
+}

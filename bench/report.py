@@ -1,4 +1,4 @@
-"""Format measurements as Markdown, and keep the benchmarks page up to date."""
+"""Format measurements as Markdown."""
 
 import math
 import os
@@ -10,21 +10,14 @@ from pathlib import Path
 import scipy.linalg  # noqa: F401  Loads the BLAS of NumPy and of SciPy, for `blas` to find.
 from threadpoolctl import threadpool_info
 
+import ridgecore as rc
+
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MB = 10**6
 COLUMNS = ("work", "ridgecore", "beside", "its time", "ratio", "target", "result")
-PACKAGES = [
-    "ridgecore",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "scikit-learn-intelex",
-    "polars",
-    "polars-ds",
-    "numba",
-    "xarray",
-    "dask",
-]
+PACKAGES = (
+    "numpy scipy scikit-learn scikit-learn-intelex statsmodels polars polars-ds numba xarray dask"
+)
 
 
 def number(value):
@@ -67,25 +60,16 @@ def blas():
     """Each BLAS in use, with the kernels that it chose for this processor."""
     libraries = [each for each in threadpool_info() if each["user_api"] == "blas"]
     names = {
-        f"{each['internal_api']} with {each.get('architecture')} kernels" for each in libraries
+        f"{each['internal_api']} with {each.get('architecture')} kernels"
+        f" on {each['num_threads']} threads"
+        for each in libraries
     }
     return " and ".join(sorted(names)) or "the system's BLAS"
 
 
 def machine():
     """The hardware and the versions, in one line."""
-    versions = [f"Python {platform.python_version()}"]
-    for name in PACKAGES:
+    versions = [f"Python {platform.python_version()}", f"ridgecore {rc.__version__}"]
+    for name in PACKAGES.split():
         versions += [f"{name} {found.version}" for found in metadata.distributions(name=name)][:1]
     return f"{processor()}, {platform.system()}, {blas()}. {', '.join(versions)}."
-
-
-def save(suite, text):
-    """Replace what stands between the suite's markers."""
-    page = DOCS / "benchmarks.md"
-    start, end = f"<!-- suite:{suite} -->", "<!-- /suite -->"
-    before, opened, rest = page.read_text(encoding="utf-8").partition(start)
-    _, closed, after = rest.partition(end)
-    if not (opened and closed):
-        raise ValueError(f"{page} needs the markers {start} and {end}.")
-    page.write_text(f"{before}{start}\n\n{text}\n\n{end}{after}", encoding="utf-8")

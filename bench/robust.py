@@ -1,4 +1,7 @@
-"""Fits with outliers, and standard errors under unequal or correlated noise."""
+"""Fits with outliers, and standard errors under unequal or correlated noise.
+
+astropy and scikit-learn define their scales in other ways, so their answers differ a little.
+"""
 
 from functools import partial
 
@@ -8,7 +11,7 @@ from scipy.special import ndtri, stdtr
 import ridgecore as rc
 
 from . import data
-from .harness import Contender, contender, measure, within
+from .harness import contender, timed, within
 
 ROWS = 10**6
 DEGREE = 3
@@ -22,10 +25,6 @@ def with_outliers(y, noise):
     hit = rng.random(y.shape) < 0.03
     y[hit] += noise * rng.uniform(5, 50, np.count_nonzero(hit))
     return y
-
-
-def ours(call):
-    return measure(Contender("ridgecore", [call]))
 
 
 @contender("astropy")
@@ -44,7 +43,7 @@ def clipping(bench):
     y = with_outliers(
         1 + x - x**3 + np.random.default_rng(1).normal(0, data.NOISE, ROWS), data.NOISE
     )
-    us = ours(lambda: rc.fit_polynomial(x, y, DEGREE, loss="clip").coef)
+    us = timed(lambda: rc.fit_polynomial(x, y, DEGREE, loss="clip").coef)
     yield from bench.faster(us, 25, astropy_clipping(x, y))
 
 
@@ -81,13 +80,12 @@ def spectra(bench):
     Y = with_outliers(1 + x - x**3 + deviation * rng.standard_normal(deviation.shape), data.NOISE)
     W = deviation**-2
     fit = partial(rc.fit_polynomial, x, Y, DEGREE, sample_weight=W, axis=1, loss="clip")
-    us = ours(lambda: np.median(fit().coef, axis=0))
+    us = timed(lambda: np.median(fit().coef, axis=0))
     yield from bench.faster(us, 10, numpy_clipping(x, Y, W))
 
 
 @contender("HuberRegressor")
 def sklearn_huber(X, y):
-    """It estimates the scale in another way, so its answer differs a little."""
     from sklearn.linear_model import HuberRegressor
 
     yield lambda: HuberRegressor(epsilon=1.345, alpha=0).fit(X, y).coef_
@@ -96,7 +94,7 @@ def sklearn_huber(X, y):
 def huber(bench):
     X, y = data.table(ROWS, 4)
     y = with_outliers(y, 1.0)
-    us = ours(lambda: rc.fit_linear(X, y, loss="huber").coef[1:])
+    us = timed(lambda: rc.fit_linear(X, y, loss="huber").coef[1:])
     yield from bench.faster(us, 25, sklearn_huber(X, y))
 
 
@@ -115,7 +113,7 @@ def unequal(bench):
     X, y = data.table(ROWS, 4)
     frame = pl.DataFrame(X).with_columns(y=y)
     X, y = frame.drop("y"), frame["y"]
-    us = ours(lambda: rc.fit_linear(X, y, cov_type="HC1").stderr)
+    us = timed(lambda: rc.fit_linear(X, y, cov_type="HC1").stderr)
     yield from bench.faster(us, 8, polars_errors(frame))
 
 
@@ -131,13 +129,13 @@ def statsmodels_errors(X, y, cov_type, options):
 def clustered(bench):
     X, y = data.table(ROWS, 4)
     labels = np.random.default_rng(1).integers(5000, size=ROWS)
-    us = ours(lambda: rc.fit_linear(X, y, cov_type=rc.Clustered(labels)).stderr)
+    us = timed(lambda: rc.fit_linear(X, y, cov_type=rc.Clustered(labels)).stderr)
     yield from bench.faster(us, 15, statsmodels_errors(X, y, "cluster", {"groups": labels}))
 
 
 def newey_west(bench):
     X, y = data.table(ROWS, 4)
-    us = ours(lambda: rc.fit_linear(X, y, cov_type=rc.NeweyWest(5)).stderr)
+    us = timed(lambda: rc.fit_linear(X, y, cov_type=rc.NeweyWest(5)).stderr)
     yield from bench.faster(us, 15, statsmodels_errors(X, y, "HAC", {"maxlags": 5}))
 
 
@@ -149,8 +147,8 @@ def pvalues(bench):
         fit = fits[:]
         return 2 * stdtr(fit.dof[:, None], -abs(fit.coef / fit.stderr))
 
-    us = ours(lambda: fits[:].pvalues)
-    yield within(us, measure(Contender("`stderr` and `stdtr`", [by_hand]), us.answer), 2)
+    us = timed(lambda: fits[:].pvalues)
+    yield within(us, timed(by_hand, "`stderr` and `stdtr`", us.answer), 2)
 
 
 CASES = {

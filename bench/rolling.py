@@ -1,4 +1,8 @@
-"""Rolling fits. Contenders answer with the last coefficient of each window that all of them fit."""
+"""Rolling fits. Contenders answer with the last coefficient of each window that all of them fit.
+
+Columns are independent, and uneven x has exponential steps. Groups have 5,000 rows each. Thirty
+columns have 250,000 rows, and a shortest window of 60.
+"""
 
 from functools import partial
 
@@ -119,16 +123,16 @@ def panel(bench):
     yield from bench.faster(us._replace(answer=us.answer[:, ::SAMPLED]), 5, running_sums(X, y))
 
 
-def smoothing(size, judge, factor, bench):
+def smoothing(size, factor, bench):
     from scipy.signal import savgol_filter
 
     x, y, window = uneven(ROWS), table(1)[1], rc.Window(size, center=True)
     us = cost("ridgecore", lambda: rc.rolling_polynomial(x, y, 3, window))
-    yield judge(us, cost("`savgol_filter`, for even x", lambda: savgol_filter(y, size, 3)), factor)
+    even = cost("`savgol_filter`, for even x", lambda: savgol_filter(y, size, 3))
+    yield faster(us, even, factor)
 
 
 def variations(columns, bench):
-    """Wide tables have fewer rows, and no window with fewer rows than terms."""
     rows = ROWS if columns < 10 else ROWS // 4
     X, y = table(columns, rows)
     times = np.datetime64("2026-01-01", "ns") + (1e9 * uneven(rows)).astype("m8[ns]")
@@ -164,8 +168,8 @@ CASES = {
     f"10⁶ × 4, window {SIZE}": four_columns,
     f"10⁶ × 1, window {SIZE}": one_column,
     "3000 series × 5000 rows on 4 columns, 5% gaps": panel,
-    "10⁶ uneven points, degree 3, centred 31": partial(smoothing, 31, within, 2),
-    "10⁶ uneven points, degree 3, centred 301": partial(smoothing, 301, faster, 4),
+    "10⁶ uneven points, degree 3, centred 31": partial(smoothing, 31, 0.5),
+    "10⁶ uneven points, degree 3, centred 301": partial(smoothing, 301, 4),
     **{f"Kinds of window, {count} column(s)": partial(variations, count) for count in (1, 4, 30)},
     "5·10⁶ × 4, memory beyond the results": memory,
 }

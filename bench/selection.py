@@ -1,4 +1,7 @@
-"""Searches over alpha and degree, and the lasso."""
+"""Searches over alpha and degree, and the lasso.
+
+X is 2·10⁵ × 64 unless stated. A search has 50 candidates, and both sides use the same folds.
+"""
 
 from functools import cache, partial
 

@@ -1,4 +1,8 @@
-"""Accumulators and Dask arrays."""
+"""Accumulators and Dask arrays.
+
+Dask runs on its threaded scheduler with the blocks in memory. `lstsq` gets its terms expanded.
+xarray's `polyfit` fits each series of a cube by itself unless `skipna=False`, so both are shown.
+"""
 
 from functools import partial
 
@@ -159,7 +163,7 @@ def dask_cube(labelled, bench):
     if bench.skip_peers:
         yield from (Row(seconds(us.seconds)), Row(megabytes(usage.bytes)))
         return
-    for peer in (xarray_default, xarray_without_gaps):
+    for peer in (xarray_without_gaps, xarray_default):
         yield from bench.faster(us, 5, peer())
         theirs = extra_memory(peer).bytes
         row = Row(megabytes(usage.bytes), peer().name, megabytes(theirs), target="no more memory")

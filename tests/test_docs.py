@@ -103,6 +103,16 @@ def test_the_reference_has_every_public_name_and_argument():
     assert names - set(re.findall(r"\w+", code)) == set()
 
 
+def test_the_benchmarks_page_has_a_place_for_each_table():
+    pytest.importorskip("matplotlib")
+    pytest.importorskip("threadpoolctl")
+    # Importing `bench` changes the environment, so it gets a process of its own.
+    script = "from bench import page; print(*page.RACES, sep=',', end='')"
+    tables = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    places = re.findall(r"<!-- table: (.+) -->", read(ROOT / "docs/benchmarks.md"))
+    assert places == ["Machine", "Picture", "Side by side", *tables.split(","), "Memory"]
+
+
 def test_the_demo_finds_its_cubic_without_optional_packages():
     hidden = ["dask", "matplotlib", "numba", "pandas", "polars", "sklearn"]
     script = f"import sys; sys.modules.update(dict.fromkeys({hidden})); import bench.demo as d"
