@@ -6,13 +6,14 @@ from ridgecore._api.load import load
 from ridgecore._api.polyfit import polyfit
 from ridgecore._api.rolling import rolling_linear, rolling_polynomial
 from ridgecore._inputs.constraints import Bounds, Monotone, Through
+from ridgecore._inputs.options import Grid
 from ridgecore._inputs.penalty import Penalty
 from ridgecore._inputs.robust import Clip, Clustered, Huber, NeweyWest
 from ridgecore._inputs.window import Window
 from ridgecore._results.errors import GridEdgeWarning, PrecisionWarning, RankWarning, Status
 from ridgecore._results.fit import Fit
 from ridgecore._results.rolling import RollingFit
-from ridgecore._results.selection import Grid, Selection
+from ridgecore._results.selection import Selection
 
 __version__ = "0.2.0"
 __all__ = [

@@ -17,6 +17,7 @@ from ridgecore._bindings.records import Summaries
 from ridgecore._inputs.constraints import ConstraintsLike
 from ridgecore._inputs.dask import Blocks, is_lazy
 from ridgecore._inputs.measures import UNWEIGHTED, WEIGHTED
+from ridgecore._inputs.options import Grid
 from ridgecore._inputs.penalty import (
     PenaltyLike,
     check_alpha,
@@ -29,7 +30,6 @@ from ridgecore._inputs.terms import checked_model
 from ridgecore._inputs.variables import Kind, Variables, x_name
 from ridgecore._results.errors import Status
 from ridgecore._results.fit import Fit
-from ridgecore._results.selection import Grid
 from ridgecore._results.state import Setup, State
 
 Degree = int | Grid | Sequence[int] | Sequence[Sequence[int]] | NDArray[np.integer]

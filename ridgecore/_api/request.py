@@ -6,7 +6,8 @@ from ridgecore._bindings.pool import Pool
 from ridgecore._inputs.constraints import Constraint, check_constraints, conditions_for, kind_of
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.measures import Measures
-from ridgecore._inputs.penalty import Penalty, check_flag, check_penalty, for_terms
+from ridgecore._inputs.options import check_flag
+from ridgecore._inputs.penalty import Penalty, check_penalty, for_terms
 from ridgecore._inputs.robust import CovType, Loss, check_cov_type, check_loss, name_of
 from ridgecore._inputs.terms import Powers, check_degree, choose_terms, split_degree
 from ridgecore._inputs.variables import Kind, Variables

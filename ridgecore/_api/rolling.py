@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from ridgecore._bindings.pool import pool_for
 from ridgecore._bindings.rolling import roll
 from ridgecore._inputs.dask import is_lazy
-from ridgecore._inputs.penalty import PenaltyLike, check_alpha, check_flag, check_penalty, for_terms
+from ridgecore._inputs.options import Grid, check_flag
+from ridgecore._inputs.penalty import PenaltyLike, check_alpha, check_penalty, for_terms
 from ridgecore._inputs.rows import Inputs, NanPolicy
 from ridgecore._inputs.source import Source
 from ridgecore._inputs.terms import Terms, check_degree, checked_model
@@ -17,7 +18,6 @@ from ridgecore._inputs.variables import Kind, x_name
 from ridgecore._inputs.window import Window, check_window, edges_of, min_samples_of
 from ridgecore._results.errors import FAILURES, RankWarning, Status, tally, warn
 from ridgecore._results.rolling import RollingFit
-from ridgecore._results.selection import Grid
 from ridgecore._results.state import Setup
 
 

@@ -13,7 +13,8 @@ from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import UNLABELLED, check_same_samples
 from ridgecore._inputs.measures import NUMBERS, Measures
 from ridgecore._inputs.objects import subscript
-from ridgecore._inputs.penalty import check_flag, in_term_order, plain_numbers, with_labels
+from ridgecore._inputs.options import check_flag, plain_numbers
+from ridgecore._inputs.penalty import in_term_order, with_labels
 from ridgecore._inputs.terms import Terms, check_derivative
 from ridgecore._inputs.values import Values, exact_pairs
 from ridgecore._inputs.variables import (

@@ -11,39 +11,11 @@ from numpy.typing import ArrayLike
 from ridgecore._bindings.protocols import Floats
 from ridgecore._bindings.records import Regulariser
 from ridgecore._inputs.alignment import by_name
-from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import Axis, as_text, conflict, positions_by_name
 from ridgecore._inputs.layout import Layout
-from ridgecore._inputs.objects import subscript
+from ridgecore._inputs.options import check_flag, non_negative, plain_numbers
 from ridgecore._inputs.terms import Terms
 from ridgecore._inputs.values import Values
-
-
-def plain_numbers(value: Any, name: str) -> Values:
-    values = read(value, name)
-    if value is None or values.measure.kind != "f" or values.measure.binding:
-        raise TypeError(f"{name} must hold plain numbers, not {value!r}.")
-    return values
-
-
-def non_negative(value: Any, name: str) -> Floats:
-    values = value if isinstance(value, Values) else plain_numbers(value, name)
-    if values.hidden is not None and values.hidden.any():
-        raise TypeError(f"{name} must hold plain numbers, but some of them are masked.")
-    array = values.floats()
-    bad = ~((array >= 0) & (array < np.inf))
-    if bad.any():
-        index = np.unravel_index(bad.argmax(), bad.shape)
-        raise ValueError(
-            f"{subscript(name, index)} is {array[index]}. It must be finite and not negative."
-        )
-    return array
-
-
-def check_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
 
 
 class Labelled(tuple[float, ...]):

@@ -14,7 +14,7 @@ from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.rolling import Edges
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import check_same_samples
-from ridgecore._inputs.penalty import check_flag
+from ridgecore._inputs.options import check_flag
 from ridgecore._inputs.rows import Inputs
 from ridgecore._inputs.times import NAT, is_time
 from ridgecore._inputs.values import Values

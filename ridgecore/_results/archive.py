@@ -1,11 +1,14 @@
 """The container of saved files: a zip of plain arrays and one JSON header. See docs/files.md."""
 
+import datetime
+import decimal
 import json
 import math
 import os
 import uuid
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,38 @@ _MOST_COMPRESSION = 1100  # Deflate cannot do better.
 
 Arrays = dict[str, NDArray[Any]]
 Header = dict[str, Any]
+
+# Labels that JSON has no type for: how each is written and read. Subclasses come first.
+_LABEL_TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "tuple": (tuple, lambda v: list(map(encode_label, v)), lambda v: tuple(map(decode_label, v))),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "decimal": (decimal.Decimal, str, decimal.Decimal),
+    "datetime": (datetime.datetime, lambda v: v.isoformat(), datetime.datetime.fromisoformat),
+    "date": (datetime.date, str, datetime.date.fromisoformat),
+    "time": (datetime.time, str, datetime.time.fromisoformat),
+    "timedelta": (
+        datetime.timedelta,
+        lambda v: [v.days, v.seconds, v.microseconds],
+        lambda v: datetime.timedelta(*v),
+    ),
+}
+
+
+def encode_label(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.number | np.bool_) else label
+    if isinstance(label, str | int | float):
+        return label
+    for name, (kind, encode, decode) in _LABEL_TYPES.items():
+        if isinstance(label, kind) and decode(encode(label)) == label:
+            return {name: encode(label)}
+    raise TypeError(f"The group label {label!r} cannot be saved. Use text or numbers as labels.")
+
+
+def decode_label(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    ((name, content),) = value.items()
+    return _LABEL_TYPES[name][2](content)
 
 
 def write(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> None:

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ridgecore._bindings.bases import rebase
 from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.dask import is_lazy
@@ -21,12 +20,17 @@ from ridgecore._inputs.labels import one_label, positions_of
 from ridgecore._inputs.robust import Huber
 from ridgecore._inputs.terms import check_derivative, term_names
 from ridgecore._results import tables
-from ridgecore._results.errors import PrecisionWarning, Status, warn
+from ridgecore._results.errors import Status
 from ridgecore._results.invert import Readings
 from ridgecore._results.lazy import predict_lazily
 from ridgecore._results.outliers import find_outliers, find_residuals, scales_of
+from ridgecore._results.precision import (
+    as_polynomial,
+    check_propagation,
+    coef_in_range,
+    report_coef_error,
+)
 from ridgecore._results.predict import Points
-from ridgecore._results.propagation import check_propagation
 from ridgecore._results.selection import Record, Selection
 from ridgecore._results.state import TOLERATED_ERROR, State
 from ridgecore._results.statistics import Statistics, representable
@@ -34,27 +38,6 @@ from ridgecore._results.statistics import Statistics, representable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import Dataset
-
-
-def _report_error(error: float) -> None:
-    if error == math.inf:
-        raise OverflowError(
-            "coef is beyond the range of float64. predict still works; or rescale x."
-        )
-    warn(
-        f"Evaluating coef in float64 can be off by {error:.0e} times the size of y, "
-        "because its terms cancel. Use predict, or centre x.",
-        PrecisionWarning,
-    )
-
-
-def _coef_in_range(state: State) -> Floats:
-    """NaN for the fits whose coefficients float64 cannot hold."""
-    errors = state.solutions.field("evaluation_error")
-    in_range = errors < math.inf
-    if (error := errors[in_range].max(initial=0)) > TOLERATED_ERROR:
-        _report_error(error)
-    return np.where(in_range[:, None], state.c, np.nan)
 
 
 class Fit:
@@ -97,9 +80,9 @@ class Fit:
         state = self._state
         error = state.solutions.worst_evaluation_error
         if error == math.inf and state.spares:
-            return self._shaped(_coef_in_range(state))  # type: ignore[no-any-return]
+            return self._shaped(coef_in_range(state))  # type: ignore[no-any-return]
         if error > TOLERATED_ERROR:
-            _report_error(error)
+            report_coef_error(error)
         if state.setup.layout.shape or state.setup.chosen:
             return self._shaped(state.c)  # type: ignore[no-any-return]
         return state.solutions.single_c(state.setup.first_term)
@@ -361,25 +344,7 @@ class Fit:
 
     def to_numpy(self) -> np.polynomial.Polynomial:
         """The polynomial in a variable that maps the data's range to [−1, 1]."""
-        state = self._single("to_numpy")
-        if state.setup.variables.kind != "polynomial":
-            raise TypeError(f"to_numpy needs a polynomial, not a {state.setup.variables.kind} fit.")
-        if not state.has_solution[0] and self.status != Status.EMPTY:
-            return np.polynomial.Polynomial(state.z[0])
-        origin = state.summaries.origins().item()
-        low, high = (origin + state.summaries.head(end).item() for end in ("low", "high"))
-        if low == high:
-            low, high = low - (abs(low) or 1), high + (abs(high) or 1)
-        centre, scale = low / 2 + high / 2, 2 / (high - low)
-        coef = representable(rebase(state.summaries, state.z[0], centre, scale), "to_numpy()")
-        # Mapping x rounds too, by an amount that grows with its offset.
-        growth = np.abs(coef) @ (1 + np.arange(len(coef)) * abs(centre * scale))
-        if np.finfo(float).eps * growth > TOLERATED_ERROR * state.rms()[0]:
-            warn(
-                "This polynomial cannot reproduce the fit in float64. Use predict.",
-                PrecisionWarning,
-            )
-        return np.polynomial.Polynomial(coef, domain=[low, high])
+        return as_polynomial(self._single("to_numpy"))
 
     @property
     def groups(self) -> NDArray[Any] | None:

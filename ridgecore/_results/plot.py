@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.measures import NUMBERS, Measure
-from ridgecore._inputs.penalty import check_flag
+from ridgecore._inputs.options import check_flag
 from ridgecore._inputs.rows import Inputs
 from ridgecore._inputs.values import Values
 from ridgecore._results.outliers import find_outliers

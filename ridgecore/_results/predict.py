@@ -19,7 +19,7 @@ from ridgecore._inputs.faults import Argument, describe_fault, variable_argument
 from ridgecore._inputs.groups import Groups
 from ridgecore._inputs.labels import are_same, axis_of, meaning_of, one_label, positions_of
 from ridgecore._inputs.measures import Measures
-from ridgecore._inputs.penalty import non_negative
+from ridgecore._inputs.options import non_negative
 from ridgecore._inputs.rows import read_weights
 from ridgecore._inputs.terms import check_derivative
 from ridgecore._inputs.values import Values

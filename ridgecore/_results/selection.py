@@ -1,9 +1,7 @@
-"""Candidates for a search, and its record."""
+"""The record of a search, and what a user sees of it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,26 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Method = Literal["guarded", "gcv", "loo", "folds"]
-
-
-@dataclass(frozen=True, init=False)
-class Grid:
-    """Candidates for `alpha` or `degree`, of which a fit takes the one that scores best."""
-
-    values: tuple[Any, ...]
-
-    def __init__(self, values: Iterable[float]) -> None:
-        if isinstance(values, str) or not isinstance(values, Iterable) or np.isscalar(values):
-            raise TypeError(f"Grid needs a sequence of candidates, not {values!r}.")
-        items = tuple(values.tolist() if isinstance(values, np.ndarray) else values)
-        if not items:
-            raise ValueError("Grid needs at least one candidate.")
-        vars(self)["values"] = items
-
-
-@dataclass(frozen=True, init=False)
-class ClosedGrid(Grid):
-    """A grid whose ends are meant, so that a best candidate there is no cause for a warning."""
 
 
 class Record(NamedTuple):

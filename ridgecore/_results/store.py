@@ -1,10 +1,7 @@
 """Accumulators and fits as the named arrays of a saved file, and back. See docs/files.md."""
 
-import datetime
-import decimal
 import math
 import operator
-from collections.abc import Callable
 from os import PathLike
 from typing import Any, get_args
 
@@ -19,7 +16,8 @@ from ridgecore._inputs.constraints import Conditions
 from ridgecore._inputs.layout import Layout
 from ridgecore._inputs.libraries import FRAME_LIBRARIES
 from ridgecore._inputs.measures import KIND_NAMES, Measure, Measures
-from ridgecore._inputs.penalty import Penalty, check_factors, non_negative
+from ridgecore._inputs.options import non_negative
+from ridgecore._inputs.penalty import Penalty, check_factors
 from ridgecore._inputs.robust import LOSSES, Loss
 from ridgecore._inputs.terms import check_degree, checked_model
 from ridgecore._inputs.variables import Kind, Variables
@@ -33,38 +31,6 @@ Path = str | PathLike[str]
 
 _TAIL_FIELDS = ("shift", "residual", "safe_size")
 _SOLUTION_FIELDS = ("status", "rank", "rcond", "residual", "total", "evaluation_error", "trace")
-
-# Labels that JSON has no type for: how each is written and read. Subclasses come first.
-_LABEL_TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "tuple": (tuple, lambda v: list(map(_encode_label, v)), lambda v: tuple(map(_decode_label, v))),
-    "bytes": (bytes, bytes.hex, bytes.fromhex),
-    "decimal": (decimal.Decimal, str, decimal.Decimal),
-    "datetime": (datetime.datetime, lambda v: v.isoformat(), datetime.datetime.fromisoformat),
-    "date": (datetime.date, str, datetime.date.fromisoformat),
-    "time": (datetime.time, str, datetime.time.fromisoformat),
-    "timedelta": (
-        datetime.timedelta,
-        lambda v: [v.days, v.seconds, v.microseconds],
-        lambda v: datetime.timedelta(*v),
-    ),
-}
-
-
-def _encode_label(label: Any) -> Any:
-    label = label.item() if isinstance(label, np.number | np.bool_) else label
-    if isinstance(label, str | int | float):
-        return label
-    for name, (kind, encode, decode) in _LABEL_TYPES.items():
-        if isinstance(label, kind) and decode(encode(label)) == label:
-            return {name: encode(label)}
-    raise TypeError(f"The group label {label!r} cannot be saved. Use text or numbers as labels.")
-
-
-def _decode_label(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    ((name, content),) = value.items()
-    return _LABEL_TYPES[name][2](content)
 
 
 def _expect(condition: Any, what: str) -> None:
@@ -155,7 +121,7 @@ def _pack_inputs(variables: Variables, layout: Layout, measures: Measures) -> tu
         if axis.labels is not None
     }
     if layout.groups is not None and layout.groups.dtype.kind in "OT":
-        header["labels"] = list(map(_encode_label, layout.groups))
+        header["labels"] = list(map(archive.encode_label, layout.groups))
     elif layout.groups is not None:
         arrays["groups"] = layout.groups
     return header, arrays
@@ -184,7 +150,7 @@ def _variables(header: Header) -> Variables:
 def _layout(header: Header, arrays: Arrays) -> Layout:
     shape, groups, axes = tuple(map(operator.index, header["shape"])), arrays.get("groups"), None
     if header["labels"] is not None:
-        groups = np.fromiter(map(_decode_label, header["labels"]), object)
+        groups = np.fromiter(map(archive.decode_label, header["labels"]), object)
     _expect(groups is None or groups.shape == shape[:1], "number of groups")
     _expect(min(shape, default=0) >= 0 and 0 <= header["axis"] <= len(shape), "axis")
     if header["dimensions"] is not None:
@@ -243,12 +209,10 @@ def save_fit(path: Path, state: State, record: Record | None) -> None:
         "loss": setup.loss and {type(setup.loss).__name__.lower(): vars(setup.loss)},
         "cov_type": setup.cov_type,
     }
-    for prefix, parts in ("loss", state.scales), ("error", state.sandwich):
-        arrays |= (
-            {f"{prefix}_{key}": each for key, each in parts._asdict().items()} if parts else {}
-        )
-    if setup.conditions:
-        arrays |= {f"constraint_{key}": value for key, value in setup.conditions._asdict().items()}
+    optional = {"loss": state.scales, "error": state.sandwich, "constraint": setup.conditions}
+    for prefix, parts in optional.items():
+        if parts:
+            arrays |= {f"{prefix}_{key}": value for key, value in parts._asdict().items()}
     arrays |= _pack_summaries(state.summaries.compact())
     arrays |= {
         f"fit_{field}": state.solutions.field(field).astype(float) for field in _SOLUTION_FIELDS
@@ -322,9 +286,17 @@ def _with_robustness(state: State, arrays: Arrays) -> State:
 def read_fit(header: Header, arrays: Arrays) -> tuple[State, Record | None]:
     variables, layout, measures = _unpack_inputs(header, arrays)
     fits, penalty = math.prod(layout.shape), Penalty(**header["penalty"])
-    setup = Setup(variables, layout, penalty, header["fit_intercept"], measures)
-    setup = setup._replace(chosen=_chosen(header), conditions=_conditions(arrays))
-    setup = setup._replace(loss=_loss(header), cov_type=header.get("cov_type"))
+    setup = Setup(
+        variables=variables,
+        layout=layout,
+        penalty=penalty,
+        fit_intercept=header["fit_intercept"],
+        measures=measures,
+        chosen=_chosen(header),
+        conditions=_conditions(arrays),
+        loss=_loss(header),
+        cov_type=header.get("cov_type"),
+    )
     summaries = _unpack_summaries(arrays, variables.width, header["degree"], fits)
     record = _read_record(header, arrays, setup, fits) if header["selection"] else None
     size = summaries.model.size

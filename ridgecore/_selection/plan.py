@@ -7,9 +7,10 @@ import numpy as np
 
 from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.layout import Layout
-from ridgecore._inputs.penalty import Penalty, check_alpha, non_negative
+from ridgecore._inputs.options import ClosedGrid, Grid, non_negative
+from ridgecore._inputs.penalty import Penalty, check_alpha
 from ridgecore._inputs.terms import check_degree
-from ridgecore._results.selection import ClosedGrid, Grid, Method
+from ridgecore._results.selection import Method
 
 FROM_SUMMARY = ("guarded", "gcv")  # The methods that need no rows.
 
