@@ -71,5 +71,5 @@ def draw_races(sections):
 
 
 def caption(figure, title, note):
-    figure.suptitle(title, x=0.01, ha="left", weight="bold", color=INK)
+    figure.suptitle(title, x=0.004, ha="left", weight="bold", color=INK)
     figure.supxlabel(f"{note} {report.processor()}.", x=0.99, ha="right", fontsize=8, color="gray")

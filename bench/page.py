@@ -23,7 +23,7 @@ from . import (
 from .harness import Bench, Race, cost, faster
 
 PAGE = report.DOCS / "benchmarks.md"
-TABLE = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- /table -->)", re.S)
+TABLE = re.compile(r"(<!-- table: (.+) -->\n)(?:.+\n)*")  # It runs to the next blank line.
 PICTURED = ("Linear fits", "Batches and groups", "Rolling fits")
 
 
@@ -148,7 +148,7 @@ def renew():
             ("", "Time", "Extra memory", *digits), [(p.name, *p.cells()) for p in profiles]
         ),
     }
-    text = TABLE.sub(lambda at: f"{at[1]}{tables[at[2]]}\n{at[3]}", PAGE.read_text("utf-8"))
+    text = TABLE.sub(lambda at: f"{at[1]}{tables[at[2]]}\n", PAGE.read_text("utf-8"))
     PAGE.write_text(text, "utf-8")
 
     note = f"Digits: the worst of {', '.join(polynomial.PLACEMENTS)} x, on {peers.PROBE:,} points."
