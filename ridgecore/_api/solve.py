@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from ridgecore._bindings.bases import lower_degree, without_rounding
-from ridgecore._bindings.failures import mark_unfinished
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solutions import Solutions
-from ridgecore._bindings.solving import solve_all
+from ridgecore._bindings.solving import mark_unfinished, solve_all
 from ridgecore._bindings.spectrum import Spectrum
 from ridgecore._inputs.penalty import check_alpha
 from ridgecore._inputs.source import Source

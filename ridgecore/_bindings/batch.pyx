@@ -6,10 +6,10 @@ from libc.stdint cimport int64_t
 
 from ridgecore._bindings.arrays cimport Data
 from ridgecore._bindings.buffers cimport address, indices, require
+from ridgecore._bindings.costs cimport FIT_COST, choose_by_length, most_rows, row_cost
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, fits_of, for_each, grain_for_fresh
 from ridgecore._bindings.records cimport Model, Regulariser, Summaries, new_summaries, new_targets
-from ridgecore._bindings.sharing cimport FIT_COST, LONG_FIT, Sharing, may_share_designs
-from ridgecore._bindings.single cimport row_cost
+from ridgecore._bindings.sharing cimport Sharing, may_share_designs
 from ridgecore._bindings.solutions cimport Solutions, new_solutions
 from ridgecore._bindings.solving cimport solve_into, strengths_of
 from ridgecore._kernels.packs cimport PACK
@@ -20,7 +20,7 @@ from ridgecore._passes.gaps cimport SharedX
 from ridgecore._passes.lanes cimport LaneWork, fit_in_lanes, suits_lanes
 from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.scattered cimport Scatter, suits_scatter, summarise_scattered
-from ridgecore._passes.series cimport Batch, group_size, rows_in_fit
+from ridgecore._passes.series cimport Batch
 from ridgecore._solvers.lanes cimport Strengths, suits_solver
 from ridgecore._summary.record cimport Summary, design_width, stride_for
 from ridgecore._summary.records cimport summary_of
@@ -40,24 +40,14 @@ cdef Work work_on(Data data, Summaries out, fits):
 
 
 cdef int summarise_some(Data data, Summaries out, fits, bint are_long, pool) except -1:
-    """Either the short fits, which share out the threads, or the long ones, which each have all."""
-    cdef const Batch* batch = &data.batch
-    cdef const int64_t* listed = <int64_t*>address(fits)
     chosen = np.empty(len(fits), np.int64)
     cdef Work work = work_on(data, out, chosen)
-    cdef double per_row = row_cost(out.model), total = 0, cost
-    cdef Py_ssize_t count = 0, i
-    for i in range(len(fits)):
-        cost = per_row * rows_in_fit(batch, listed[i])
-        if (cost >= LONG_FIT or out.model.size > QUIET_TERMS) == are_long:
-            (<int64_t*>work.fits)[count] = listed[i]
-            count += 1
-            total += cost
-    if count == 0:
+    cdef Items items = choose_by_length(
+        work.batch, out.model, <int64_t*>address(fits), len(fits), are_long, <int64_t*>work.fits
+    )
+    if items.count == 0:
         return 0
-    cost = FIT_COST + total / count
-    cdef Items items = Items(count=count, cost=cost, grain=1, one_by_one=are_long)
-    if is_worth_staging(batch, &batch.y) and not are_long:
+    if is_worth_staging(work.batch, &work.batch.y) and not are_long:
         items.grain = STAGED_PANEL
     return for_each(summarise_range, &work, items, pool)
 
@@ -112,13 +102,10 @@ cdef Summaries summarise_gappy(Data data, Summaries shared, Summaries out, order
 
 
 cdef Py_ssize_t checked_stride(Data data, Model model, order) except -1:
-    cdef const Batch* batch = &data.batch
-    cdef Py_ssize_t count = batch.groups * batch.series, rows = 0, group
+    cdef Py_ssize_t count = data.batch.groups * data.batch.series
     data.check(&model.terms, 1)
     indices(order, count, count)
-    for group in range(batch.groups):
-        rows = max(rows, group_size(batch, group))
-    return stride_for(&model.terms, rows)
+    return stride_for(&model.terms, most_rows(&data.batch))
 
 
 def fit_small(

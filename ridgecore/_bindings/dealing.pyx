@@ -6,14 +6,14 @@ from libc.stdint cimport int64_t
 
 from ridgecore._bindings.arrays cimport Data
 from ridgecore._bindings.buffers cimport address, require
+from ridgecore._bindings.costs cimport FIT_COST, most_rows, row_cost
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
 from ridgecore._bindings.records cimport Model, Summaries, new_summaries, new_targets
-from ridgecore._bindings.single cimport row_cost
 from ridgecore._kernels.types cimport Column, Rows
 from ridgecore._numerics.runner cimport Outcome, Runner
 from ridgecore._numerics.workspace cimport Mark, Workspace, take
 from ridgecore._passes.dealing cimport Deal, deal_rows, most_in_fold
-from ridgecore._passes.series cimport Batch, group_size, rows_of
+from ridgecore._passes.series cimport Batch, rows_of
 from ridgecore._passes.summarise cimport spare_others, summarise
 from ridgecore._summary.record cimport Summary, stride_for
 from ridgecore._summary.records cimport Records, summary_of
@@ -67,8 +67,8 @@ cdef Summaries summarise_stretch(Dealing task, Model model, Py_ssize_t longest, 
     cdef Py_ssize_t stride = stride_for(&model.terms, most_in_fold(&task.deal, longest))
     cdef Summaries out = new_summaries(model, stride, count, new_targets(count, stride), None)
     cdef Py_ssize_t rows = task.batch.rows.count // max(task.batch.groups, 1)
-    cdef double cost = task.deal.folds * (5000 + most_in_fold(&task.deal, rows) * row_cost(model))
-    cdef Items items = Items(count=fits, cost=cost, grain=1, one_by_one=fits == 1)
+    cdef double cost = FIT_COST + most_in_fold(&task.deal, rows) * row_cost(model)
+    cdef Items items = Items(count=fits, cost=task.deal.folds * cost, grain=1, one_by_one=fits == 1)
     items.one_by_one |= model.size > QUIET_TERMS
     task.out = &out.records
     for_each(deal_range, &task, items, pool)
@@ -82,10 +82,9 @@ def summarise_dealt(
     data.check(&model.terms, 1)
     require(0 < folds <= data.batch.rows.count, "a row for each fold")
     cdef const Batch* batch = &data.batch
-    cdef Py_ssize_t stretch = ROWS_PER_TERM * model.size * folds * batch.groups, longest = 1, group
+    cdef Py_ssize_t stretch = ROWS_PER_TERM * model.size * folds * batch.groups
+    cdef Py_ssize_t longest = max(most_rows(batch), 1)
     stretch = max(stretch, <Py_ssize_t>LEAST_STRETCH)
-    for group in range(batch.groups):
-        longest = max(longest, group_size(batch, group))
     dealt = np.zeros(batch.groups * batch.series, np.int64)
     cdef Dealing task
     task.batch = batch

@@ -8,10 +8,9 @@ from libc.string cimport memset
 
 from ridgecore._bindings.arrays cimport Data
 from ridgecore._bindings.buffers cimport address, first_matrix, indices, require
-from ridgecore._bindings.loop cimport QUIET_TERMS, Fits, Items, Turn, for_each_fit
+from ridgecore._bindings.costs cimport choose_by_length, most_rows
+from ridgecore._bindings.loop cimport Fits, Items, Turn, for_each_fit
 from ridgecore._bindings.records cimport Model, Regulariser, Summaries, new_summaries, new_targets
-from ridgecore._bindings.sharing cimport FIT_COST, LONG_FIT
-from ridgecore._bindings.single cimport row_cost
 from ridgecore._bindings.solutions cimport Solutions, new_solutions
 from ridgecore._bindings.solving cimport penalty_at, strengths_of
 from ridgecore._kernels.residuals cimport Limits, ResidualKernels
@@ -36,7 +35,7 @@ cdef enum:
 
 cdef struct Task:
     const Batch* batch
-    const int64_t* fits
+    int64_t* fits
     const ResidualKernels* kernels
     Strengths strengths
     double* solutions
@@ -88,24 +87,18 @@ cdef Outcome robust_step(const Turn* turn, Summary* summary) noexcept nogil:
     return outcome
 
 
-cdef int run(Task* task, Data data, Summaries summaries, order, pool) except -1:
-    """First the short fits, which share out the threads, and then the long ones, which have all."""
-    cdef const Batch* batch = &data.batch
-    cdef Model model = summaries.model
-    indices(order, len(summaries), len(summaries))
-    sizes = np.diff(data.bounds) if batch.bounds else np.array([batch.rows.count])
-    costs = row_cost(model) * sizes[order // max(batch.series, 1)]
-    is_long = (costs >= LONG_FIT) | (model.size > QUIET_TERMS or len(order) == 1)
+cdef int run(Task* task, Summaries summaries, order, pool) except -1:
+    cdef Py_ssize_t count = len(summaries)
+    cdef const int64_t* fits = indices(order, count, count)
+    chosen = np.empty(count, np.int64)
+    task.fits = <int64_t*>address(chosen)
     cdef Items items
-    for chosen, one_by_one in (~is_long, False), (is_long, True):
-        if not chosen.any():
+    for are_long in False, True:
+        items = choose_by_length(task.batch, summaries.model, fits, count, are_long, task.fits)
+        if items.count == 0:
             continue
-        fits = np.ascontiguousarray(order[chosen], np.int64)
-        task.fits = <int64_t*>address(fits)
-        items = Items(
-            count=len(fits), cost=USUAL_PASSES * (FIT_COST + costs[chosen].mean()), grain=1,
-            one_by_one=one_by_one,
-        )
+        items.cost *= USUAL_PASSES
+        items.one_by_one |= count == 1
         for_each_fit(robust_step, task, Fits(&summaries.records, task.fits, items), pool)
     return 0
 
@@ -149,7 +142,7 @@ def estimate_errors(
     """The fields of a `Sandwich`, for fits that were made from these data."""
     cdef Task task = open_task(data, summaries, solutions, regulariser, alphas)
     sandwich = ask_for_errors(&task, summaries, estimator)
-    run(&task, data, summaries, order, pool)
+    run(&task, summaries, order, pool)
     return sandwich
 
 
@@ -160,8 +153,7 @@ def fit_all_with_loss(
     """Summaries, solutions, the fields of `Scales`, and those of a `Sandwich` or None."""
     cdef const Batch* batch = &data.batch
     cdef Py_ssize_t count = batch.series * batch.groups
-    cdef Py_ssize_t rows = np.diff(data.bounds).max(initial=0) if batch.bounds else batch.rows.count
-    cdef Py_ssize_t stride = stride_for(&model.terms, rows)
+    cdef Py_ssize_t stride = stride_for(&model.terms, most_rows(batch))
     cdef Summaries summaries = new_summaries(model, stride, count, new_targets(count, stride), None)
     cdef Solutions solutions = new_solutions((count,), model.size)
     cdef Task task = open_task(data, summaries, solutions, regulariser, alphas)
@@ -170,5 +162,5 @@ def fit_all_with_loss(
     task.limits = Limits(lower=limits[0], upper=limits[1], is_soft=limits[2])
     task.scales, task.scattered = <Scale*>address(scales), <double*>address(scattered)
     sandwich = estimator and ask_for_errors(&task, summaries, estimator)
-    run(&task, data, summaries, order, pool)
+    run(&task, summaries, order, pool)
     return summaries, solutions, tuple(scales.T), sandwich

@@ -5,11 +5,6 @@ from ridgecore._bindings.records cimport Model, Summaries
 from ridgecore._passes.series cimport Batch
 
 
-cdef enum:
-    FIT_COST = 5000  # The multiply-adds that setting up one fit is worth.
-    LONG_FIT = 20_000_000  # From this cost a fit keeps all threads busy by itself.
-
-
 cdef bint may_share_designs(const Batch* batch, Model model) noexcept
 
 

@@ -7,9 +7,9 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr
 
 from ridgecore._bindings.buffers cimport address, require
+from ridgecore._bindings.costs cimport FIT_COST, LONG_FIT, row_cost
 from ridgecore._bindings.loop cimport QUIET_TERMS, Items, for_each
 from ridgecore._bindings.records cimport new_summaries, new_targets
-from ridgecore._bindings.single cimport row_cost
 from ridgecore._bindings.threads cimport ThreadPool
 from ridgecore._kernels.types cimport Column, Dtype, Kind, Rows, plain_column
 from ridgecore._numerics.dense cimport suits_product

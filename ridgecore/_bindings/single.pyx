@@ -1,6 +1,7 @@
 """Summarise, and solve, the data of a call with one target."""
 
 from ridgecore._bindings.buffers cimport require
+from ridgecore._bindings.costs cimport row_cost
 from ridgecore._bindings.records cimport Summaries
 from ridgecore._bindings.solutions cimport solutions_in
 from ridgecore._bindings.threads cimport ThreadPool

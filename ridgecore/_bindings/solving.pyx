@@ -10,7 +10,7 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ridgecore._bindings.buffers cimport address, doubles
+from ridgecore._bindings.buffers cimport address, doubles, indices, require
 from ridgecore._bindings.loop cimport (
     Fits, Turn, fits_of, for_each, for_each_fit, grain_for_fresh,
 )
@@ -29,6 +29,8 @@ from ridgecore._solvers.penalty cimport pose_unit
 from ridgecore._solvers.problem cimport Penalty, Problem, Tier
 from ridgecore._solvers.solution cimport solution_width
 from ridgecore._solvers.solve cimport solve, solve_path
+from ridgecore._solvers.status cimport Status
+from ridgecore._solvers.writer cimport write_failures
 from ridgecore._summary.packed cimport SummaryMap, map_summary
 from ridgecore._summary.record cimport Form, Summary, tail
 from ridgecore._summary.records cimport Records, summary_of
@@ -237,6 +239,18 @@ def solve_all(Summaries summaries not None, Regulariser regulariser not None, al
     solutions = solve_in_runs(summaries.take(order), regulariser, alphas[order], pool)
     solutions.records[order] = solutions.records.copy()
     return solutions
+
+
+def mark_unfinished(Summaries summaries not None, Solutions solutions not None, listed):
+    """Take back the solutions of fits for which a search could choose nothing."""
+    require(solutions.count == len(summaries), "a solution for each fit")
+    require(solutions.size == summaries.model.size, "a coefficient for each term")
+    cdef const int64_t* fits = indices(listed, len(listed), len(summaries))
+    cdef Summary summary
+    cdef Py_ssize_t i
+    for i in range(len(listed)):
+        summary = summary_of(&summaries.records, fits[i], 1)
+        write_failures(&summary, Status.UNFINISHED, solutions.first + fits[i] * solutions.width)
 
 
 cdef struct Paths:
