@@ -150,26 +150,23 @@ cdef inline void track_range(Walk* walk, bint rooted, vec* sums) noexcept nogil:
 cdef inline void subtract_series(
     const Walk* walk, Py_ssize_t degree, const double* z, bint rooted, vec* sums
 ) noexcept nogil:
-    """Fill the strip with residuals. Four vectors hide the latency of Clenshaw's recurrence."""
+    """Fill the strip with residuals."""
     cdef Strip* strip = walk.strip
     cdef vec twice_t[4]
     cdef vec older[4]
     cdef vec newer[4]
     cdef vec squares = spread(0), total = spread(0), root, residual
     cdef Point point
-    cdef Py_ssize_t i, k, at
+    cdef Py_ssize_t i, at
     cdef int j
     for i from 0 <= i < walk.count by 4 * LANES:
         for j in range(4):
             at = min(i + j * LANES, walk.count - LANES)
             point = map_point(walk, at, rooted)
             twice_t[j] = point.t + point.t
-            older[j], newer[j] = spread(0), spread(z[degree] if degree else 0)
             store(strip.twice_t + at, twice_t[j])
             store(strip.y + at, point.y)
-        for k in range(degree - 1, 0, -1):
-            for j in range(4):
-                older[j], newer[j] = newer[j], muladd(twice_t[j], newer[j], spread(z[k]) - older[j])
+        run_clenshaw(twice_t, 4, z, degree, older, newer)
         for j in range(4):
             at = i + j * LANES
             if at < walk.count:
@@ -199,9 +196,7 @@ cdef inline void add_short_residual(
     local[STEP + 1] = spread(0)
     for i from 0 <= i < walk.count by LANES:
         point = map_point(walk, i, rooted)
-        terms[0], terms[1] = point.root, point.t * point.root if rooted else point.t
-        for k in range(2, degree + 1):
-            terms[k] = muladd(point.t + point.t, terms[k - 1], -terms[k - 2])
+        fill_chebyshev(point.t, point.root, degree + 1, terms)
         residual = point.y
         for k in range(degree + 1):
             residual = muladd(terms[k], spread(series[k]), residual)

@@ -15,17 +15,14 @@ cdef inline vec fill_lane_terms(
     """Times the root. Returns the shifted y, likewise."""
     cdef int variables = 1 if is_polynomial else size - 1, k
     cdef vec root = load(row[variables + 1] + at), step
-    terms[0] = root
-    for k in range(1, size):
-        if is_polynomial:
-            step = load(row[0] + at) - load(plan.node[0] + at)
-        else:
+    if is_polynomial:
+        step = (load(row[0] + at) - load(plan.node[0] + at)) * load(plan.scale[0] + at)
+        fill_chebyshev(step, root, size, terms)
+    else:
+        terms[0] = root
+        for k in range(1, size):
             step = load(row[k - 1] + at) - load(plan.node[node_of(k, False)] + at)
-        step *= load(plan.scale[node_of(min(k, 2) if is_polynomial else k, is_polynomial)] + at)
-        if is_polynomial and k > 1:
-            terms[k] = muladd(step, terms[k - 1], -terms[k - 2])
-        else:
-            terms[k] = step * root
+            terms[k] = step * load(plan.scale[node_of(k, False)] + at) * root
     return (load(row[variables] + at) - load(plan.shift + at)) * root
 
 

@@ -26,17 +26,13 @@ cdef inline void expand_lane_terms(
         node = load(summary.origin[0 if is_polynomial else k - 1] + at)
         node += load(summary.node[node_of(k, is_polynomial)] + at)
         scale = load(summary.scale[node_of(k, is_polynomial)] + at)
-        for i in range(k + 1):
-            m[k][i] = spread(0)
-        if not is_polynomial:
+        if is_polynomial:
+            expand_chebyshev(m[max(k - 2, 0)], m[k - 1], k, -node * scale, scale, m[k])
+        else:
+            for i in range(1, k):
+                m[k][i] = spread(0)
             m[k][0] = -node * scale
             m[k][k] = scale
-            continue
-        for i in range(k):
-            m[k][i] = muladd(-node * scale, m[k - 1][i], m[k][i])
-            m[k][i + 1] = scale * m[k - 1][i]
-        for i in range(k - 1):
-            m[k][i] -= m[k - 2][i]
 
 
 cdef inline LaneSizes measure_lane_terms(

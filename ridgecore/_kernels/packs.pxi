@@ -1,7 +1,5 @@
 # The table of the kernels for small fits in lanes.
 
-from libc.float cimport DBL_EPSILON
-
 include "pack_systems.pxi"
 include "pack_moves.pxi"
 include "pack_plan.pxi"

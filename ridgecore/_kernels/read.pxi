@@ -153,7 +153,7 @@ cdef inline bint are_singles(const Column* columns, Py_ssize_t count) noexcept n
 
 
 cdef inline Py_ssize_t count_lazy_columns(const Rows* rows) noexcept nogil:
-    """The variables, if `fill_unread` can take them, and then perhaps the target."""
+    """The variables, if unread.pxi can take them, and then perhaps the target."""
     cdef const Column* columns = rows.columns
     cdef Py_ssize_t count = rows.variables, j
     for j in range(count):

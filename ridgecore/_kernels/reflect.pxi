@@ -1,4 +1,4 @@
-# Householder reflections that rotate a tile into a triangle. On tiles this to_double, dtpqrt spends
+# Householder reflections that rotate a tile into a triangle. On tiles this narrow, dtpqrt spends
 # most of its time between BLAS calls.
 
 cdef enum:

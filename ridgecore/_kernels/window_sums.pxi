@@ -73,19 +73,15 @@ cdef inline void fill_window_terms(
     """Times the root, and followed by y."""
     cdef int variables = 1 if is_local else size - 1, k
     cdef const double* centre = plan + PLAN_CENTRES
-    cdef vec zero = spread(0), step = zero
-    terms[0] = root
+    cdef vec zero = spread(0), step
     if is_local:
         step = (load(staged(windows, 0) + row) - spread(centre[0])) * spread(plan[PLAN_SCALE])
-        step = if_positive(root, step, zero)
-    for k in range(1, size):
-        if not is_local:
+        fill_chebyshev(if_positive(root, step, zero), root, size, terms)
+    else:
+        terms[0] = root
+        for k in range(1, size):
             step = load(staged(windows, k - 1) + row) - spread(centre[k - 1])
             terms[k] = if_positive(root, step * root, zero)
-        elif k == 1:
-            terms[k] = step * root
-        else:
-            terms[k] = muladd(step + step, terms[k - 1], -terms[k - 2])
     cdef vec y = (load(staged(windows, variables) + row) - spread(plan[PLAN_SHIFT])) * root
     if windows.statistics:
         for k in range(1, size):

@@ -159,15 +159,9 @@ cdef inline vec squares_about(const vec* sums, int size, vec* z) noexcept nogil:
 
 
 cdef inline void expand_term(vec* m, int k, vec step, vec scale) noexcept nogil:
-    """Column k of M, for a recurrence whose factor is step + scale·h."""
-    cdef int i
-    for i in range(k):
-        m[packed_at(i, k)] = step * m[packed_at(i, k - 1)]
-    m[packed_at(k, k)] = spread(0)
-    for i in range(k):
-        m[packed_at(i + 1, k)] = muladd(scale, m[packed_at(i, k - 1)], m[packed_at(i + 1, k)])
-    for i in range(k - 1):
-        m[packed_at(i, k)] -= m[packed_at(i, k - 2)]
+    """Column k of a packed M."""
+    cdef const vec* older = m + packed_at(0, k - 2)
+    expand_chebyshev(older, m + packed_at(0, k - 1), k, step, scale, m + packed_at(0, k))
 
 
 cdef inline void expand_about_row(const LaneSystem* lanes, vec x) noexcept nogil:
