@@ -18,8 +18,9 @@ from ridgecore._kernels.types cimport Column, Matrix
 from ridgecore._numerics.dense cimport nth_matrix
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport take
-from ridgecore._passes.loss cimport Loss, Scale, fit_with_loss
+from ridgecore._passes.loss cimport fit_with_loss
 from ridgecore._passes.revisit cimport Fitted
+from ridgecore._passes.rounds cimport Loss, Scale
 from ridgecore._passes.sandwich cimport Errors, find_error_root
 from ridgecore._passes.series cimport Batch, group_of, rows_of
 from ridgecore._solvers.lanes cimport Strengths

@@ -40,7 +40,6 @@ cdef struct ResidualKernels:
         const Block*, const double* y, Rounding, double blank, const double* fitted, double* out
     ) noexcept nogil
     Move (*largest_move)(const Block*, const double* old, const double* new) noexcept nogil
-    double (*least_magnitude)(const double* values, Py_ssize_t count) noexcept nogil
     Split (*split)(
         const double* values, Py_ssize_t count, double pivot, bint only_counts
     ) noexcept nogil

@@ -31,19 +31,14 @@ cdef inline void evaluate_chebyshev(
     const Block* block, const Basis* basis, const double* z, Py_ssize_t start, int count,
     double* out,
 ) noexcept nogil:
-    """By Clenshaw's recurrence, for a degree of at least 1."""
     cdef vec twice_t[IN_FLIGHT]
     cdef vec older[IN_FLIGHT]
     cdef vec newer[IN_FLIGHT]
     cdef vec centre = spread(basis.node[0]), stretch = spread(2 * basis.scale[0])
-    cdef Py_ssize_t degree = basis.terms.degree, k
     cdef int j
     for j in range(count):
         twice_t[j] = (load(block.columns[0] + start + j * LANES) - centre) * stretch
-        older[j], newer[j] = spread(0), spread(z[degree])
-    for k in range(degree - 1, 0, -1):
-        for j in range(count):
-            older[j], newer[j] = newer[j], muladd(twice_t[j], newer[j], spread(z[k]) - older[j])
+    run_clenshaw(twice_t, count, z, basis.terms.degree, older, newer)
     for j in range(count):
         newer[j] = muladd(twice_t[j] * spread(0.5), newer[j], -older[j])
         store(out + start + j * LANES, newer[j] + spread(z[0]))
@@ -94,16 +89,6 @@ cdef Move largest_move(const Block* block, const double* old, const double* new)
         plain = greater(move, plain)
         weighted = greater(move * root, weighted)
     return Move(greatest_of(plain), greatest_of(weighted))
-
-
-cdef double least_magnitude(const double* values, Py_ssize_t count) noexcept nogil:
-    """Above 0. Infinity if there is none."""
-    cdef vec least = spread(INFINITY), value
-    cdef Py_ssize_t i
-    for i from 0 <= i < count by LANES:
-        value = magnitude(load(values + i))
-        least = lesser(nan_if_zero(value, value), least)
-    return least_of(least)
 
 
 cdef inline Split split_each(
@@ -217,7 +202,6 @@ cdef ResidualKernels residual_table = ResidualKernels(
     evaluate=evaluate_fit,
     residuals=find_residuals,
     largest_move=largest_move,
-    least_magnitude=least_magnitude,
     split=split_magnitudes,
     weigh=weigh_residuals,
     pull_in=pull_in,

@@ -179,10 +179,10 @@ cdef double peak(const double* values, Py_ssize_t count) noexcept nogil:
 
 
 cdef double trough(const double* values, Py_ssize_t count) noexcept nogil:
-    """The least value above 0, or infinity."""
-    cdef vec none = spread(INFINITY), least = none, value
+    """The least magnitude above 0, or infinity."""
+    cdef vec least = spread(INFINITY), value
     cdef Py_ssize_t i
     for i from 0 <= i < count by LANES:
-        value = load(values + i)
-        least = lesser(if_positive(value, value, none), least)
+        value = magnitude(load(values + i))
+        least = lesser(nan_if_zero(value, value), least)
     return least_of(least)

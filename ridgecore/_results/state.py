@@ -70,7 +70,7 @@ class Setup(NamedTuple):
 
 
 class Scales(NamedTuple):
-    """What a loss found in its last round, by fit. As `Scale` in `_passes/loss.pxd`."""
+    """What a loss found in its last round, by fit. As `Scale` in `_passes/rounds.pxd`."""
 
     sigma: Floats
     inside: Floats
