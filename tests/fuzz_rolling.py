@@ -6,13 +6,14 @@ from fractions import Fraction
 
 import exact
 import numpy as np
-from exact_rank import rational
+from exact_rank import DEPENDENT_RMS, join_twins, rational, spacing
 from fuzz_fits import has_clear_rank
 from fuzz_problems import pick
 
 import ridgecore as rc
 
 CHECKED_WINDOWS = 5
+COARSE = 1e-3  # Of the range of x. Twins with larger steps cost a term, but keep their own values.
 
 
 class Local(exact.Solution):
@@ -22,8 +23,18 @@ class Local(exact.Solution):
         self.point = rational(float(point))
         super().__init__(x, y, [(0,) * k for k in range(degree + 1)], alpha, **options)
 
+    def _has_shrunk_steps(self, epsilon):
+        """Whether x is constant only by the weight of a few rows, while the others still count."""
+        even = np.ptp(self.x) / 2 / math.sqrt(len(self.x))  # The least deviation at like weights.
+        return even > 4 * DEPENDENT_RMS * spacing(abs(self.x).max(), epsilon)
+
     def _without_rounding(self, epsilon):
         x, delta = super()._without_rounding(epsilon)
+        if delta and self._has_shrunk_steps(epsilon):
+            x, delta = join_twins(self.x, len(self._terms), epsilon), 0.0
+        if not delta and spacing(abs(self.x).max(), epsilon) > COARSE * np.ptp(self.x):
+            moved = abs(np.ravel(x).astype(float) - self.x).max()
+            delta = moved and moved / np.std(self.x)
         return np.array([rational(value) - self.point for value in np.ravel(x)], object), delta
 
 

@@ -7,6 +7,7 @@ from ridgecore._passes.householder cimport factor_triangle
 from ridgecore._passes.kept cimport keep_columns, keep_rows
 from ridgecore._passes.outliers cimport cut_to_distinct_rows
 from ridgecore._passes.probe cimport probe_sample, rests_on_light_rows
+from ridgecore._passes.separation cimport dismiss_false_twins
 from ridgecore._passes.steps cimport finished
 from ridgecore._passes.tiers cimport factor_by_tiers
 from ridgecore._passes.weak cimport factor_weak_terms
@@ -52,5 +53,6 @@ cdef Trust factor(Job* job, const Plan* plan, const Sums* sums, Summary* summary
     cut_to_distinct_rows(job, plan, summary)
     # Columns that are kept have been checked one by one.
     if job.settled[0] and (plan.route == Route.KEPT_COLUMNS or is_finite(summary)):
+        dismiss_false_twins(job, plan, summary)
         return Trust.TRUSTED
     return Trust.OUT_OF_SCALE

@@ -3,7 +3,7 @@
 A steep curve tells such twins apart, so both the summary and `predict` move them onto one node.
 """
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport clear, copy, reciprocal_power, vector
@@ -11,6 +11,7 @@ from ridgecore._numerics.rowwise cimport Stack, take_stack
 from ridgecore._numerics.workspace cimport take_doubles, take_matrix
 from ridgecore._summary.anchors cimport Anchoring, add_anchored_terms, anchor
 from ridgecore._summary.basis cimport Candidates, use_newton
+from ridgecore._summary.record cimport Route
 from ridgecore._summary.stiff cimport store_restated
 
 
@@ -42,9 +43,13 @@ cdef bint is_twin(const Basis* basis, Py_ssize_t k) noexcept nogil:
 
 
 cdef bint rests_on_twins(const Summary* summary) noexcept nogil:
-    """Every x is near a node if there are spare terms, or if the last node is a twin."""
+    """Every x is near a node if there are spare terms, or if the last node is a twin.
+
+    On the Newton routes any twin tells, since the rows have been searched for separate values.
+    """
     cdef Py_ssize_t height = summary.factor.rows, k
-    if height == summary.factor.columns:
+    cdef bint is_searched = summary.head.route in (Route.NEWTON, Route.NEWTON_QR)
+    if height == summary.factor.columns and not is_searched:
         return is_twin(&summary.basis, height - 1)
     for k in range(height):
         if is_twin(&summary.basis, k):
@@ -52,9 +57,25 @@ cdef bint rests_on_twins(const Summary* summary) noexcept nogil:
     return False
 
 
+cdef void join_upward(const Basis* basis, Candidates points) noexcept nogil:
+    """Move each point onto the least of its twins, from the lowest up, which leaves the most."""
+    cdef double lowest = -INFINITY, following
+    cdef Py_ssize_t k
+    while lowest < INFINITY:
+        following = INFINITY
+        for k in range(points.count):
+            if points.x[k] <= lowest:
+                continue
+            if points.x[k] - lowest < twin_reach(basis.origin[0] + points.x[k], basis.epsilon[0]):
+                points.x[k] = lowest
+            else:
+                following = min(following, points.x[k])
+        lowest = following
+
+
 cdef void join_twins(Summary* summary, Workspace* space) noexcept nogil:
     """Restate the design and its targets on nodes that have no twins."""
-    cdef Py_ssize_t height = summary.factor.rows, twin, k
+    cdef Py_ssize_t height = summary.factor.rows, k
     cdef double largest = 0
     cdef double* strength = take_doubles(space, height)
     cdef Candidates anchors = Candidates(take_doubles(space, height), strength, height)
@@ -67,10 +88,9 @@ cdef void join_twins(Summary* summary, Workspace* space) noexcept nogil:
     if space.failed:
         return
     copy(vector(anchors.x, height), vector(joined.x, height))
+    join_upward(&summary.basis, joined)
     for k in range(height):
-        twin = find_twin(&summary.basis, k, anchors.x[k])
-        joined.x[k] = joined.x[twin]
-        if twin < k:
+        if joined.x[k] != anchors.x[k]:
             largest = max(largest, fabs(summary.basis.origin[0] + anchors.x[k]))
     cdef double step = spacing_at(largest, summary.basis.epsilon[0])
     summary.head.rounding = step / (summary.head.high - summary.head.low)

@@ -219,3 +219,25 @@ def test_a_wide_float32_table_of_few_factors_has_their_rank():
     X = (rng.normal(size=(30, 4)) @ rng.normal(size=(4, 200))).astype("float32")
     with pytest.warns(rc.RankWarning):
         assert rc.fit_linear(X, rng.normal(size=30)).rank == 5
+
+
+def steps_of_float32(steps):
+    return np.float32(1024) + np.spacing(np.float32(1024)) * np.float32(steps)
+
+
+@pytest.mark.parametrize("copies", [1, 3000])
+@pytest.mark.parametrize("series", [(), (9,)], ids=["single", "batch"])
+@pytest.mark.parametrize(("steps", "heavy"), [(13, 1.0), (40, 1e8)])
+def test_twins_cost_no_term_if_there_is_a_separate_value_for_each(steps, heavy, series, copies):
+    x, y, weight = steps_of_float32(range(steps)), np.cos(np.arange(steps)), np.ones(steps)
+    weight[[0, 1, -1]] = heavy
+    solution = exact.polynomial(x, y, 3, sample_weight=weight, repeats=copies)
+    x, y, weight = (np.repeat(each, copies) for each in (x, y, weight))
+    fit = rc.fit_polynomial(x, np.multiply.outer(y, np.ones(series)), 3, sample_weight=weight)
+    checks.assert_matches(fit[4] if series else fit, solution)
+
+
+def test_heavy_twins_count_as_one_if_the_rank_rests_on_them():
+    x, weight = steps_of_float32([0, 1, 40, 80]), [1e8, 1e8, 1, 1e8]
+    with pytest.warns(rc.RankWarning):
+        assert rc.fit_polynomial(x, [1, 2, 0, 3], 3, sample_weight=weight).rank == 3
