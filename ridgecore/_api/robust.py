@@ -8,6 +8,7 @@ from ridgecore._api.request import Request
 from ridgecore._api.solve import report_status, solve
 from ridgecore._bindings.protocols import Integers
 from ridgecore._bindings.robust import estimate_errors, fit_all_with_loss
+from ridgecore._inputs.chronology import check_chronology
 from ridgecore._inputs.groups import Groups
 from ridgecore._inputs.libraries import is_frame
 from ridgecore._inputs.penalty import check_alpha
@@ -91,6 +92,8 @@ def _estimator(cov_type: CovType, source: Source) -> _Estimator | None:
         return _clustered(cov_type.labels, source)
     if isinstance(cov_type, NeweyWest):
         _check_lags(cov_type.lags, max(source.inputs.count, 1))
+        if cov_type.lags:
+            check_chronology(source)
         return _Estimator(lags=cov_type.lags)
     return cov_type and _Estimator(leverage_power={"HC2": 1, "HC3": 2}.get(cov_type, 0))
 

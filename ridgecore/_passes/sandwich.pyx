@@ -4,6 +4,7 @@ A row's score is its residual times its row of Q, and every estimate is the Gram
 of scores: of single rows, of clusters, or of all windows of lags + 1 rows. A pair of rows l apart
 shares lags + 1 - l windows, which is Bartlett's weight. Scores in the terms themselves square
 their condition, so only well-conditioned ones are summed first and turned into Q afterwards.
+Where the Gram matrix is nearly singular, the sums are divided by its root and squared again.
 """
 
 from libc.math cimport sqrt
@@ -12,7 +13,9 @@ from libc.string cimport memset
 from ridgecore._kernels.residuals cimport Rounding
 from ridgecore._kernels.types cimport PADDING, Block, Update, parts
 from ridgecore._numerics.blocks cimport gram_scratch, idle_block, pitch_for
-from ridgecore._numerics.dense cimport add_scaled, clear, column, dot, part
+from ridgecore._numerics.dense cimport (
+    add_scaled, clear, column, copy, dot, multiply_upper, part, set_identity, solve_upper,
+)
 from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_doubles, take_matrix
 from ridgecore._passes.revisit cimport (
     evaluate_block, fill_plain_terms, finish_sweep, open_revisit, rounding_of, y_of,
@@ -26,11 +29,13 @@ from ridgecore._summary.record cimport Route, Summary
 
 cdef enum:
     SHARED_TABLE = 1 << 16  # Sums of clusters beyond these are too many to keep for each stripe.
+    STRIP = 48  # Columns of a product between looks for Ctrl-C.
 
 cdef double FULL_LEVERAGE = 1 - 1e-10  # From here a residual is only rounding.
 cdef double WELL_CONDITIONED = 1e-3
 cdef double LEAST_UNIT = 1e-300
 cdef double JITTER = 1e-13  # Of the diagonal: more than rounding takes from a singular matrix.
+cdef double WEAK_PIVOT = 1e-2  # Of its column. Under this, the jitter would show in an interval.
 
 
 cdef struct Scores:
@@ -44,6 +49,8 @@ cdef struct Scores:
     Matrix recent  # The scores in the window, as a ring,
     Py_ssize_t oldest  # which starts here,
     double* window  # and their sum.
+    const double* table  # Each cluster's sums side by side, and then its count of rows.
+    Matrix whitener  # The inverse of a first root. It has no data until there is one.
 
 
 cdef inline Matrix tile_in(
@@ -61,6 +68,11 @@ cdef void add_squares(
     """The scratch goes on after the tile."""
     cdef Py_ssize_t size = tile.columns
     cdef Matrix gram = Matrix(data=sums, rows=size, columns=size, stride=size)
+    cdef Matrix whitener = (<const Scores*>sweep.context).whitener
+    cdef Matrix whitened = part(tile, 0, tile.rows, size, size)
+    if whitener.data:
+        sweep.job.kernels.multiply(tile, False, whitener, Update.ASSIGN, whitened)
+        tile = whitened
     sweep.job.kernels.gram_of_tile(block, tile, gram, column(tile, size))
 
 
@@ -136,7 +148,6 @@ cdef bint visit_rows(
 cdef bint visit_clusters(
     const Sweep* sweep, const Block* block, double* table, double* scratch
 ) noexcept nogil:
-    """The table has each cluster's sums side by side, and then its count of rows."""
     cdef const int64_t* cluster = (<const Scores*>sweep.context).errors.cluster + block.start
     cdef Matrix tile = find_scores(sweep, block, scratch)
     cdef double* sums
@@ -151,10 +162,9 @@ cdef bint visit_clusters(
     return True
 
 
-cdef void add_the_rest(
-    const Sweep* sweep, const double* table, Py_ssize_t count, double* gram
-) noexcept nogil:
+cdef void add_the_rest(const Sweep* sweep, Py_ssize_t count, double* gram) noexcept nogil:
     """The clusters in the table or, without one, the windows that end after the last row."""
+    cdef Scores* scores = <Scores*>sweep.context
     cdef double* scratch = take_doubles(sweep.job.space, sweep.scratch)
     cdef Block idle = idle_block()
     cdef Matrix tile
@@ -165,40 +175,43 @@ cdef void add_the_rest(
         if should_stop_if_large(sweep.job.space, tile.columns):
             return
         clear(tile)
-        if table == NULL:
-            sum_windows(<Scores*>sweep.context, tile, rows, NULL)
+        if scores.table == NULL:
+            sum_windows(scores, tile, rows, NULL)
         else:
             for i in range(rows):
                 for k in range(tile.columns):
-                    column(tile, k)[i] = table[(start + i) * (tile.columns + 1) + k]
+                    column(tile, k)[i] = scores.table[(start + i) * (tile.columns + 1) + k]
         add_squares(sweep, &idle, tile, gram)
 
 
-cdef Py_ssize_t sum_clusters(Sweep* sweep, Errors errors, Matrix gram) noexcept nogil:
-    """Returns how many have a row that counts."""
-    cdef Py_ssize_t width = gram.columns + 1, used = 0, i
+cdef Py_ssize_t sum_clusters(Sweep* sweep) noexcept nogil:
+    """Fill the table. Returns how many have a row that counts."""
+    cdef Scores* scores = <Scores*>sweep.context
+    cdef Py_ssize_t width = scores.to_q.columns + 1, used = 0, i
     sweep.visit = visit_clusters
-    sweep.width = errors.clusters * width
+    sweep.width = scores.errors.clusters * width
     sweep.serial = sweep.width > SHARED_TABLE
-    cdef const double* table = finish_sweep(sweep)
-    if table == NULL:
+    scores.table = finish_sweep(sweep)
+    if scores.table == NULL:
         return 0
-    add_the_rest(sweep, table, errors.clusters, gram.data)
-    for i in range(errors.clusters):
-        used += table[i * width + gram.columns] > 0
+    for i in range(scores.errors.clusters):
+        used += scores.table[(i + 1) * width - 1] > 0
     return used
 
 
-cdef void sum_rows(Sweep* sweep, Errors errors, Matrix gram) noexcept nogil:
-    cdef Py_ssize_t i
+cdef void sum_rows(Sweep* sweep, Matrix gram) noexcept nogil:
+    cdef Scores* scores = <Scores*>sweep.context
+    cdef Py_ssize_t lags = scores.errors.lags, i
+    clear(scores.recent)
+    memset(scores.window, 0, 8 * gram.columns)
     sweep.width = gram.rows * gram.columns
-    sweep.serial = errors.lags > 0
+    sweep.serial = lags > 0
     cdef double* sums = finish_sweep(sweep)
     if sums == NULL:
         return
-    add_the_rest(sweep, NULL, errors.lags, sums)
+    add_the_rest(sweep, lags, sums)
     for i in range(sweep.width):
-        gram.data[i] = sums[i] / (errors.lags + 1)
+        gram.data[i] = sums[i] / (lags + 1)
 
 
 cdef void take_root(Matrix gram, Matrix root, const Fitted* fit) noexcept nogil:
@@ -215,6 +228,52 @@ cdef void take_root(Matrix gram, Matrix root, const Fitted* fit) noexcept nogil:
             out[j] = rest / column(root, j)[j] if column(root, j)[j] else 0
         floor = JITTER * column(gram, k)[k]
         out[k] = sqrt(floor + max(column(gram, k)[k] - dot(out, out, k), 0.0))
+
+
+cdef void find_root(Sweep* sweep, Matrix gram, Matrix root) noexcept nogil:
+    cdef const Scores* scores = <const Scores*>sweep.context
+    cdef Mark mark = sweep.job.space.top
+    clear(gram)
+    if scores.table:
+        add_the_rest(sweep, scores.errors.clusters, gram.data)
+    else:
+        sum_rows(sweep, gram)
+    take_root(gram, root, scores.fit)
+    sweep.job.space.top = mark
+
+
+cdef bint has_weak_pivot(Matrix gram, Matrix root) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(gram.columns):
+        if column(root, k)[k] < WEAK_PIVOT * sqrt(column(gram, k)[k]):
+            return True
+    return False
+
+
+cdef void refine_root(Sweep* sweep, Matrix gram, Matrix root) noexcept nogil:
+    """Sums that are divided by the root are nearly orthonormal, and lose nothing when squared."""
+    cdef Scores* scores = <Scores*>sweep.context
+    cdef Py_ssize_t size = gram.columns, width, k
+    cdef Matrix strip
+    cdef Matrix first = take_matrix(sweep.job.space, size, size)
+    cdef Matrix second = take_matrix(sweep.job.space, size, size)
+    scores.whitener = take_matrix(sweep.job.space, size, size)
+    if sweep.job.space.failed:
+        return
+    copy(root, first)
+    for k in range(size):
+        if column(first, k)[k] == 0:  # So are all its scores.
+            column(first, k)[k] = 1
+    set_identity(scores.whitener)
+    solve_upper(first, False, scores.whitener)
+    clear(second)
+    find_root(sweep, gram, second)
+    for k from 0 <= k < size by STRIP:
+        if should_stop_if_large(sweep.job.space, size):
+            return
+        width = min(<Py_ssize_t>STRIP, size - k)
+        strip = part(root, 0, size, k, width)
+        multiply_upper(second, False, part(first, 0, size, k, width), Update.ASSIGN, strip)
 
 
 cdef inline bint may_stay_in_terms(const Fitted* fit) noexcept nogil:
@@ -244,7 +303,8 @@ cdef Py_ssize_t find_error_root(const Fitted* fit, Errors errors, Matrix root) n
     cdef Penalty none
     memset(&none, 0, sizeof(Penalty))
     cdef Scores scores
-    scores.fit, scores.errors, scores.oldest = fit, errors, 0
+    memset(&scores, 0, sizeof(Scores))
+    scores.fit, scores.errors = fit, errors
     scores.rounding = rounding_of(fit, 0)
     scores.stays_in_terms = may_stay_in_terms(fit) and not errors.leverage_power
     cdef double size_of_q = sqrt(fit.summary.head.weight) if scores.stays_in_terms else 1
@@ -259,22 +319,20 @@ cdef Py_ssize_t find_error_root(const Fitted* fit, Errors errors, Matrix root) n
     cdef Sweep sweep = open_revisit(fit, &job, visit_rows, &scores)
     if fit.space.failed:
         return 0
-    clear(scores.recent)
-    clear(gram)
-    memset(scores.window, 0, 8 * height)
     cdef Py_ssize_t pitch = pitch_for(sweep.block_rows)
     sweep.scratch += 2 * height * pitch + gram_scratch(pitch, height)
     sweep.row_cost += 2 * size * height
     if errors.cluster:
-        used = sum_clusters(&sweep, errors, gram)
-    else:
-        sum_rows(&sweep, errors, gram)
-    if fit.solution.residual == 0:
+        used = sum_clusters(&sweep)
+    if fit.space.failed or fit.solution.residual == 0:
         return used
-    take_root(gram, root, fit)
+    root = part(root, 0, height, 0, height)
+    find_root(&sweep, gram, root)
+    if not fit.space.failed and has_weak_pivot(gram, root):
+        refine_root(&sweep, gram, root)
     if scores.stays_in_terms:
         clear(gram)
         for k in range(size):
             add_scaled(column(gram, k), size_of_q, column(root, k), size)
-        job.kernels.multiply(gram, False, scores.to_q, Update.ASSIGN, part(root, 0, size, 0, size))
+        job.kernels.multiply(gram, False, scores.to_q, Update.ASSIGN, root)
     return used

@@ -230,6 +230,51 @@ def test_lags_must_be_fewer_than_each_fit_has_usable_rows(tmp_path):
         rc.fit_polynomial(x, y[:, 1], 1, **options)
 
 
+@pytest.mark.parametrize("dated", ["index", "periods", "coordinate", "x", "own x", "column"])
+def test_lags_need_dated_rows_in_their_order(dated):
+    pd, xr = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    days = pd.date_range("2020", periods=40, tz="UTC" if dated == "index" else None)
+    x, y = np.arange(40.0), problem(40)[1]
+
+    def pvalue(rows, **options):
+        data = {
+            "index": lambda: (x[rows], pd.Series(y[rows], days[rows])),
+            "periods": lambda: (pd.Series(x[rows], days.to_period("D")[rows]), y[rows]),
+            "coordinate": lambda: (x[rows], xr.DataArray(y[rows], {"time": days[rows]})),
+            "x": lambda: (days[rows], y[rows]),
+            "own x": lambda: (np.c_[days[rows], days[rows]], np.c_[y[rows], y[rows]]),
+            "column": lambda: (pd.DataFrame({"day": days[rows]}), y[rows]),
+        }[dated]()
+        fitter = rc.fit_surface if dated == "column" else rc.fit_polynomial
+        return fitter(*data, 1, cov_type=rc.NeweyWest(LAGS), **options).pvalues.flat[-1]
+
+    rows = np.arange(40)
+    expected = theirs("HAC", np.vander(x, 2, True), y, rows).pvalues[1]
+    assert pvalue(rows) == pytest.approx(expected) == pvalue(rows[::-1])
+    assert pvalue(np.tile(rows, 2), groups=np.repeat([1, 0], 40)) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="out of order at row 33"):
+        pvalue(np.roll(rows, 33))
+
+
+def test_the_order_of_dates_is_followed_across_missing_ones():
+    days = np.arange(300_000).astype("M8[m]")
+    days[1000:-1] = np.datetime64("NaT")
+    options = {"cov_type": rc.NeweyWest(LAGS), "nan_policy": "omit"}
+    assert rc.fit_polynomial(days, np.sin(np.arange(len(days))), 1, **options).n_samples == 1001
+    days[-1] = days[5]
+    with pytest.raises(ValueError, match="x are out of order at row 299999"):
+        rc.fit_polynomial(days, np.ones(len(days)), 1, **options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_row_that_has_a_term_to_itself_gets_an_interval_of_no_width(kind):
+    X, y, labels = problem(40)
+    X[:, 2] = np.arange(40) == 7
+    fit = rc.fit_linear(X, y, cov_type=ours(kind, labels))
+    lower, upper = fit.interval(X[7:8])
+    assert upper - lower < 1e-10 * fit.sigma
+
+
 def test_two_columns_of_clusters_are_not_taken_for_their_combinations():
     pd = pytest.importorskip("pandas")
     X, y, labels = problem(80)
