@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, fabs
 
 from ridgecore._kernels.types cimport Terms
-from ridgecore._numerics.dense cimport column, fill_with, part, set_identity
+from ridgecore._numerics.dense cimport column, fill_with, norm, part, set_identity
 from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
 from ridgecore._numerics.workspace cimport (
     Mark, should_stop_if_large, take, take_doubles, take_matrix,
@@ -75,6 +75,13 @@ cdef inline Solver answer_ridge(
     return Solver.NO_SOLVER if space.failed else solver
 
 
+cdef inline bint can_move_the_fit(const Problem* problem, Py_ssize_t term) noexcept nogil:
+    """A term that the rows or a free intercept leave nothing to do is 0 without any bound."""
+    cdef Matrix r = problem.summary.factor
+    cdef bint is_centred = problem.penalty.intercept == Intercept.FREE_INTERCEPT
+    return norm(column(r, term) + is_centred, r.rows - is_centred) > 0
+
+
 cdef void write_non_negative(Problem problem, double* records, Workspace* space) noexcept nogil:
     """As a lasso whose λ is 0."""
     cdef Mark mark = space.top
@@ -82,6 +89,7 @@ cdef void write_non_negative(Problem problem, double* records, Workspace* space)
     cdef Py_ssize_t size = single.factor.columns, j, k
     cdef const double* lower = problem.penalty.constraints.lower
     cdef double* record
+    cdef bint is_at_bound
     cdef Lasso lasso
     problem.penalty.l1_ratio = 0 if problem.penalty.alpha else 1
     for j in range(problem.summary.rotated.columns):
@@ -92,7 +100,8 @@ cdef void write_non_negative(Problem problem, double* records, Workspace* space)
         if space.failed:
             return
         for k in range(size):
-            if z_in_records(&single, record).data[size + k] == lower[k]:
+            is_at_bound = z_in_records(&single, record).data[size + k] == lower[k]
+            if is_at_bound and can_move_the_fit(&problem, k):
                 (<Solution*>record).trace = NAN
         space.top = mark
 

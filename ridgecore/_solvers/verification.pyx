@@ -28,6 +28,8 @@ cdef double tolerance_of(
     cdef Matrix r = problem.summary.factor
     cdef double whole = sizes_of(problem.summary, target).whole, terms = 0
     cdef Py_ssize_t k
+    if problem.penalty.constraints:  # They can force a fit that is far larger than y.
+        whole = max(whole, answer.misfit[target])
     if problem.summary.head.rank == UNKNOWN_RANK:
         for k in range(r.columns):
             terms += fabs(column(answer.z, target)[k]) * norm(column(r, k), r.rows)

@@ -2,6 +2,7 @@
 
 import pickle
 
+import exact
 import exact_constrained
 import numpy as np
 import pandas as pd
@@ -362,3 +363,11 @@ def test_a_contradiction_shows_under_a_penalty_that_shrinks_the_fit_into_roundin
     constraints = [rc.Bounds(lb=1e-60), rc.Through(0.5, 0)]
     with pytest.raises(ValueError, match="contradict"):
         rc.fit_polynomial(x, y, [1, 2], 1e66, constraints=constraints)
+
+
+@pytest.mark.parametrize("value", [0.0, 7.1])
+def test_a_constant_column_is_not_held_back_by_its_bound(value):
+    table = np.column_stack([X[:, :2], np.full(len(X), value)])
+    target = X[:, :2] @ [2, 3] + np.cos(np.arange(len(X)))
+    fit = rc.fit_linear(table, target, 1.0, constraints=NON_NEGATIVE)
+    assert_close(fit.stderr, exact.linear(table, target, 1.0).stderr)
