@@ -33,16 +33,20 @@ def _solve(system, normals, top, bottom):
     return found[:size], found[size:]
 
 
+def _independent(equalities):
+    kept = []
+    for normal, bound in equalities:
+        if fmpq_mat([n for n, _ in kept] + [normal]).rank() > len(kept):
+            kept.append((normal, bound))
+    return kept
+
+
 def _minimise(system, moment, equalities, violated):
     """½cᵀHc − bᵀc, with conditions (n, b) that mean nᵀc = b and, from `violated`, nᵀc ≥ b.
 
     Returns c and the active inequalities with their multipliers.
     """
-    fixed = []
-    for normal, bound in equalities:
-        if fmpq_mat([n for n, _ in fixed] + [normal]).rank() > len(fixed):
-            fixed.append((normal, bound))
-    active = []
+    fixed, active = _independent(equalities), []
 
     def optimum(pull):
         normals, bounds = ([each[at] for each in fixed + active] for at in (0, 1))
@@ -186,6 +190,17 @@ class Solution:
     def rss(self):
         pulls = [2 * b - _dot(row, self.c) for b, row in zip(self.moment, self.gram, strict=True)]
         return float(self.plain._sums[-1][-1] - _dot(pulls, self.c))
+
+    def response(self):
+        """How the coefficients move with each row's weighted y, under the equalities alone."""
+        normals = [normal for normal, _ in _independent(self.equalities)]
+        rows = [row + [normal[i] for normal in normals] for i, row in enumerate(self.system)]
+        inverse = fmpq_mat(rows + [normal + [0] * len(normals) for normal in normals]).inv()
+        corner = fmpq_mat([row[: self.size] for row in inverse.tolist()[: self.size]])
+        return corner * self.design().transpose()
+
+    def design(self):
+        return fmpq_mat([self.form(each) for each in self.plain._x])
 
 
 def assert_fit(fit, solution):

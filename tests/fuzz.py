@@ -9,6 +9,7 @@ import sys
 import warnings
 
 import fuzz_adapters
+import fuzz_combinations
 import fuzz_constraints
 import fuzz_fits
 import fuzz_lasso
@@ -98,6 +99,7 @@ FAMILIES = {
     "surface_outliers": (_by_any_route(_outlier_in_surface), fuzz_fits.check_fit),
     "constraints": (fuzz_constraints.draw_constrained, fuzz_constraints.check_constrained),
     "constrained_lasso": (fuzz_constraints.draw_lasso, fuzz_constraints.check_constrained),
+    "combinations": (fuzz_combinations.draw_combination, fuzz_combinations.check_combination),
     "rolling": (fuzz_rolling.draw_rolling, fuzz_rolling.check_rolling),
     "polyfit": (fuzz_adapters.draw_polyfit, fuzz_adapters.check_polyfit),
     "sklearn": (fuzz_adapters.draw_sklearn, fuzz_adapters.check_sklearn),

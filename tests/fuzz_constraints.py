@@ -1,5 +1,7 @@
 """Random constraints and chosen powers on random problems, against exact arithmetic."""
 
+from typing import NamedTuple
+
 import exact
 import exact_constrained
 import numpy as np
@@ -75,11 +77,28 @@ def _fit(problem, degree, rng, **options):
     return fitter(x, series, degree, problem.alpha, sample_weight=weight, **options)[4]
 
 
-def check_constrained(problem, rng):
-    x, is_lasso = problem.x, "l1_ratio" in problem.penalty
-    kinds = ["powers", "bounds"] + ["through", "monotone"][: 0 if is_lasso else 3 - x.ndim]
-    kinds = set(rng.choice(kinds, pick(rng, [1, 1, 2, 3])))
-    problem = _limited(problem, MOST_MONOTONE_DEGREE) if "monotone" in kinds else problem
+class Conditions(NamedTuple):
+    """Chosen powers and constraints, as ridgecore takes them and as exact arithmetic does."""
+
+    degree: int | np.ndarray
+    is_used: np.ndarray  # Of all terms up to the degree.
+    options: dict
+    through: list
+    bounds: tuple
+    monotone: list  # Of (sign, over), where None is the range of the rows.
+
+    def solve(self, problem):
+        is_used = (problem.repeats > 0) & (problem.weight is None or problem.weight > 0)
+        whole = problem.x[is_used].min(), problem.x[is_used].max()
+        monotone = [(sign, *(whole if over is None else over)) for sign, over in self.monotone]
+        return exact_constrained.Solution(
+            problem.x, problem.y, problem.degree, problem.alpha, through=self.through,
+            bounds=self.bounds, monotone=monotone, repeats=problem.repeats, **problem.options,
+        )  # fmt: skip
+
+
+def draw_conditions(problem, kinds, rng):
+    x = problem.x
     terms = exact.surface_terms(1 if x.ndim == 1 else x.shape[1], problem.degree)
     size, degree, penalty = len(terms), problem.degree, dict(problem.penalty)
     is_used = np.ones(size, bool)
@@ -94,22 +113,28 @@ def check_constrained(problem, rng):
         _bounds(problem, size, rng) if "bounds" in kinds else np.outer([-1, 1], [np.inf] * size)
     )
     lower[~is_used], upper[~is_used] = -np.inf, np.inf
-    constraints = [rc.Bounds(lower[1:][listed], upper[1:][listed])]
+    constraints = [rc.Bounds(lower[1:][listed], upper[1:][listed])] * ("bounds" in kinds)
     lower[~is_used] = upper[~is_used] = 0
     through = _through(problem, rng) if "through" in kinds else []
     constraints += [rc.Through(*point) for point in through]
     monotone = []
     if "monotone" in kinds:
         sign, over = pick(rng, [1, -1]), pick(rng, [None, None, np.sort(rng.choice(x, 2))])
-        used = x if problem.weight is None else x[problem.weight > 0]
-        monotone = [(sign, *((used.min(), used.max()) if over is None else over))]
+        monotone = [(sign, over)]
         constraints.append(rc.Monotone(sign > 0, over))
     options = {"constraints": constraints, "penalty": rc.Penalty(**penalty)}
+    return Conditions(degree, is_used, options, through, (lower, upper), monotone)
+
+
+def check_constrained(problem, rng):
+    is_lasso = "l1_ratio" in problem.penalty
+    kinds = ["powers", "bounds"] + ["through", "monotone"][: 0 if is_lasso else 3 - problem.x.ndim]
+    kinds = set(rng.choice(kinds, pick(rng, [1, 1, 2, 3])))
+    problem = _limited(problem, MOST_MONOTONE_DEGREE) if "monotone" in kinds else problem
+    conditions = draw_conditions(problem, kinds, rng)
+    degree, options = conditions.degree, conditions.options
     try:
-        solution = exact_constrained.Solution(
-            x, problem.y, problem.degree, problem.alpha, through=through, bounds=(lower, upper),
-            monotone=monotone, repeats=problem.repeats, **problem.options,
-        )  # fmt: skip
+        solution = conditions.solve(problem)
     except exact_constrained.Contradiction:
         with pytest.raises(ValueError, match="contradict"):
             _fit(problem, degree, rng, **options)

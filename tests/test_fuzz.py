@@ -15,6 +15,7 @@ SAMPLE = {"ridge": 400, "lasso": 300, "statistics": 150, "searches": 80, "surfac
 SAMPLE["many_columns"] = 15
 SAMPLE["rolling"] = 60
 SAMPLE["constraints"] = 30
+SAMPLE["combinations"] = 80
 SAMPLE["constrained_lasso"] = 15
 
 
