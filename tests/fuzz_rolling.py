@@ -182,6 +182,7 @@ def assert_window(rolled, row, rows, x, y, degree, alpha=0.0, **options):
 
 
 def check_rolling(problem, rng):
+    problem = problem._replace(x=problem.x.astype(problem.dtype))  # A kept fault holds float64.
     n, y = len(problem.y), problem.y.copy()
     window = _draw_window(n, rng)
     groups = pick(rng, [np.zeros(n)] * 3 + [np.arange(n) * 3 // n, rng.integers(2, size=n)])
