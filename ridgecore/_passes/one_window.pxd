@@ -1,5 +1,6 @@
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport Workspace
+from ridgecore._passes.cores cimport Core
 from ridgecore._passes.rolling cimport Rolling
 
 
@@ -12,4 +13,6 @@ cdef struct Window:
 
 
 cdef void clear_results(const Rolling* call, Py_ssize_t place) noexcept nogil
-cdef Outcome fit_window(const Rolling* call, Window window, Workspace* space) noexcept nogil
+cdef Outcome fit_window(
+    const Rolling* call, Window window, Core* core, Workspace* space
+) noexcept nogil

@@ -8,6 +8,7 @@ from ridgecore._kernels.types cimport PADDING, Block, Column, Matrix, Rows
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.dense cimport column, norm
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
+from ridgecore._passes.cores cimport merge_with_core, take_summary
 from ridgecore._passes.origins cimport read_from_origins
 from ridgecore._passes.rolling cimport rows_between
 from ridgecore._passes.summarise cimport spare_others, summarise
@@ -16,9 +17,7 @@ from ridgecore._solvers.solution cimport Solution, solution_width
 from ridgecore._solvers.solve cimport find_response, solve
 from ridgecore._solvers.status cimport Status, is_solved
 from ridgecore._solvers.writer cimport is_representable
-from ridgecore._summary.record cimport (
-    Head, Summary, clear_head, design_width, has_rows, stride_for, target_width, view_summary,
-)
+from ridgecore._summary.record cimport Summary, has_rows
 from ridgecore._summary.rounding cimport may_hold_rounding, remove_rounding
 
 
@@ -112,19 +111,20 @@ cdef Outcome solve_window(
     return Outcome.DONE
 
 
-cdef Outcome fit_window(const Rolling* call, Window window, Workspace* space) noexcept nogil:
+cdef Outcome fit_window(
+    const Rolling* call, Window window, Core* core, Workspace* space
+) noexcept nogil:
     cdef Mark mark = space.top
-    cdef Py_ssize_t stride = stride_for(call.terms, window.stop - window.start)
     cdef Column* columns = <Column*>take(space, call.terms.variables + 2, sizeof(Column))
-    cdef double* design = take_doubles(space, design_width(call.terms, stride))
-    cdef double* target = take_doubles(space, target_width(stride))
+    cdef Summary summary = take_summary(call.terms, window.stop - window.start, space)
     if space.failed:
         return Outcome.NO_MEMORY
-    clear_head(<Head*>design)
     clear_results(call, window.place)
-    cdef Summary summary = view_summary(call.terms, stride, design, target, 1)
     cdef Rows rows = rows_between(call.batch, window.series, window.start, window.stop, columns)
-    cdef Outcome outcome = spare_others(summarise(&rows, &summary, True, NULL, space), &summary)
+    cdef Outcome outcome = Outcome.DONE
+    cdef bint is_merged = merge_with_core(core, window.start, window.stop, &summary, space)
+    if not is_merged:
+        outcome = spare_others(summarise(&rows, &summary, True, NULL, space), &summary)
     if outcome == Outcome.DONE and may_hold_rounding(&summary):
         remove_rounding(&summary, space)
     if outcome == Outcome.DONE and not has_rows(&summary):
@@ -132,4 +132,8 @@ cdef Outcome fit_window(const Rolling* call, Window window, Workspace* space) no
     elif outcome == Outcome.DONE:
         outcome = solve_window(call, window, &summary, columns, space)
     space.top = mark
-    return Outcome.NO_MEMORY if space.failed else outcome
+    if space.failed:
+        return Outcome.NO_MEMORY
+    if is_merged and not is_solved(<Status>call.status[window.place]):
+        return fit_window(call, window, NULL, space)
+    return outcome

@@ -3,20 +3,23 @@
 A window that fails their tests is then fitted by itself. Pieces depend on the rows alone.
 """
 
-from libc.math cimport isnan
+from libc.math cimport NAN, isnan
 from libc.string cimport memset
 
 from ridgecore._kernels.simd cimport prefetch
 from ridgecore._kernels.windows cimport (
-    WINDOW_BATCH, WindowBatch, Windows, plan_width, staged, sums_width, window_scratch,
+    WINDOW_BATCH, WindowBatch, Windows, packed_at, plan_width, staged, sums_width, window_scratch,
 )
 from ridgecore._numerics.workspace cimport Mark, should_stop, take, take_doubles
+from ridgecore._passes.cores cimport Core, take_cores
 from ridgecore._passes.edges cimport find_edges
 from ridgecore._passes.one_window cimport Window, clear_results, fit_window
 from ridgecore._passes.staging cimport Tallies, stage_rows
 from ridgecore._passes.stretches cimport Stretch, open_stretch, take_stretch, turn_pages
 from ridgecore._solvers.problem cimport Intercept
-from ridgecore._solvers.status cimport Status
+from ridgecore._solvers.status cimport Status, is_solved
+
+include "flat.pxi"
 
 
 cdef enum:
@@ -42,6 +45,8 @@ cdef struct Roller:
     Py_ssize_t* starts
     Py_ssize_t* stops
     Tallies tallies
+    Core* core
+    Flats flats
     Stretch stretch
     Py_ssize_t stretch_end  # Among the windows.
 
@@ -112,12 +117,14 @@ cdef Outcome open_piece(Roller* roller, Py_ssize_t first, Py_ssize_t end) noexce
     roller.first = first - offset
     roller.end = end - offset
     roller.stretch_end = 0
+    roller.core = take_cores(call.batch, roller.series, call.terms, stop - offset, roller.space)
     set_penalty(roller)
     cdef Rows rows = rows_between(call.batch, roller.series, offset, stop, roller.columns)
     cdef Outcome outcome = stage_rows(&rows, &roller.windows, &roller.tallies, roller.space)
     roller.has_lanes = suits_lanes(roller)
     if outcome == Outcome.DONE and roller.has_lanes:
         roller.stretch = take_stretch(call.kernels, &roller.windows, roller.space)
+        roller.flats = take_flats(&roller.windows, roller.space)
     return Outcome.NO_MEMORY if roller.space.failed else outcome
 
 
@@ -209,6 +216,49 @@ cdef void sum_batch(Roller* roller) noexcept nogil:
         done += joined
 
 
+cdef inline bint needs_care(const Roller* roller, int i) noexcept nogil:
+    cdef const WindowBatch* batch = &roller.batch
+    return not batch.slack[i] >= 0 and roller.call.status[batch.places[i]] == Status.OK
+
+
+cdef void mark_open_terms(const Roller* roller, int i) noexcept nogil:
+    cdef const WindowResults* results = &roller.call.results
+    cdef Py_ssize_t size = roller.windows.size, first = results.first_term, k
+    cdef Py_ssize_t place = roller.batch.places[i]
+    roller.call.status[place] = Status.RANK_DEFICIENT
+    for k in range(first, size):
+        if results.stderr and roller.flats.is_open[i * size + k]:
+            results.stderr[place * (size - first) + k - first] = NAN
+
+
+cdef void solve_without_flats(Roller* roller) noexcept nogil:
+    """For a batch in which the lanes may have refused some windows."""
+    cdef WindowBatch* batch = &roller.batch
+    cdef const Windows* windows = &roller.windows
+    cdef Py_ssize_t before = batch.row - roller.first, cut
+    cdef int changed[WINDOW_BATCH]
+    cdef int count = 0, i
+    cdef char* is_open
+    for i in range(batch.count):
+        if not needs_care(roller, i):
+            continue
+        is_open = roller.flats.is_open + i * windows.size
+        memset(is_open, False, windows.size)
+        cut = cut_flat_terms(
+            &roller.flats, windows, roller.tallies.used, roller.starts[before + i],
+            roller.stops[before + i], batch.sums + i * windows.width, is_open,
+        )
+        if cut:
+            batch.used[i] += cut  # The lanes take a degree of freedom for every term.
+            changed[count] = i
+            count += 1
+    if count:
+        roller.call.kernels.solve(windows, batch, &roller.call.results)
+    for i in changed[:count]:
+        if batch.slack[i] >= 0:
+            mark_open_terms(roller, i)
+
+
 cdef Outcome finish_batch(Roller* roller) noexcept nogil:
     cdef const Rolling* call = roller.call
     cdef const WindowBatch* batch = &roller.batch
@@ -217,7 +267,7 @@ cdef Outcome finish_batch(Roller* roller) noexcept nogil:
     cdef Window window
     cdef int i
     for i in range(batch.count):
-        if status[batch.places[i]] != Status.OK:
+        if not is_solved(<Status>status[batch.places[i]]):
             clear_results(call, batch.places[i])
         elif not batch.slack[i] >= 0:
             window = Window(
@@ -227,7 +277,7 @@ cdef Outcome finish_batch(Roller* roller) noexcept nogil:
                 row=roller.offset + batch.row + i,
                 place=batch.places[i],
             )
-            outcome = fit_window(call, window, roller.space)
+            outcome = fit_window(call, window, roller.core, roller.space)
             if outcome != Outcome.DONE or should_stop(roller.space):
                 return outcome
     return Outcome.DONE
@@ -247,6 +297,8 @@ cdef Outcome roll_piece(Roller* roller, Py_ssize_t first, Py_ssize_t end) noexce
         if roller.has_lanes:
             sum_batch(roller)
             roller.call.kernels.solve(&roller.windows, batch, &roller.call.results)
+        if roller.has_lanes and may_cut_flats(&roller.windows) and not roller.space.failed:
+            solve_without_flats(roller)
         if not roller.space.failed:
             outcome = finish_batch(roller)
         batch.row += batch.count

@@ -5,6 +5,7 @@ import pickle
 import tracemalloc
 
 import checks
+import fuzz_rolling
 import numpy as np
 import pytest
 from scipy.signal import savgol_filter
@@ -288,3 +289,69 @@ def test_dask_is_refused():
         means(lazy, 2)
     with pytest.raises(TypeError, match="by is a Dask collection"):
         means(np.ones(4), rc.Window(2, by=lazy))
+
+
+def _trouble(kind, X, y):
+    """Each keeps every window out of the lanes."""
+    options = {}
+    if kind == "flat":
+        X[:, 1] = np.where(np.arange(len(y)) % 2, 0.3, 0.1 + 0.2)
+    elif kind == "collinear":
+        X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    elif kind == "gaps":
+        X[:, 1] = 2 * X[:, 0]
+        y[1000:2600] = np.nan
+    else:
+        X[:, 1] = X[:, 0]
+        options = {"sample_weight": np.where(np.arange(len(y)) == 900, 1e20, 1)}
+    return options
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.parametrize("kind", ["flat", "collinear", "gaps", "pinned"])
+def test_a_long_window_that_needs_care_is_the_fit_of_its_rows(kind):
+    X, y = table(3400, 2)
+    y[3] = 1e15
+    options = _trouble(kind, X, y)
+    rolled = rc.rolling_linear(X, y, 2304, nan_policy="omit", statistics=True, **options)
+    for row in (2307, 2431, 2432, 2700, 3399):
+        rows = np.arange(row - 2303, row + 1)
+        fuzz_rolling.assert_window(rolled, row, rows, X, y, None, **options)
+
+
+def test_cores_of_cores_give_the_fit_of_all_the_rows():
+    X, y = table(33_200, 2)
+    X[:, 1] = X[:, 0] + 1e-3 * X[:, 1]
+    rolled = rc.rolling_linear(X, y, 33_000)
+    for row in (32_999, 33_023, 33_199):
+        terms = np.column_stack([np.ones(33_000), X[row - 32_999 : row + 1]])
+        expected = np.linalg.lstsq(terms, y[row - 32_999 : row + 1])[0]
+        np.testing.assert_allclose(rolled.coef[row], expected, rtol=1e-9)
+
+
+def test_a_long_polynomial_without_a_constant_is_the_fit_of_its_rows():
+    x = np.arange(8300.0)
+    y = np.sin(x / 900)
+    rolled = rc.rolling_polynomial(x, y, 2, 8200, fit_intercept=False)
+    for row in (8199, 8299):
+        rows = np.arange(row - 8199, row + 1)
+        expected = np.polynomial.polynomial.polyfit(x[rows] - x[row], y[rows], [1, 2])
+        np.testing.assert_allclose(rolled.coef[row], expected, rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::ridgecore.RankWarning")
+@pytest.mark.parametrize("statistics", [False, True])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_flat_columns_give_what_separate_fits_do(fit_intercept, statistics):
+    X, y = table(150, 3)
+    X[:, 1] = np.arange(150) // 40 * 0.1
+    X[30:90, 2] = 0
+    X[50, 2], y[[50, 80]], X[100, 1] = 5, np.nan, np.nan
+    options = {"fit_intercept": fit_intercept, "nan_policy": "omit"}
+    rolled = rc.rolling_linear(X, y, 20, statistics=statistics, **options)
+    for row in range(19, 150):
+        fit = rc.fit_linear(X[row - 19 : row + 1], y[row - 19 : row + 1], **options)
+        assert rolled.status[row] == fit.status
+        np.testing.assert_allclose(rolled.fitted[row], fit.predict(X[[row]])[0], atol=1e-11)
+        for name in ("coef", "stderr", "rss", "r2") if statistics else ("coef",):
+            np.testing.assert_allclose(getattr(rolled, name)[row], getattr(fit, name), atol=1e-11)
