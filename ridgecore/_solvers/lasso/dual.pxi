@@ -11,6 +11,8 @@ cdef enum:
     GATHERED_COLUMNS = 2048  # Are added to H at a time.
 
 cdef double FLAT = 1e-3  # A step has not overshot if the slope is at most this share of its first.
+# Updates leave Fᵀr with the rounding of the longest r, which a faint ridge magnifies in z.
+cdef double STALE_SHARE = 1e-3
 # The errors of r that pass: a tenth of those promised for the root of rss.
 cdef double DUAL_ERROR_IN_TARGET = 1e-15
 cdef double DUAL_ERROR_IN_RESIDUAL = 1e-11
@@ -19,6 +21,7 @@ cdef double DUAL_ERROR_IN_RESIDUAL = 1e-11
 cdef struct Dual:
     const Columns* columns
     double alpha
+    bint is_one_sided
     const double* unit_bound
     const double* unit_ridge
     double* residual
@@ -38,7 +41,8 @@ cdef struct Newton:
 
 
 cdef inline double z_at(const Dual* dual, Py_ssize_t k, double gradient) noexcept nogil:
-    cdef double excess = soft_threshold(gradient, dual.alpha * dual.unit_bound[k])
+    cdef double bound = dual.alpha * dual.unit_bound[k]
+    cdef double excess = soft_threshold(gradient, bound, dual.is_one_sided)
     return excess / (dual.alpha * dual.unit_ridge[k]) if excess else 0
 
 
@@ -121,6 +125,7 @@ cdef bint minimise_dual(const Dual* dual, Answer* answer) noexcept nogil:
     cdef Workspace* space = dual.columns.space
     cdef Py_ssize_t height = height_of(dual.columns), size = dual.columns.body.columns
     cdef double target = dual.columns.target_length, misfit, allowed
+    cdef double longest = norm(dual.residual, height)  # Since the gradient was made from it.
     cdef Newton newton = Newton(
         kept=<int*>take(space, size, sizeof(int)),
         kept_z=take_doubles(space, size),
@@ -139,6 +144,10 @@ cdef bint minimise_dual(const Dual* dual, Answer* answer) noexcept nogil:
         if space.failed or answer.rcond == 0:
             return False
         misfit = norm(dual.residual, height)
+        longest = max(longest, misfit)
+        if misfit < STALE_SHARE * longest:
+            multiply_all(dual.columns, dual.residual, dual.gradient, finds_lengths=False)
+            longest = misfit
         allowed = DUAL_ERROR_IN_TARGET * target + DUAL_ERROR_IN_RESIDUAL * misfit
         if find_defect(dual, &newton) <= min(allowed, MOST_ERROR * target):
             answer.trace = dual_trace(dual, &newton)

@@ -250,10 +250,24 @@ cdef Real size_in_fit(const Lasso* lasso) noexcept nogil:
     return total
 
 
+cdef Real change_in_fit(const Lasso* lasso, const Real* before, Workspace* space) noexcept nogil:
+    """|F(c - before)|"""
+    cdef Py_ssize_t height = lasso.active.height, k
+    cdef Real* steps = take_reals(space, lasso.size)
+    cdef Real* change = take_reals(space, height)
+    if space.failed:
+        return real(0)
+    for k in range(lasso.size):
+        steps[k] = sub(lasso.c[k], before[k])
+    set_zero(change, height)
+    add_combination(lasso.f, height, lasso.size, height, steps, change)
+    return length(change, height)
+
+
 cdef void share_within(
     Lasso* lasso, const Ties* ties, bint is_of_penalised, Workspace* space
 ) noexcept nogil:
-    """Unless the terms would then be so large that their rounding shows in the fit."""
+    """Unless that would show in the fit, by the rounding of large terms or of large links."""
     cdef Real* before = take_reals(space, lasso.size)
     cdef Tableau tableau = take_tableau(lasso, ties, is_of_penalised, space)
     if space.failed or tableau.columns == 0:
@@ -261,7 +275,8 @@ cdef void share_within(
     cdef Real fit = add(length(lasso.d, lasso.active.height), size_in_fit(lasso))
     copy_reals(lasso.c, before, lasso.size)
     minimise_norm(&tableau, space)
-    if larger(noise_in(size_in_fit(lasso)), mul(fit, real(MOST_TIE_ROUNDING))):
+    cdef Real most = mul(fit, real(MOST_TIE_ROUNDING)), change = change_in_fit(lasso, before, space)
+    if larger(noise_in(size_in_fit(lasso)), most) or larger(change, most):
         copy_reals(before, lasso.c, lasso.size)
 
 

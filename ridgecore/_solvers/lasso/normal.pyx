@@ -21,7 +21,7 @@ from ridgecore._numerics.runner cimport Task, run_tasks, slots_for
 from ridgecore._numerics.workspace cimport (
     should_stop, should_stop_if_large, take, take_doubles, take_matrix,
 )
-from ridgecore._solvers.problem cimport Tier, is_moderate
+from ridgecore._solvers.problem cimport Constraints, Tier, is_moderate
 from ridgecore._summary.record cimport Form, Summary, has_uneven_weights, tail
 
 include "columns.pxi"
@@ -73,11 +73,11 @@ cdef struct Lasso:
 
 
 cdef inline double bound_of(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
-    return lasso.alpha * lasso.unit_bound[k]
+    return lasso.alpha * lasso.unit_bound[k] if lasso.unit_bound[k] < INFINITY else INFINITY
 
 
 cdef inline double violation_of(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
-    return fabs(lasso.gradient[k]) - bound_of(lasso, k)
+    return pull_of(lasso.gradient[k], lasso.working.is_one_sided) - bound_of(lasso, k)
 
 
 cdef inline bint is_void(const Lasso* lasso, Py_ssize_t k) noexcept nogil:
@@ -113,7 +113,7 @@ cdef bint weigh(Lasso* lasso, const Penalty* penalty) noexcept nogil:
         if k > 0 and penalty.factors != NULL:  # A weight holds only the root of its factor.
             lasso.unit_bound[k] *= sqrt(penalty.factors[k - 1])
         lasso.unit_ridge[k] = weight * weight * (1 - penalty.l1_ratio)
-        if not (is_moderate(weight) and is_moderate(lasso.unit_bound[k])):
+        if not (is_moderate(weight) and (is_moderate(lasso.unit_bound[k]) or not penalty.l1_ratio)):
             return False
     return True
 
@@ -125,7 +125,7 @@ cdef bint fit_free_terms(Lasso* lasso) noexcept nogil:
     cdef WorkingSet* working = &lasso.working
     cdef Py_ssize_t k
     for k in range(lasso.columns.body.columns):
-        if lasso.unit_bound[k] != 0:
+        if lasso.unit_bound[k] != 0 or working.is_one_sided:
             continue
         if working.count == working.capacity:
             return False
@@ -142,18 +142,33 @@ cdef double rcond_of(const WorkingSet* working) noexcept nogil:
 
 
 cdef double find_ceiling(const Lasso* lasso) noexcept nogil:
-    cdef double ceiling = 0
+    cdef double ceiling = 0, pull
     cdef Py_ssize_t k
     for k in range(lasso.columns.body.columns):
         if lasso.unit_bound[k]:
-            ceiling = max(ceiling, fabs(lasso.gradient[k]) / lasso.unit_bound[k])
+            pull = pull_of(lasso.gradient[k], lasso.working.is_one_sided)
+            ceiling = max(ceiling, pull / lasso.unit_bound[k])
     return ceiling
+
+
+cdef bint forbids_all_negatives(const Problem* problem) noexcept nogil:
+    """And nothing else, with a penalty on just the terms that have this bound."""
+    cdef const Constraints* constraints = problem.penalty.constraints
+    cdef Py_ssize_t k
+    for k in range(1, problem.summary.factor.columns):
+        if constraints.lower[k] or constraints.upper[k] < INFINITY:
+            return False
+        if problem.tier[k] != Tier.PENALISED:
+            return False
+    return problem.tier[0] in (Tier.FREE, Tier.FORBIDDEN)
 
 
 cdef bint applies(const Problem* problem) noexcept nogil:
     """Products of columns would lose the light rows under giant weights."""
     cdef const Summary* summary = problem.summary
     if summary.basis.terms.kind != Kind.LINEAR or not problem.has_moderate_terms:
+        return False
+    if problem.penalty.constraints and not forbids_all_negatives(problem):
         return False
     return summary.head.form != Form.STIFF and not has_uneven_weights(summary)
 
@@ -184,7 +199,7 @@ cdef Lasso* reserve(
         gradient=take_doubles(space, size),
         z=take_doubles(space, size),
         is_member=<char*>take(space, size, 1),
-        working=take_working_set(&columns, capacity, most_active),
+        working=take_working_set(&columns, capacity, most_active, penalty.constraints != NULL),
     )
     if space.failed:
         return NULL
@@ -255,6 +270,7 @@ cdef bint solve_dual(Lasso* lasso, Answer* answer) noexcept nogil:
     cdef Dual dual = Dual(
         columns=&lasso.columns,
         alpha=lasso.alpha,
+        is_one_sided=lasso.working.is_one_sided,
         unit_bound=lasso.unit_bound,
         unit_ridge=lasso.unit_ridge,
         residual=lasso.residual,
@@ -289,7 +305,7 @@ cdef Solver advance(void* state, double alpha, Answer* answer, Workspace* space)
     """Solve for the next alpha, starting from the last solution."""
     cdef Lasso* lasso = <Lasso*>state
     cdef Solver solver = Solver.NO_SOLVER
-    if not is_moderate(alpha):
+    if not (is_moderate(alpha) or (alpha == 0 and lasso.working.is_one_sided)):
         return solver
     set_alpha(lasso, alpha)
     if not lasso.uses_dual and solve_primal(lasso, answer):

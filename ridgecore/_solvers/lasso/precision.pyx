@@ -64,8 +64,6 @@ cdef double begin_lasso(
     lasso.jittered_state = NULL
     if space.failed or needs_extra_precision(summary):
         return start(lasso, Method.EXTENDED, summary, space)
-    if penalty.constraints:
-        return start(lasso, Method.IN_DOUBLE, summary, space)
     cdef Mark mark = space.top
     lasso.state = normal.begin(&lasso.problem, penalty, &ceiling, runner, space)
     if lasso.state == NULL:

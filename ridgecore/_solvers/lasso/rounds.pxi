@@ -27,7 +27,7 @@ cdef void make_room(Lasso* lasso, Py_ssize_t wanted) noexcept nogil:
     if working.count + wanted <= min(most, working.capacity):
         return
     for m in range(working.count):
-        lasso.is_member[working.term[m]] = belongs(working.members + m)
+        lasso.is_member[working.term[m]] = belongs(working, working.members + m)
     drop_idle(working)
 
 
@@ -120,9 +120,10 @@ cdef Ranking find_close_calls(const Lasso* lasso) noexcept nogil:
     cdef double rounding = gradient_rounding(&lasso.working), largest
     cdef Py_ssize_t k
     for k in range(lasso.columns.body.columns):
-        largest = fabs(lasso.gradient[k]) + (rounding + lasso.error) * length[k]
+        largest = pull_of(lasso.gradient[k], lasso.working.is_one_sided)
+        largest += (rounding + lasso.error) * length[k]
         if largest >= (1 - CLOSE_CALL) * bound_of(lasso, k) and lasso.z[k] == 0:
-            offer(&close, k, max(violation_of(lasso, k) / length[k] + rounding, 0.0))
+            offer(&close, k, max(violation_of(lasso, k) / (length[k] or 1) + rounding, 0.0))
     return close
 
 

@@ -1,7 +1,8 @@
 # The lasso on a few of the terms, from their normal equations.
 #
 # It minimises ½zᵀ(G + ridge)z - bᵀz + Σ λ|z|. Coordinate descent comes near the solution cheaply.
-# The method of descent.pxi then ends at its support, here with a Cholesky factor.
+# The method of descent.pxi then ends at its support, here with a Cholesky factor. If z may not be
+# negative, λ may be 0 for all terms.
 
 cdef enum:
     NONE = -1
@@ -39,11 +40,12 @@ cdef struct WorkingSet:
     int* listed  # Scratch, for all members.
     Ranked* ranked  # Scratch, for all terms.
     double target_length
+    bint is_one_sided  # No z may be negative, and so none is free.
     Workspace* space
 
 
 cdef WorkingSet take_working_set(
-    const Columns* columns, Py_ssize_t capacity, Py_ssize_t most_active
+    const Columns* columns, Py_ssize_t capacity, Py_ssize_t most_active, bint is_one_sided
 ) noexcept nogil:
     cdef Workspace* space = columns.space
     return WorkingSet(
@@ -61,6 +63,7 @@ cdef WorkingSet take_working_set(
         listed=<int*>take(space, capacity, sizeof(int)),
         ranked=<Ranked*>take(space, columns.body.columns, sizeof(Ranked)),
         target_length=columns.target_length,
+        is_one_sided=is_one_sided,
         space=space,
     )
 
@@ -77,8 +80,17 @@ cdef inline int sign_of(double value) noexcept nogil:
     return (value > 0) - (value < 0)
 
 
-cdef inline double soft_threshold(double value, double bound) noexcept nogil:
-    return value - min(max(value, -bound), bound)
+cdef inline bint is_free(const WorkingSet* working, const Member* member) noexcept nogil:
+    return member.bound == 0 and not working.is_one_sided
+
+
+cdef inline double pull_of(double gradient, bint is_one_sided) noexcept nogil:
+    """What a term that is 0 has to set against its λ."""
+    return gradient if is_one_sided else fabs(gradient)
+
+
+cdef inline double soft_threshold(double value, double bound, bint is_one_sided) noexcept nogil:
+    return value - min(value if is_one_sided else max(value, -bound), bound)
 
 
 cdef Py_ssize_t list_support(const WorkingSet* working, int* members, double* z) noexcept nogil:
@@ -111,7 +123,10 @@ cdef void update_gradient(WorkingSet* working) noexcept nogil:
 
 
 cdef bint sweep(WorkingSet* working, double tolerance) noexcept nogil:
-    """A step along each coordinate. Returns whether none was off by this share of its λ."""
+    """A step along each coordinate. Returns whether none was off by this share of its λ.
+
+    Without a λ, a coordinate has settled if it neither reaches 0 nor leaves it.
+    """
     cdef Listed one = Listed(leading(working.gram, working.count), NULL, 1)
     cdef bint has_settled = True
     cdef Member* member
@@ -119,12 +134,14 @@ cdef bint sweep(WorkingSet* working, double tolerance) noexcept nogil:
     cdef int m
     for m in range(working.count):
         member = working.members + m
-        if member.z == 0 and fabs(working.gradient[m]) <= member.bound:
+        if member.z == 0 and pull_of(working.gradient[m], working.is_one_sided) <= member.bound:
             continue
         curvature = member.length * member.length + member.ridge
         step = OVER_RELAXATION / curvature
         z = member.z + step * (working.gradient[m] - member.ridge * member.z)
-        z = soft_threshold(z, step * member.bound)
+        z = soft_threshold(z, step * member.bound, working.is_one_sided)
+        if member.bound == 0 and working.is_one_sided and (z == 0) != (member.z == 0):
+            has_settled = False
         change = member.z - z
         member.z = z
         one.index = &m
@@ -204,22 +221,22 @@ cdef void truncate_factor(WorkingSet* working, Py_ssize_t count) noexcept nogil:
         active_at(working, working.active_count).is_active = False
 
 
-cdef inline bint belongs(const Member* member) noexcept nogil:
+cdef inline bint belongs(const WorkingSet* working, const Member* member) noexcept nogil:
     """In the active set."""
-    return member.z != 0 or member.bound == 0
+    return member.z != 0 or is_free(working, member)
 
 
 cdef void drop_zeros(WorkingSet* working) noexcept nogil:
     """Take the members that do not belong out of the factor, and perhaps others after them."""
     cdef Py_ssize_t count = 0, first = working.active_count, place
     for place in range(working.active_count - 1, -1, -1):
-        if not belongs(active_at(working, place)):
+        if not belongs(working, active_at(working, place)):
             count += 1
             first = place
     if count > MOST_DELETIONS:
         truncate_factor(working, first)
     for place in range(working.active_count - 1, -1, -1):
-        if not belongs(active_at(working, place)):
+        if not belongs(working, active_at(working, place)):
             deactivate(working, place)
 
 
@@ -231,22 +248,24 @@ cdef bint factor_support(WorkingSet* working) noexcept nogil:
     cdef Ranking ranking = open_ranking(working.ranked, working.capacity)
     cdef Member* member
     cdef Py_ssize_t m
+    cdef double size
     drop_zeros(working)
     for m in range(working.count):
         member = working.members + m
-        if belongs(member) and not member.is_active:
-            offer(&ranking, m, fabs(member.z) * member.length if member.bound else INFINITY)
+        if belongs(working, member) and not member.is_active:
+            size = INFINITY if is_free(working, member) else fabs(member.z) * member.length
+            offer(&ranking, m, size)
     sort_ranking(&ranking)
     for m in range(ranking.count):
         working.listed[m] = ranking.entries[m].item
     activate(working, working.listed, ranking.count)
     for m in range(working.count):
         member = working.members + m
-        if not member.is_active and member.bound == 0:
+        if not member.is_active and is_free(working, member):
             return False
         if not member.is_active:
             member.z = 0
-        member.sign = sign_of(member.z) if member.bound else 0
+        member.sign = 0 if is_free(working, member) else sign_of(member.z)
     return True
 
 
@@ -294,7 +313,7 @@ cdef int worst_violator(const WorkingSet* working) noexcept nogil:
     cdef int worst = NONE, m
     for m in range(working.count):
         member = working.members + m
-        violation = fabs(working.gradient[m]) - member.bound
+        violation = pull_of(working.gradient[m], working.is_one_sided) - member.bound
         if not member.is_active and violation > largest * member.length:
             worst = m
             largest = violation / member.length
@@ -350,7 +369,7 @@ cdef void drop_idle(WorkingSet* working) noexcept nogil:
     cdef Py_ssize_t count = 0, place, m, i
     drop_zeros(working)
     for m in range(working.count):
-        if belongs(working.members + m):
+        if belongs(working, working.members + m):
             kept[count] = m
             count += 1
     for place in range(working.active_count):
