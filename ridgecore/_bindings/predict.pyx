@@ -30,7 +30,8 @@ cdef enum:
     LONG_PIECE = 1 << 19  # Two huge pages, so that threads seldom wait for the same fresh one.
     SHARED_FITS = 384  # Enough on one design to hide the making of its terms.
     INVERSE_PASSES = 16  # Over the terms, which cost about as much as finding an x.
-    SHORT_FIT = 192  # Rows times terms up to which a point at a time is quicker than a tile.
+    SHORT_FIT = 192  # Rows times terms up to which a point at a time is quicker than a tile,
+    TINY_FIT = 32  # and than one that many fits share.
 
 
 def takes_scattered_rows(Summaries summaries not None):
@@ -74,7 +75,9 @@ cdef int evaluate(Data data, Summaries summaries, Evaluation task, groups, out, 
         task.curves = <double*>address(curves)
         evaluate_points(copy_curves, &task, len(summaries), pool)
         return evaluate_points(evaluate_scattered_rows, &task, batch.rows.count, pool)
-    if may_take_points and rows * summaries.model.size <= SHORT_FIT:
+    cdef bint is_shared = 2 * len(summaries.designs) < len(summaries) and task.depth == 0
+    cdef bint shares_terms = is_shared and batch.x.ndim == 0 and batch.series >= SHARED_FITS
+    if may_take_points and rows * summaries.model.size <= (TINY_FIT if shares_terms else SHORT_FIT):
         return evaluate_points(evaluate_short_fits, &task, len(summaries), pool)
     task.pieces = <Py_ssize_t>(rows / piece) + 1
     cdef Py_ssize_t passes = INVERSE_PASSES if task.spans else task.depth
@@ -84,7 +87,6 @@ cdef int evaluate(Data data, Summaries summaries, Evaluation task, groups, out, 
         grain=1,
         one_by_one=False,
     )
-    cdef bint is_shared = 2 * len(summaries.designs) < len(summaries) and task.depth == 0
     if is_shared and suits_product(summaries.model.size, batch.series):
         items.grain = min(<Py_ssize_t>SHARED_FITS, batch.series)
     elif task.pieces == 1 and task.depth == 0 and may_take_points:

@@ -290,3 +290,13 @@ def test_an_infinity_among_stacked_gaps_is_named():
     Y[40, 17] = np.inf
     with pytest.raises(ValueError, match=r"y\[40, 17\] is inf"):
         rc.fit_polynomial(range(50), Y, 1, nan_policy="omit")
+
+
+def test_many_short_series_on_one_design_predict_as_numpy_does():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(10, 5)), rng.normal(size=(10, 500))
+    terms = np.column_stack([np.ones(10), X])
+    expected = terms @ np.linalg.lstsq(terms, Y)[0]
+    fit = rc.fit_linear(X, Y)
+    X[3, 1] = expected[3] = NAN
+    np.testing.assert_allclose(fit.predict(X), expected, atol=1e-12)
