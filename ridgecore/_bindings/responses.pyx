@@ -5,13 +5,14 @@ import numpy as np
 from libc.math cimport NAN, hypot, sqrt
 from libc.stdint cimport int64_t
 
-from ridgecore._bindings.buffers cimport address, first_matrix
+from ridgecore._bindings.buffers cimport address, first_matrix, require
 from ridgecore._bindings.loop cimport Fits, Turn, fits_of
 from ridgecore._bindings.records cimport Regulariser, Summaries
 from ridgecore._bindings.solving cimport LaneSteps, for_each_solution, penalty_at, strengths_of
 from ridgecore._kernels.packs cimport PACK_TERMS
 from ridgecore._kernels.types cimport Matrix
 from ridgecore._numerics.dense cimport clear, column, nth_matrix
+from ridgecore._numerics.lapack cimport gemm
 from ridgecore._numerics.runner cimport Outcome
 from ridgecore._numerics.workspace cimport take_matrix
 from ridgecore._solvers.lanes cimport LaneSolver, Strengths, write_response
@@ -140,3 +141,16 @@ def term_lengths(c):
         for fit in range(count):
             write_lengths(nth_matrix(first, fit), out, fit)
     return lengths
+
+
+def stacked_product(a, b):
+    """`a @ b`. NumPy's BLAS has threads of its own, which would compete with those of SciPy's."""
+    if len(a) != 1 or not (a.size and b.size):
+        return a @ b
+    require(len(b) == 1 and a.shape[2] == b.shape[1], "matrices that can be multiplied")
+    a, b = np.ascontiguousarray(a, float), np.ascontiguousarray(b, float)
+    out = np.zeros((1, a.shape[1], b.shape[2]))
+    cdef Matrix left = first_matrix(b), right = first_matrix(a), product = first_matrix(out)
+    with nogil:
+        gemm(left, False, right, product)
+    return out

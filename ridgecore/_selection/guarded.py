@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
-from ridgecore._bindings.responses import respond
+from ridgecore._bindings.responses import respond, stacked_product
 from ridgecore._bindings.spectrum import Spectrum, nested_guarded_scores, probe_terms
 from ridgecore._results.state import Setup
 from ridgecore._selection.box import box_terms, find_box, is_surface
@@ -57,7 +57,7 @@ def _refine_curves(
         alphas[designs] = np.minimum(least[:, 0], ALPHA_RANGE)
         response, _, dof = respond(summaries, regulariser, alphas, designs, setup.pool)
         response[np.isnan(dof)] = np.nan
-        damped = spectrum.u[places] @ response
+        damped = stacked_product(spectrum.u[places], response)
         refined = damped * (1 + alphas[designs, None] / squares[places])[:, :, None]
         is_better = pending[places] & ~np.isnan(dof)[:, None]
         curves[places] = np.where(is_better[:, :, None], refined, curves[places])
@@ -98,7 +98,7 @@ def _probe_components(
     is_undetermined = np.count_nonzero(spectrum.s, axis=1) < _full_rank(summaries, setup)
     plain = np.zeros((len(spectrum.designs), summaries.stride, summaries.model.size))
     plain[~is_undetermined] = _plain_curves(summaries, spectrum.designs[~is_undetermined], setup)
-    curves = spectrum.u @ plain
+    curves = stacked_product(spectrum.u, plain)
     reach, bulges = _probe(curves, terms)
     if len(places := np.flatnonzero(is_undetermined | (reach.max(axis=1) > _MOST_PLAIN_REACH))):
         _refine_curves(spectrum, places, curves, terms, setup)

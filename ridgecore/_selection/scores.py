@@ -17,7 +17,7 @@ from ridgecore._bindings.merging import merge_all
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Model, Regulariser, Summaries
-from ridgecore._bindings.responses import respond
+from ridgecore._bindings.responses import respond, stacked_product
 from ridgecore._bindings.solutions import STATUSES, Solutions
 from ridgecore._bindings.solving import solve_paths, standardised_factors
 from ridgecore._bindings.spectrum import Spectrum
@@ -156,7 +156,7 @@ def leaving_one_out(
     vectors = None
     if setup.conditions or not keeps_rows(summaries, source.inputs.count):
         response = respond(summaries, PLAIN_RIDGE, np.zeros(1), spectrum.designs, pool)[0]
-        vectors = spectrum.u @ response
+        vectors = stacked_product(spectrum.u, response)
 
     def score(alphas: Floats) -> Floats:
         errors, refits = leave_one_out(source.bind(), fits, spectrum, vectors, alphas, pool)
