@@ -24,17 +24,23 @@ class Frame(NamedTuple):
         return Frame(self.table[:, positions], self.rows, self.columns.take(positions))
 
     def series(self) -> list[Any]:
-        """Each column in the frame's own library."""
+        """Each column in the frame's own library. Narwhals is slow to hand out many."""
+        native = self.table.to_native()
+        if library_of(native) == "polars":
+            return list(native.get_columns())
+        if library_of(native) == "pandas":
+            return [column for _, column in native.items()]
         return [column.to_native() for column in self.table.iter_columns()]
 
     def as_one_array(self) -> NDArray[Any] | None:
         """All the columns, if that takes no large copy and hides no value or rounding."""
         rows, count = self.table.shape
         is_pandas, is_small = self.rows.is_row_index, rows * count <= _SMALL_FRAME
-        if not (is_small or rows < count or (is_pandas and count > _WIDE_PANDAS)):
-            return None
         if is_pandas:
-            return _join_pandas(self.table.to_native(), is_small)
+            may_copy = is_small or rows < count or count > _WIDE_PANDAS
+            return _join_pandas(self.table.to_native(), may_copy, is_small)
+        if not (is_small or rows < count):
+            return None
         dtypes = set(self.table.schema.values())
         floats = {dtype for dtype in dtypes if dtype.is_float()}
         if len(dtypes) == len(floats) == 1:
@@ -48,13 +54,19 @@ def _if_exact(array: NDArray[Any]) -> NDArray[Any] | None:
     return array if array.dtype.kind == "f" and not reaches_inexact_integers(array) else None
 
 
-def _join_pandas(frame: Any, may_convert: bool) -> NDArray[Any] | None:
+def _is_one_block(frame: Any) -> bool:
+    """Whether `to_numpy` gives a view of its memory."""
+    head = frame.iloc[:1]
+    return np.may_share_memory(head.to_numpy(), head.to_numpy())
+
+
+def _join_pandas(frame: Any, may_copy: bool, may_convert: bool) -> NDArray[Any] | None:
     """Narwhals would look at each column's dtype in turn, which takes longer than the fit."""
     first, *others = dtypes = set(frame.dtypes.tolist()) or {np.dtype(float)}
     if not all(dtype.kind in "fiub" and not hasattr(dtype, "units") for dtype in dtypes):
         return None
     if not others and isinstance(first, np.dtype):
-        return np.asarray(frame.to_numpy())
+        return np.asarray(frame.to_numpy()) if may_copy or _is_one_block(frame) else None
     stored = (getattr(dtype, "subtype", dtype) for dtype in dtypes)  # Of sparse columns.
     if not may_convert or any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in stored):
         return None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -91,21 +92,23 @@ def _apart(dimensions: list[Dimension], results: Iterable[str]) -> list[Dimensio
     return renamed[::-1]
 
 
-def _column(name: str, labels: Any, library: str) -> Any:
+def _labels_of_rows(labels: Any, rows: NDArray[Any], library: str) -> Any:
+    """The library finds a dtype for objects, before they are repeated."""
     import narwhals.stable.v2 as nw
 
-    if labels.dtype == object or (library != "pandas" and not isinstance(labels, np.ndarray)):
-        labels = labels.tolist()
-    return nw.new_series(name, labels, backend=library)  # type: ignore[arg-type]
+    if labels.dtype != object and (library == "pandas" or isinstance(labels, np.ndarray)):
+        return labels[rows]
+    column = nw.new_series("", labels.tolist(), backend=library)  # type: ignore[arg-type]
+    return nw.maybe_reset_index(column[rows]).to_native()
 
 
-def _result(name: str, values: NDArray[Any], library: str) -> Any:
+def _with_nulls(values: NDArray[Any], library: str) -> Any:
     """Only pandas counts NaN as missing."""
-    column = _column(name, values.ravel(), library)
-    if library == "pandas" or values.dtype.kind != "f":
-        return column
-    nulls = column.shift(len(column))
-    return column.zip_with(~column.is_nan(), nulls)
+    if library == "polars":
+        return import_module(library).Series(values, nan_to_null=True)
+    if library == "pyarrow":
+        return import_module(library).array(values, from_pandas=True)
+    return values
 
 
 def frame_of(dimensions: list[Dimension], results: Arrays, library: str) -> Any:
@@ -113,15 +116,15 @@ def frame_of(dimensions: list[Dimension], results: Arrays, library: str) -> Any:
     import narwhals.stable.v2 as nw
 
     library = library or "pandas"
-    columns = []
+    columns = {}
     shape = [dimension.size for dimension in dimensions]
     for at, dimension in enumerate(_apart(dimensions, results)):
         numbers = np.arange(dimension.size)
         rows = np.tile(numbers.repeat(math.prod(shape[at + 1 :])), math.prod(shape[:at]))
         for name, labels in (dimension.levels or {dimension.name: numbers}).items():
-            columns.append(nw.maybe_reset_index(_column(name, labels, library)[rows]))
-    columns += [_result(name, values, library) for name, values in results.items()]
-    return nw.concat([column.to_frame() for column in columns], how="horizontal").to_native()
+            columns[name] = _labels_of_rows(labels, rows, library)
+    columns |= {name: _with_nulls(values.flatten(), library) for name, values in results.items()}
+    return nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
 
 
 def indexed_frame(dimensions: list[Dimension], results: Arrays, layout: Layout) -> Any:

@@ -176,6 +176,21 @@ def test_large_columns_are_read_in_place(frame):
     assert_close(fit.coef[1:4], [0, 1, 0])
 
 
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_large_pandas_frame_of_one_dtype_is_read_in_place(blocks):
+    X = np.random.default_rng(0).normal(size=(200_000, 4))
+    parts = np.split(X, blocks, axis=1)
+    table = pd.concat(map(pd.DataFrame, parts), axis=1, ignore_index=True)
+    rc.fit_linear(table[:99], X[:99, 1])
+    tracemalloc.start()
+    try:
+        fit = rc.fit_linear(table, X[:, 1])
+        assert tracemalloc.get_traced_memory()[1] < X.nbytes / 8
+    finally:
+        tracemalloc.stop()
+    assert_close(fit.coef, [0, 0, 1, 0, 0])
+
+
 def test_narwhals_is_imported_with_the_first_frame():
     script = """
 import sys, pandas, ridgecore
