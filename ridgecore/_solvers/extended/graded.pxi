@@ -20,6 +20,10 @@ include "weighted.pxi"
 include "tableau.pxi"
 
 
+cdef enum:
+    MOST_ROW_ERROR = -36  # log2 of a sixth of the promised accuracy.
+
+
 cdef struct Graded:
     Tableau tableau
     const Summary* summary
@@ -142,6 +146,25 @@ cdef bint keeps_free_terms(
     return True
 
 
+cdef bint keeps_coefficients(const Problem* problem, const Tableau* tableau) noexcept nogil:
+    """A standard error is how its penalty's form follows the data's, however small that is."""
+    cdef Py_ssize_t i, k
+    cdef double largest, error
+    if TRUST_ZEROS or problem.truncation or not problem.is_probe:
+        return True
+    for i in range(tableau.height):
+        if tableau.other[i] < tableau.height:
+            continue
+        largest = error = -INFINITY
+        for k in range(tableau.size):
+            if tableau.unknown[k] < tableau.height:
+                largest = max(largest, bits_of(row_of(tableau, i)[k]))
+                error = max(error, errors_of(tableau, i)[k])
+        if error > largest + MOST_ROW_ERROR:
+            return False
+    return True
+
+
 cdef void mark_undetermined(
     const Problem* problem, const Tableau* tableau, Answer* answer
 ) noexcept nogil:
@@ -185,6 +208,8 @@ cdef bint solve_from(
     if space.failed or not choose_unknowns(&solver.tableau, answer.z.data, space):
         return False
     if not keeps_free_terms(problem, &solver.tableau, start):
+        return False
+    if not keeps_coefficients(problem, &solver.tableau):
         return False
     answer.rcond = factor_system(&solver, space)
     if space.failed:
