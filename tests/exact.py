@@ -21,6 +21,7 @@ import functools
 import itertools
 import math
 import operator
+import warnings
 
 import numpy as np
 from exact_condition import conditions_of, far_nodes, terms_on_nodes
@@ -199,6 +200,13 @@ class Solution:
     def predict(self, x):
         return self._values(*_expand(np.asarray(x, dtype=float), self._terms))
 
+    def curve_of(self, coef):
+        """The values that these coefficients give at the rows that count."""
+        rows, scale = self._design(*_expand(self.x, self._terms))
+        coef = fmpq_mat([[rational(value)] for value in coef[-scale.nrows() :]])
+        with ctx.workprec(PRECISIONS[0]):
+            return np.array([float(v.mid()) for v in (rows * arb_mat(scale * coef)).entries()])
+
     def leverage(self, x):
         """Return the variance of the prediction at each x, for a sigma of 1."""
         rows, scale = self._design(*_expand(np.asarray(x, dtype=float), self._terms))
@@ -369,6 +377,27 @@ def assert_fitted(fitted, solution):
     error = np.max(root * np.abs(fitted - solution.fitted))
     bound = tolerance(solution) * solution.y_size
     assert error <= bound, f"fitted values are off by {error:.3g}; the bound is {bound:.3g}"
+
+
+def assert_coef(fit, solution, shown=None):
+    """Unless reading `coef` warns or raises, it gives the curve of `predict`.
+
+    With chosen powers, `shown` marks the terms that it has.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        try:
+            coef = fit.coef
+        except (Warning, OverflowError):
+            return
+    if np.isnan(coef).any():  # A batch's word for an overflow.
+        return
+    if shown is not None:
+        coef = np.bincount(np.flatnonzero(shown), coef, len(shown))
+    root = np.sqrt(solution.weights * solution.repeats)
+    error = math.hypot(*root * (solution.curve_of(coef) - fit.predict(solution.x)))
+    bound = 1e-7 * math.hypot(*root * solution.y)
+    assert error <= bound, f"the curve of coef is off by {error:.3g}; the bound is {bound:.3g}"
 
 
 def assert_rss(rss, solution):

@@ -140,4 +140,7 @@ def check_constrained(problem, rng):
             _fit(problem, degree, rng, **options)
         return
     if has_clear_rank(solution.plain):
-        exact_constrained.assert_fit(_fit(problem, degree, rng, **options), solution)
+        fit = _fit(problem, degree, rng, **options)
+        exact_constrained.assert_fit(fit, solution)
+        shows_constant = x.ndim == 1 or (problem.fit_intercept and is_used[0])
+        exact.assert_coef(fit, solution.plain, np.append(shows_constant, listed))

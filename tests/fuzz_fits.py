@@ -23,6 +23,7 @@ def has_clear_rank(solution):
 
 def assert_solves(fit, problem):
     solution = solve_exactly(problem)
+    exact.assert_coef(fit, solution)
     if not has_clear_rank(solution):
         assert_truncates(fit, solution, problem)
     elif problem.penalty.get("l1_ratio"):

@@ -1,9 +1,11 @@
 """The choice of ridge solver. Each one checks its own answer, and none calls another."""
 
-from libc.math cimport sqrt
+from libc.math cimport NAN, sqrt
 from libc.string cimport memset
 
 from ridgecore._kernels.types cimport Kind, Terms
+from ridgecore._numerics.double_double cimport DoubleDouble
+from ridgecore._numerics.workspace cimport take, take_doubles
 from ridgecore._solvers.dual cimport solve_dual
 from ridgecore._solvers.extended cimport graded_dd, graded_long
 from ridgecore._solvers.normal cimport solve_normal
@@ -13,7 +15,7 @@ from ridgecore._solvers.problem cimport GRADED_LIMIT, GRADED_MOST, Intercept
 from ridgecore._solvers.triangular cimport solve_triangular
 from ridgecore._solvers.truncation cimport is_badly_scaled, truncate_to_rank
 from ridgecore._solvers.verification cimport gives_its_misfit
-from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr
+from ridgecore._summary.rank cimport PivotedQR, condition_of, pivoted_qr, rank_without_constant
 from ridgecore._summary.record cimport Form
 
 
@@ -58,6 +60,31 @@ cdef bint needs_extra_precision(const Summary* summary) noexcept nogil:
     if terms.kind == Kind.SURFACE:
         return summary.head.rank == terms.size and terms.size <= GRADED_LIMIT
     return is_polynomial(summary)
+
+
+cdef bint prepare_answer(
+    const Problem* problem, Matrix z, Answer* answer, Workspace* space
+) noexcept nogil:
+    cdef Py_ssize_t k
+    answer[0] = Answer(
+        z=z,
+        c=<DoubleDouble*>take(space, z.rows * z.columns, sizeof(DoubleDouble)),
+        has_only_z=False,
+        misfit=take_doubles(space, z.columns),
+        undetermined=<char*>take(space, z.rows, 1),
+        rank=problem.summary.head.rank,
+        rcond=0,
+        trace=NAN,
+        drift=0,
+        used_long_numbers=False,
+    )
+    if space.failed:
+        return False
+    if problem.penalty.intercept == Intercept.NO_INTERCEPT:
+        answer.rank = rank_without_constant(problem.summary)
+    for k in range(z.rows):
+        answer.undetermined[k] = False
+    return True
 
 
 cdef inline void forget(Answer* answer, Py_ssize_t rank) noexcept nogil:

@@ -117,6 +117,7 @@ cdef void pivot_on(
             for k in range(size):
                 target[k] -= share * source[k]
                 scale[k] = max(scale[k], fabs(share) * column(sizes, row)[k])
+                scale[k] = max(scale[k], fabs(source[k]) * scale[term])  # The share's own error.
             add_scaled(column(reduction.mixing, i), -share, column(reduction.mixing, row), rank)
         target[term] = 0
 

@@ -4,21 +4,20 @@ from libc.math cimport INFINITY, NAN, fabs
 
 from ridgecore._kernels.types cimport Terms
 from ridgecore._numerics.dense cimport column, fill_with, norm, part, set_identity
-from ridgecore._numerics.double_double cimport DoubleDouble, dd, times, to_double
-from ridgecore._numerics.workspace cimport (
-    Mark, should_stop_if_large, take, take_doubles, take_matrix,
-)
-from ridgecore._solvers.choice cimport solve_ridge
+from ridgecore._numerics.double_double cimport dd, times, to_double
+from ridgecore._numerics.workspace cimport Mark, should_stop_if_large, take_matrix
+from ridgecore._solvers.choice cimport prepare_answer, solve_ridge
 from ridgecore._solvers.constrained.precision cimport answer_probe, suits_lasso, write_constrained
 from ridgecore._solvers.drift cimport limit_drift
 from ridgecore._solvers.lasso.precision cimport Lasso, advance_lasso, begin_lasso
 from ridgecore._solvers.light_rows cimport refuse_lost_rows
 from ridgecore._solvers.penalty cimport pose, weigh_terms
 from ridgecore._solvers.problem cimport Answer, Intercept, Problem, Tier
+from ridgecore._solvers.reconcile cimport reconcile
 from ridgecore._solvers.solution cimport Solution, Solver, solution_width
 from ridgecore._solvers.status cimport Status
 from ridgecore._solvers.writer cimport find_coefficients, write_failures, write_solutions
-from ridgecore._summary.rank cimport is_blurred, rank_without_constant
+from ridgecore._summary.rank cimport is_blurred
 from ridgecore._summary.record cimport Form, has_rows
 
 
@@ -30,31 +29,6 @@ cdef inline Matrix z_in_records(const Summary* summary, double* records) noexcep
         columns=summary.rotated.columns,
         stride=solution_width(terms),
     )
-
-
-cdef inline bint prepare_answer(
-    const Problem* problem, Matrix z, Answer* answer, Workspace* space
-) noexcept nogil:
-    cdef Py_ssize_t k
-    answer[0] = Answer(
-        z=z,
-        c=<DoubleDouble*>take(space, z.rows * z.columns, sizeof(DoubleDouble)),
-        has_only_z=False,
-        misfit=take_doubles(space, z.columns),
-        undetermined=<char*>take(space, z.rows, 1),
-        rank=problem.summary.head.rank,
-        rcond=0,
-        trace=NAN,
-        drift=0,
-        used_long_numbers=False,
-    )
-    if space.failed:
-        return False
-    if problem.penalty.intercept == Intercept.NO_INTERCEPT:
-        answer.rank = rank_without_constant(problem.summary)
-    for k in range(z.rows):
-        answer.undetermined[k] = False
-    return True
 
 
 cdef inline Solver answer_ridge(
@@ -119,7 +93,7 @@ cdef inline void write_ridge(Problem problem, double* records, Workspace* space)
         space.top = mark
         return
     cdef Solver solver = answer_ridge(&problem, z, &answer, space)
-    if solver == Solver.NO_SOLVER:
+    if solver == Solver.NO_SOLVER or not reconcile(&problem, solver, &answer, space):
         write_failures(problem.summary, Status.UNFINISHED, records)
     else:
         write_solutions(&problem, &answer, solver, records, space)

@@ -103,3 +103,13 @@ def test_products_of_one_hot_columns_stay_zero_across_chunks(seed):
         total.update(X[rows], y[rows])
     with pytest.warns(rc.RankWarning):
         checks.assert_matches(total.solve(), exact.surface(X, y, 3))
+
+
+@pytest.mark.parametrize("alpha", [1e-6, 1e-3])
+def test_coef_without_an_intercept_is_right_beside_a_total_of_a_large_and_a_small_column(alpha):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        X = rng.normal(size=(30, 2)) * [40, 0.03]
+        X, y = rng.permutation(np.column_stack([X, X.sum(axis=1)]), axis=1), rng.normal(100, 1, 30)
+        fit = rc.fit_linear(X, y, alpha, fit_intercept=False)
+        checks.assert_close(fit.coef, exact.linear(X, y, alpha, fit_intercept=False).coef, 1e-5)

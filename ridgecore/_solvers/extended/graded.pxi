@@ -147,10 +147,10 @@ cdef bint keeps_free_terms(
 
 
 cdef bint keeps_coefficients(const Problem* problem, const Tableau* tableau) noexcept nogil:
-    """A standard error is how its penalty's form follows the data's, however small that is."""
+    """A coefficient is how its penalty's form follows the data's, however small that is in K."""
     cdef Py_ssize_t i, k
     cdef double largest, error
-    if TRUST_ZEROS or problem.truncation or not problem.is_probe:
+    if TRUST_ZEROS or problem.truncation or problem.farthest_move == INFINITY:
         return True
     for i in range(tableau.height):
         if tableau.other[i] < tableau.height:
