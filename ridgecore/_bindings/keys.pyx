@@ -67,16 +67,17 @@ cdef struct Runs:
 
 
 cdef Py_ssize_t scan_piece(Runs* runs, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Returns how many runs start in these rows of the slab."""
+    """Returns how many runs start in these rows of the slab, unless they descend."""
     cdef int64_t room[KEY_BLOCK]
     cdef int64_t* starts = runs.starts + start
     cdef int64_t* found = runs.keys + start
     cdef Py_ssize_t row = runs.first_row + start, end = runs.first_row + stop, count = 0, size, i
     cdef const int64_t* keys = read_keys(runs.labels, max(row - 1, 0), 1, room)
     cdef int64_t before = keys[0], last = before, key
+    cdef Py_ssize_t checked = 0
     if row == 0:
         starts[0], found[0], count, row = 0, before, 1, 1
-    while row < end:
+    while row < end and not runs.descends:
         size = min(<Py_ssize_t>KEY_BLOCK, end - row)
         keys = read_keys(runs.labels, row, size, room)
         for i in range(size):  # Without a branch, which short runs would defeat.
@@ -86,9 +87,10 @@ cdef Py_ssize_t scan_piece(Runs* runs, Py_ssize_t start, Py_ssize_t stop) noexce
             count += key != last
             last = key
         row += size
-    for i in range(count):
-        if found[i] < (found[i - 1] if i else before):
-            runs.descends = True
+        for i in range(checked, count):
+            if found[i] < (found[i - 1] if i else before):
+                runs.descends = True
+        checked = count
     return count
 
 
@@ -138,12 +140,12 @@ cdef class Keys:
             labels=&self.labels, first_row=0, starts=<int64_t*>address(room[0]),
             keys=<int64_t*>address(room[1]), counts=<int64_t*>address(counts), descends=False,
         )
+        cdef double cost = 16 * min(count, <Py_ssize_t>PIECE)
         found = []
         while runs.first_row < count:
             pieces = min(<Py_ssize_t>SLAB, count - runs.first_row + PIECE - 1) // PIECE
             for_each(
-                scan_pieces, &runs, Items(count=pieces, cost=16 * PIECE, grain=1, one_by_one=False),
-                pool,
+                scan_pieces, &runs, Items(count=pieces, cost=cost, grain=1, one_by_one=False), pool
             )
             if runs.descends:
                 return None
