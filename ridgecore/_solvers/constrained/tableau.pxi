@@ -220,16 +220,21 @@ cdef void observe(Tableau* tableau, Observation seen) noexcept nogil:
 cdef Py_ssize_t most_telling(
     const Tableau* tableau, const Observation* rows, Py_ssize_t count
 ) noexcept nogil:
-    """The row that says most about the open directions, as in complete pivoting."""
+    """The row that says most about the open directions, as in complete pivoting.
+
+    All rows have the same directions. The gain serves as scratch.
+    """
     cdef Py_ssize_t best = 0, i, k
-    cdef Real largest = real(0), reach
-    for i in range(count):
-        reach = real(0)
-        for k in range(rows[i].first, rows[i].stop):
-            if is_open(tableau, k):
-                reach = largest_of(column_of(tableau, k)[rows[i].row], reach)
-        if larger(mul(reach, rows[best].own), mul(largest, rows[i].own)):
-            largest = reach
+    cdef Real* reach = tableau.gain
+    cdef const Real* direction
+    clear_column(reach, count)
+    for k in range(rows[0].first, rows[0].stop):
+        if is_open(tableau, k):
+            direction = column_of(tableau, k)
+            for i in range(count):
+                reach[i] = largest_of(direction[rows[i].row], reach[i])
+    for i in range(1, count):
+        if larger(mul(reach[i], rows[best].own), mul(reach[best], rows[i].own)):
             best = i
     return best
 
