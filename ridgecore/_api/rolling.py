@@ -64,6 +64,8 @@ def _report(statuses: NDArray[np.int8]) -> None:
 
 def _shaped(values: NDArray[Any], inputs: Inputs) -> NDArray[Any]:
     """From a row for each series to y's shape."""
+    if not inputs.shape:
+        return values[0]  # type: ignore[no-any-return]
     return np.moveaxis(
         values.reshape(inputs.shape + values.shape[1:]), len(inputs.shape), inputs.axis
     )

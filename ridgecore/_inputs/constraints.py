@@ -103,6 +103,8 @@ class Through:
 
 
 def _read_bound(value: Any, name: str, impossible: float) -> float | tuple[float, ...]:
+    if type(value) in (int, float) and (abs(value) < 2**53 or value == -impossible):
+        return float(value)
     if value is None or isinstance(value, dict):
         raise TypeError(
             f"{name} must be numbers, with {-impossible} for no bound, or a pandas Series of them "
@@ -133,7 +135,8 @@ class Bounds:
         vars(self).update(lb=_read_bound(lb, "lb", math.inf), ub=_read_bound(ub, "ub", -math.inf))
 
     def _only_forbids_negatives(self) -> bool:
-        return set(np.ravel(self.lb)) <= {0, -math.inf} and set(np.ravel(self.ub)) <= {math.inf}
+        lb, ub = ({*each} if isinstance(each, tuple) else {each} for each in (self.lb, self.ub))
+        return lb <= {0, -math.inf} and ub <= {math.inf}
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,12 @@ class Frame(NamedTuple):
             return [column for _, column in native.items()]
         return [column.to_native() for column in self.table.iter_columns()]
 
+    def _dtype_names(self) -> set[str]:
+        """Polars has the names of Narwhals, which would take longer than a fit to convert many."""
+        native = self.table.to_native()
+        dtypes = native.dtypes if library_of(native) == "polars" else self.table.schema.values()
+        return {type(dtype).__name__ for dtype in dtypes}
+
     def as_one_array(self) -> NDArray[Any] | None:
         """All the columns, if that takes no large copy and hides no value or rounding."""
         rows, count = self.table.shape
@@ -41,11 +47,11 @@ class Frame(NamedTuple):
             return _join_pandas(self.table.to_native(), may_copy, is_small)
         if not (is_small or rows < count):
             return None
-        dtypes = set(self.table.schema.values())
-        floats = {dtype for dtype in dtypes if dtype.is_float()}
+        dtypes = self._dtype_names()
+        floats = {dtype for dtype in dtypes if dtype.startswith("Float")}
         if len(dtypes) == len(floats) == 1:
             return np.asarray(self.table.to_numpy())
-        if floats and is_small and all(str(dtype) in _JOIN_FLOAT64 for dtype in dtypes):
+        if floats and is_small and dtypes <= _JOIN_FLOAT64:
             return _if_exact(self.table.to_numpy())
         return None
 

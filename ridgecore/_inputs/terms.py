@@ -26,6 +26,8 @@ def term_factors(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
 
 def term_names(variables: Variables, degree: int) -> tuple[str, ...]:
     labels = variables.labels()
+    if degree == 1:
+        return ("1", *labels)
     return tuple(
         " ".join(labels[v] + f"^{power}" * (power > 1) for v, power in Counter(factors).items())
         if factors
@@ -110,7 +112,7 @@ def choose_terms(variables: Variables, degree: int, powers: Powers | None) -> Te
             "exponents. To choose among several degrees, pass Grid(...)."
         )
     places = {factors: k for k, factors in enumerate(term_factors(variables.width, degree))}
-    factors = (tuple(np.repeat(range(variables.width), each).tolist()) for each in powers)
+    factors = (tuple(v for v, power in enumerate(each) for _ in range(power)) for each in powers)
     return Terms(variables, degree, tuple(places[each] for each in factors))
 
 

@@ -1,7 +1,7 @@
 """The summary of a long window, from its two ends and a core that it shares with its neighbours.
 
-A long core has a core in turn, so a window costs the logarithm of its rows. As in the lanes, nothing
-is subtracted.
+A long core has a core in turn, so a window costs the logarithm of its rows. As in the lanes,
+nothing is subtracted.
 """
 
 from ridgecore._kernels.types cimport Column, Kind, Rows, parts
