@@ -142,5 +142,5 @@ def check_constrained(problem, rng):
     if has_clear_rank(solution.plain):
         fit = _fit(problem, degree, rng, **options)
         exact_constrained.assert_fit(fit, solution)
-        shows_constant = x.ndim == 1 or (problem.fit_intercept and is_used[0])
-        exact.assert_coef(fit, solution.plain, np.append(shows_constant, listed))
+        shown = conditions.is_used & (np.arange(solution.size) >= (not problem.fit_intercept))
+        exact.assert_coef(fit, solution.plain, shown | (problem.x.ndim == 1))
