@@ -1,7 +1,13 @@
+import gc
 import importlib
 from pathlib import Path
 
 import pytest
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection of garbage would walk all the libraries and tests."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -67,9 +67,9 @@ def test_examples_run_and_print_what_the_page_shows(path, scratch, capsys):
         assert shown is None or printed.split() == shown.split()
 
 
-@each(source for source in sorted(ROOT.glob("ridgecore/*.py")) if ">>>" in read(source))
+@each(source for source in sorted(ROOT.glob("ridgecore/**/*.py")) if ">>>" in read(source))
 def test_docstring_examples_give_what_they_show(path, scratch):
-    name = f"ridgecore.{path.stem}".removesuffix(".__init__")
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
     failed, attempted = doctest.testmod(importlib.import_module(name), verbose=False)
     assert attempted > 0
     assert failed == 0

@@ -25,18 +25,19 @@ import numpy as np
 from ridgecore import numba as backend
 
 @numba.njit(parallel=True, cache=True)
-def fit_rows(x, Y):
-    coef = np.empty((len(Y), 2, 3))
-    X = np.stack((x, x * x), axis=1)
+def fit_rows(x, X, Y, coef):
     for i in numba.prange(len(Y)):
         # Temporaries, which must outlive the call that reads them by address.
-        coef[i, 0] = backend.fit_polynomial(x + 0.0, Y[i].copy(), 2)[0]
-        coef[i, 1] = backend.fit_linear(X.copy(), Y[i].copy())[0]
-    return coef
+        curve = backend.fit_polynomial(x.copy(), Y[i].copy(), 2)[0]
+        plane = backend.fit_linear(X.copy(), Y[i].copy())[0]
+        for k in range(3):  # Assigning slices takes seconds to compile.
+            coef[i, 0, k], coef[i, 1, k] = curve[k], plane[k]
 
 x, Y = np.linspace(-1, 1, 50), np.random.default_rng(0).normal(size=(2000, 50))
 expected = np.polynomial.polynomial.polyfit(x, Y.T, 2).T[:, None]
-assert np.abs(fit_rows(x, Y) - expected).max() < 1e-12
+coef = np.zeros((len(Y), 2, 3))
+fit_rows(x, np.column_stack([x, x * x]), Y, coef)
+assert np.abs(coef - expected).max() < 1e-12
 print(len(fit_rows.stats.cache_hits) if hasattr(fit_rows, "stats") else "interpreted")
 """
 

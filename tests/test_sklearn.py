@@ -451,11 +451,17 @@ def test_frames_give_the_fit_of_their_values_and_rows_match_by_position(model, k
     assert list(getattr(model, "feature_names_in_", [])) == ["a", "b", "c"] * named
 
 
+@pytest.fixture(scope="module")
+def large_table():
+    X, y = samples.table(100_000, 12)
+    return np.hstack([X, X**2, X**3]), y
+
+
 @each_estimator
 @pytest.mark.parametrize("kind", ["float64", "float32", "int16", "pandas", "polars"])
-def test_large_inputs_are_not_copied(model, kind):
-    X, y = samples.table(100_000, 12)
-    X = X[:, :4] if isinstance(model, ours.PolynomialRidge) else np.hstack([X, X**2, X**3])
+def test_large_inputs_are_not_copied(model, kind, large_table):
+    X, y = large_table
+    X = X[:, :4].copy() if isinstance(model, ours.PolynomialRidge) else X
     if kind in ("pandas", "polars"):
         columns = {f"c{j}": column.astype(f"f{4 << j % 2}") for j, column in enumerate(X.T)}
         data = pytest.importorskip(kind).DataFrame(columns)

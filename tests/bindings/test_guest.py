@@ -36,7 +36,8 @@ def run(tmp_path):
     """Return a function that runs code in a new interpreter and returns what it printed."""
 
     def run(code, **variables):
-        environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"}
+        # A Dask cluster in an earlier test leaves several of these set.
+        environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
         result = subprocess.run(
             [sys.executable, "-c", PRELUDE + textwrap.dedent(code)],
             env={**environment, "OPENBLAS_NUM_THREADS": "1", **variables},
@@ -49,6 +50,18 @@ def run(tmp_path):
         return result.stdout.strip()
 
     return run
+
+
+def each_in_a_child(codes):
+    """Return code that runs each of these in a fork, which costs less than a new interpreter."""
+    return f"""
+        for code in {[textwrap.dedent(code) for code in codes]!r}:
+            if os.fork() == 0:
+                exec(code)
+                sys.stdout.flush()
+                os._exit(0)
+            assert os.wait()[1] == 0, code
+    """
 
 
 def job(name):
@@ -281,19 +294,20 @@ MEMORY = {
 
 
 @linux_only
-@pytest.mark.parametrize(("setup", "call", "megabytes"), MEMORY.values(), ids=MEMORY)
-def test_memory_does_not_grow_with_the_rows(run, setup, call, megabytes):
-    code = f"""
+def test_memory_does_not_grow_with_the_rows(run):
+    code = """
         def kilobytes(field):
             with open("/proc/self/status") as lines:
                 return next(int(line.split()[1]) for line in lines if line.startswith(field))
         rc.fit_polynomial([0, 1, 2], [1, 3, 4], 1)
-        {setup}
+        {}
         before = kilobytes("VmRSS")
-        {call}
+        {}
         print(kilobytes("VmHWM") - before)
     """
-    assert int(run(code)) * 1024 < megabytes * 10**6
+    found = run(each_in_a_child(code.format(setup, call) for setup, call, _ in MEMORY.values()))
+    for (name, (*_, megabytes)), kilobytes in zip(MEMORY.items(), found.split(), strict=True):
+        assert int(kilobytes) * 1024 < megabytes * 10**6, name
 
 
 @pytest.mark.parametrize(
@@ -318,20 +332,19 @@ def test_a_problem_over_the_limit_is_refused_before_allocating(fit, shape, argum
         tracemalloc.stop()
 
 
+CAPPED = {
+    "rc.fit_polynomial(column, column, 101)": "ValueError",
+    "rc.fit_linear(table(20_001), column)": "ValueError",
+    "rc.fit_surface(table(200), column, 2)": "ValueError",
+    "rc.LinearAccumulator().update(table(20_001), column)": "ValueError",
+    "rc.fit_linear(table(19_000), column)": "MemoryError",
+    "rc.fit_linear(table(4_500), column)": "MemoryError",
+}
+
+
 @linux_only
-@pytest.mark.parametrize(
-    ("call", "error"),
-    [
-        ("rc.fit_polynomial(column, column, 101)", "ValueError"),
-        ("rc.fit_linear(table(20_001), column)", "ValueError"),
-        ("rc.fit_surface(table(200), column, 2)", "ValueError"),
-        ("rc.LinearAccumulator().update(table(20_001), column)", "ValueError"),
-        ("rc.fit_linear(table(19_000), column)", "MemoryError"),
-        ("rc.fit_linear(table(4_500), column)", "MemoryError"),
-    ],
-)
-def test_limits_hold_under_a_memory_cap(run, call, error):
-    code = f"""
+def test_limits_hold_under_a_memory_cap(run):
+    code = """
         import resource
         column = np.arange(30_000.0)
         table = lambda columns: np.broadcast_to(column[:, None], (len(column), columns))
@@ -340,11 +353,12 @@ def test_limits_hold_under_a_memory_cap(run, call, error):
             cap = int(sizes.read().split()[0]) * resource.getpagesize() + 2**28
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         try:
-            {call}
-        except {error}:
+            {}
+        except {}:
             print(rc.fit_polynomial([0, 1, 2], [1, 3, 5], 1).coef.round(9))
     """
-    assert run(code) == "[1. 2.]"
+    printed = run(each_in_a_child(code.format(*case) for case in CAPPED.items()))
+    assert printed.splitlines() == ["[1. 2.]"] * len(CAPPED)
 
 
 def test_a_covariance_over_the_limit_is_refused():

@@ -92,10 +92,10 @@ def test_ctrl_c_stops_ridge_in_long_numbers():
     assert_stops(lambda: rc.fit_polynomial(YEARS, y, 100, 1.0))
 
 
-@pytest.mark.parametrize("name", ["stderr", "dof"])
-def test_ctrl_c_stops_statistics_in_long_numbers(name):
+def test_ctrl_c_stops_statistics_in_long_numbers():
     fit = rc.fit_polynomial(YEARS, noise(200), 100, 1.0)
-    assert_stops(lambda: getattr(fit, name))
+    assert_stops(lambda: fit.stderr)
+    assert_stops(lambda: fit.dof)
 
 
 def test_ctrl_c_stops_a_surface_of_many_terms_on_few_rows():

@@ -169,15 +169,15 @@ def least_squares(X, y, weight):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_width_of_the_last_panel(layout, weighted):
+def test_every_width_of_the_last_panel(weighted):
     rng = np.random.default_rng(0)
     for columns in [*range(77, 89), 103, 130]:
         X, y = np.split(rng.normal(5, 1, (811, columns + 1)).astype(np.float32) * 1.0, [-1], axis=1)
         X, y, weight = X.astype(float), y[:, 0].astype(float), rng.integers(3, size=811) * 1.0
-        arrays = (LAYOUTS[layout](values) for values in (X, y))
-        fit = rc.fit_linear(*arrays, sample_weight=weight if weighted else None)
-        assert_close(fit.coef, least_squares(X, y, weight if weighted else np.ones(811)))
+        expected = least_squares(X, y, weight if weighted else np.ones(811))
+        for arrange in LAYOUTS.values():
+            fit = rc.fit_linear(arrange(X), arrange(y), sample_weight=weight if weighted else None)
+            assert_close(fit.coef, expected)
 
 
 @pytest.mark.parametrize("layout", ["C", "float32", "Fortran_float32"])

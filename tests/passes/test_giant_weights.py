@@ -9,7 +9,7 @@ import ridgecore as rc
 from ridgecore._bindings.records import ROUTES
 
 # The variables and the degree.
-MODELS = {"polynomial": (1, 5), "linear": (4, 1), "surface": (2, 3), "wide": (70, 1)}
+MODELS = {"polynomial": (1, 5), "linear": (4, 1), "surface": (2, 3), "wide": (58, 1)}
 GIANTS = [1e12, 1e24, 1e32, 1e300]
 
 
@@ -30,7 +30,10 @@ def exactly(x, y, degree, alpha, weight, **options):
 
 
 def assert_unweighted(fit, x, y, degree, alpha, weight, **options):
-    solution = exactly(x, y, degree, alpha, weight, **options)
+    assert_each_row(fit, x, y, exactly(x, y, degree, alpha, weight, **options))
+
+
+def assert_each_row(fit, x, y, solution):
     np.testing.assert_allclose(fit.predict(x), solution.fitted, 0, 1e-10 * np.abs(y).max())
     exact.assert_rss(fit.rss, solution)
 
@@ -99,14 +102,14 @@ def test_dependent_terms_keep_their_rank_beside_giant_weights():
     assert fit.rank == 7
 
 
-@pytest.mark.parametrize("chunks", [[21], [20, 22], 52])
 @pytest.mark.parametrize("giant", GIANTS)
 @pytest.mark.parametrize("model", MODELS)
-def test_chunks_keep_their_light_rows(model, giant, chunks):
+def test_chunks_keep_their_light_rows(model, giant):
     x, y, weight = pinned(model, giant)
     degree = MODELS[model][1]
-    fit = accumulate(x, y, degree, weight, chunks).solve(1e-3)
-    assert_unweighted(fit, x, y, degree, 1e-3, weight)
+    solution = exactly(x, y, degree, 1e-3, weight)
+    for chunks in ([21], [20, 22], 52):
+        assert_each_row(accumulate(x, y, degree, weight, chunks).solve(1e-3), x, y, solution)
 
 
 def test_a_saved_accumulator_keeps_its_light_rows(tmp_path):

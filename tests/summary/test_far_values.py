@@ -47,14 +47,15 @@ def assert_exact(fit, solution):
     exact.assert_rss(fit.rss, solution)
 
 
-@pytest.mark.parametrize("fitter", [in_one_piece, in_chunks, row_by_row])
 @pytest.mark.parametrize("alpha", [0.0, 1.0])
 @pytest.mark.parametrize("variable", [0, 1])
 @pytest.mark.parametrize("fill", [-9999.0, 1e20, 9.97e36])
 @pytest.mark.parametrize(("rows", "degree"), [(ONE, 2), (SOME, 3), (SOME, 5), (RUN, 4), (MOST, 3)])
-def test_a_fill_value_costs_no_term(rows, degree, fill, variable, alpha, fitter):
+def test_a_fill_value_costs_no_term(rows, degree, fill, variable, alpha):
     X, y = table(fill, rows, variable)
-    assert_exact(fitter(X, y, degree, alpha), exact.surface(X, y, degree, alpha))
+    solution = exact.surface(X, y, degree, alpha)
+    for fitter in (in_one_piece, in_chunks, row_by_row):
+        assert_exact(fitter(X, y, degree, alpha), solution)
 
 
 @pytest.mark.parametrize("fitter", [in_one_piece, in_chunks])
