@@ -379,21 +379,21 @@ def assert_fitted(fitted, solution):
     assert error <= bound, f"fitted values are off by {error:.3g}; the bound is {bound:.3g}"
 
 
-def assert_coef(fit, solution, shown=None):
-    """Unless reading `coef` warns or raises, it gives the curve of `predict`.
+def all_coef(fit, is_listed):
+    """One for each term, of which the fit has those listed, though perhaps not the constant."""
+    return np.bincount(np.flatnonzero(is_listed)[-len(fit.coef) :], fit.coef, len(is_listed))
 
-    With chosen powers, `shown` marks the terms that it has.
-    """
+
+def assert_coef(fit, solution, is_listed=True):
+    """Coefficients that come without a warning give the curve of `predict`."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         try:
-            coef = fit.coef
+            coef = all_coef(fit, np.broadcast_to(is_listed, len(solution._terms)))
         except (Warning, OverflowError):
             return
     if np.isnan(coef).any():  # A batch's word for an overflow.
         return
-    if shown is not None:
-        coef = np.bincount(np.flatnonzero(shown), coef, len(shown))
     root = np.sqrt(solution.weights * solution.repeats)
     error = math.hypot(*root * (solution.curve_of(coef) - fit.predict(solution.x)))
     bound = 1e-7 * math.hypot(*root * solution.y)

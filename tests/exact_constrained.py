@@ -41,12 +41,13 @@ def _independent(equalities):
     return kept
 
 
-def _minimise(system, moment, equalities, violated):
+def _minimise(system, moment, equalities, violated, likely):
     """½cᵀHc − bᵀc, with conditions (n, b) that mean nᵀc = b and, from `violated`, nᵀc ≥ b.
 
-    Returns c and the active inequalities with their multipliers.
+    It starts from the `likely` inequalities, and returns c and the active ones with multipliers.
     """
-    fixed, active = _independent(equalities), []
+    fixed = _independent(equalities)
+    active = _independent(fixed + likely)[len(fixed) :]
 
     def optimum(pull):
         normals, bounds = ([each[at] for each in fixed + active] for at in (0, 1))
@@ -54,6 +55,9 @@ def _minimise(system, moment, equalities, violated):
         return c, [-each for each in multipliers[len(fixed) :]]
 
     c, multipliers = optimum(moment)
+    while min(multipliers, default=0) < 0:
+        active = [each for each, m in zip(active, multipliers, strict=True) if m >= 0]
+        c, multipliers = optimum(moment)
     if any(_dot(normal, c) != bound for normal, bound in equalities):
         raise Contradiction
     while new := violated(c):
@@ -94,12 +98,12 @@ class Solution:
     """`plain` is the solution without constraints, whose options these are.
 
     `through` lists (x, y, derivative), `bounds` is (lower, upper) for all terms, and `monotone`
-    lists (sign, low, high).
+    lists (sign, low, high). A `guess` of the coefficients saves steps, and changes no result.
     """
 
     def __init__(
         self, x, y, degree, alpha=0.0, *, through=(), bounds=None, monotone=(), l1_ratio=0.0,
-        fit_intercept=True, **options,
+        fit_intercept=True, guess=None, **options,
     ):  # fmt: skip
         x = np.asarray(x, float)
         self.terms = exact.surface_terms(x.reshape(len(x), -1).shape[1], degree)
@@ -123,7 +127,8 @@ class Solution:
         with ctx.workprec(200):
             roots = [exact.arb(each).sqrt().mid().man_exp() for each in roots]
         strength = rational(alpha) * rational(l1_ratio)
-        self._descend([strength * man * fmpq(2) ** int(exp) for man, exp in roots])
+        guess = np.full(size, np.nan) if guess is None else guess
+        self._descend([strength * man * fmpq(2) ** int(exp) for man, exp in roots], guess)
 
     def _unit(self, k, sign=1):
         return [fmpq(sign * int(j == k)) for j in range(self.size)]
@@ -138,13 +143,15 @@ class Solution:
                 system[k][k] += FAINT * factor if factor else FAINT**2 * (k > 0)
         return system
 
-    def _descend(self, slopes):
+    def _descend(self, slopes, guess):
         """A lasso is linear within an orthant. Cross to the next while that pays."""
-        signs = [int(slope > 0) for slope in slopes]
+        is_negative = (guess < 0) & (self.lower < 0)
+        signs = [int(slope > 0) * (-1 if is_negative[k] else 1) for k, slope in enumerate(slopes)]
         while True:
             moment = [b - s * slope for b, s, slope in zip(self.moment, signs, slopes, strict=True)]
             violated = functools.partial(self._violated, signs)
-            self.c, self.active = _minimise(self.system, moment, self.equalities, violated)
+            likely = self._reached(signs, guess)
+            self.c, self.active = _minimise(self.system, moment, self.equalities, violated, likely)
             pressed = {normal.index(max(normal, key=abs)): m for (normal, _), m in self.active}
             crossing = [
                 k
@@ -154,6 +161,16 @@ class Solution:
             if not crossing:
                 return
             signs[crossing[0]] *= -1
+
+    def _reached(self, signs, guess):
+        reached = []
+        for k in np.flatnonzero(np.isfinite(guess) & (self.lower < self.upper)):
+            if guess[k] == 0 and signs[k]:
+                reached.append((self._unit(k, signs[k]), fmpq(0)))
+            elif guess[k] in (self.lower[k], self.upper[k]):
+                sign = 1 if guess[k] == self.lower[k] else -1
+                reached.append((self._unit(k, sign), sign * rational(guess[k])))
+        return reached
 
     def _violated(self, signs, c):
         for k, value in enumerate(c):

@@ -1,5 +1,7 @@
 """Random constraints and chosen powers on random problems, against exact arithmetic."""
 
+import contextlib
+import copy
 from typing import NamedTuple
 
 import exact
@@ -87,13 +89,14 @@ class Conditions(NamedTuple):
     bounds: tuple
     monotone: list  # Of (sign, over), where None is the range of the rows.
 
-    def solve(self, problem):
+    def solve(self, problem, guess=None):
         is_used = (problem.repeats > 0) & (problem.weight is None or problem.weight > 0)
         whole = problem.x[is_used].min(), problem.x[is_used].max()
         monotone = [(sign, *(whole if over is None else over)) for sign, over in self.monotone]
         return exact_constrained.Solution(
             problem.x, problem.y, problem.degree, problem.alpha, through=self.through,
-            bounds=self.bounds, monotone=monotone, repeats=problem.repeats, **problem.options,
+            bounds=self.bounds, monotone=monotone, repeats=problem.repeats, guess=guess,
+            **problem.options,
         )  # fmt: skip
 
 
@@ -133,8 +136,11 @@ def check_constrained(problem, rng):
     problem = _limited(problem, MOST_MONOTONE_DEGREE) if "monotone" in kinds else problem
     conditions = draw_conditions(problem, kinds, rng)
     degree, options = conditions.degree, conditions.options
+    is_listed, guess = conditions.is_used | (problem.x.ndim == 1), None
+    with contextlib.suppress(Exception):  # The second call shows it.
+        guess = exact.all_coef(_fit(problem, degree, copy.deepcopy(rng), **options), is_listed)
     try:
-        solution = conditions.solve(problem)
+        solution = conditions.solve(problem, guess)
     except exact_constrained.Contradiction:
         with pytest.raises(ValueError, match="contradict"):
             _fit(problem, degree, rng, **options)
@@ -142,5 +148,4 @@ def check_constrained(problem, rng):
     if has_clear_rank(solution.plain):
         fit = _fit(problem, degree, rng, **options)
         exact_constrained.assert_fit(fit, solution)
-        shown = conditions.is_used & (np.arange(solution.size) >= (not problem.fit_intercept))
-        exact.assert_coef(fit, solution.plain, shown | (problem.x.ndim == 1))
+        exact.assert_coef(fit, solution.plain, is_listed)

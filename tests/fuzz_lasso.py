@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 PRECISION = 256
 REFINEMENTS = 12
+SETTLED = 1e-24  # A step, as a share of its coefficient.
 SLACK = 1e-12  # Of λ, which is itself rounded to float64 here.
 
 
@@ -107,6 +108,8 @@ def _stationary(A, y, weight, slope, ridge, support):
             defect = _floats(transposed * weighted - pull - _vector(slope))
             step = np.zeros(len(slope))
             step[basis] = scipy.linalg.cho_solve((upper, False), defect[basis])
+            if (np.abs(step) <= SETTLED * np.abs(_floats(c))).all():
+                break
             c = (c + _vector(step)).mid()
     singular = np.linalg.svd(upper / lengths[order], compute_uv=False) if len(order) else [1]
     return _floats(residual), defect + slope, singular[0] / singular[-1]
