@@ -8,7 +8,7 @@ from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.types cimport PADDING, Block, Column, Extent, Fault
 from ridgecore._kernels.windows cimport ROUNDED_EPSILON, staged
 from ridgecore._numerics.blocks cimport pitch_for, take_block, tile_rows
-from ridgecore._numerics.workspace cimport should_stop, take, take_matrix
+from ridgecore._numerics.workspace cimport should_stop, should_stop_if_large, take, take_matrix
 from ridgecore._passes.origins cimport needs_origin, outdoes_float64
 
 
@@ -105,6 +105,8 @@ cdef Outcome stage_rows(
     tallies.spoiled = tallies.used + count + 1 if rows.spread_nan else NULL
     tallies.used[0] = tallies.used[count + 1] = 0
     for j in range(rows.variables + 3):
+        if should_stop_if_large(space, j):  # Each column may be the first use of a huge page.
+            return Outcome.NO_MEMORY
         memset(staged(windows, j) + count, 0, 8 * 2 * PADDING)
     cdef Outcome outcome = copy_rows(rows, windows, tallies, space)
     if outcome != Outcome.DONE:

@@ -9,7 +9,7 @@ from libc.string cimport memset
 from ridgecore._kernels.types cimport Fault, Rows
 from ridgecore._numerics.blocks cimport take_block
 from ridgecore._numerics.runner cimport Outcome, run_tasks, slots_for
-from ridgecore._numerics.workspace cimport Workspace, take, take_doubles, take_matrix
+from ridgecore._numerics.workspace cimport Workspace, should_stop, take, take_doubles, take_matrix
 from ridgecore._passes.steps cimport stopped
 
 
@@ -107,6 +107,11 @@ cdef inline void read_and_visit(
         caution[0] = Caution.SCREEN_ALL
 
 
+cdef inline bint is_interrupted(const Job* job, int slot) noexcept nogil:
+    """A job without a runner, such as one window of many, has its workspace to itself."""
+    return job.runner.interrupted(job.runner, slot) if job.runner else should_stop(job.space)
+
+
 cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept nogil:
     cdef Stripes* stripes = <Stripes*>context
     cdef const Sweep* sweep = stripes.sweep
@@ -133,9 +138,8 @@ cdef void sweep_stripe(void* context, Py_ssize_t index, int slot_index) noexcept
             stripes.refused = True
         start += slot.block.count
         blocks += 1
-        if blocks % poll_blocks == 0 and job.runner != NULL:
-            if job.runner.interrupted(job.runner, slot_index):
-                stripes.refused = True
+        if blocks % poll_blocks == 0 and is_interrupted(job, slot_index):
+            stripes.refused = True
         if sums != total and (blocks % RUN == 0 or start == stop):
             fold_into(sweep, total, sums, slot.scratch)
     stripes.tallies[index] = tally

@@ -2,12 +2,12 @@
 
 import numbers
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ridgecore._bindings.bases import open_curves
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.responses import respond, response_lengths, term_lengths
 from ridgecore._bindings.solving import solve_all
@@ -20,6 +20,8 @@ from ridgecore._results.predict import Points
 from ridgecore._results.state import Sandwich, Scales, State, check_finished
 
 Found = TypeVar("Found")
+
+_FITS_AT_ONCE = 1 << 16  # Ctrl-C does not stop one of SciPy's special functions.
 
 
 class Response(NamedTuple):
@@ -38,6 +40,15 @@ def representable(values: Floats, name: str, spares: bool = False) -> Floats:
     if not spares:
         raise OverflowError(f"{name} is beyond the range of float64. Rescale x or y.")
     return np.where(np.isinf(values), np.nan, values)
+
+
+def _in_pieces(function: Callable[..., Any], *arrays: Floats) -> Floats:
+    """The result has the shape of the last array."""
+    out = np.empty(arrays[-1].shape)
+    for start in range(0, len(out), _FITS_AT_ONCE):
+        piece = slice(start, start + _FITS_AT_ONCE)
+        function(*(each[piece] for each in arrays), out=out[piece])
+    return out
 
 
 def _check_level(level: Any) -> float:
@@ -205,7 +216,7 @@ class Statistics:
 
         if self.state.known_sigma is not None:
             return np.asarray(2 * ndtr(-abs(self.tvalues)))
-        return np.asarray(2 * stdtr(self.student_dof[:, None], -abs(self.tvalues)))
+        return 2 * _in_pieces(stdtr, self.student_dof[:, None], -abs(self.tvalues))
 
     def quantile(self, level: float) -> Floats:
         """The half-width of a two-sided interval, in standard errors."""
@@ -215,7 +226,7 @@ class Statistics:
         if self.state.known_sigma is not None:
             return np.full(len(self.state.solutions), -ndtri(tail))
         dof, of_fit = np.unique(self.student_dof, return_inverse=True)
-        return np.asarray(-stdtrit(dof, tail)[of_fit])
+        return -_in_pieces(stdtrit, dof, np.full(len(dof), tail))[of_fit]
 
     def half_width(self, points: Points, level: float, kind: str, sample_weight: Any) -> Floats:
         if kind not in ("confidence", "prediction"):
