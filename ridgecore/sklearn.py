@@ -6,7 +6,6 @@ left to scikit-learn, and then `fit_` is None.
 """
 
 import copy
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ import ridgecore as rc
 from ridgecore._api.estimator import Estimator
 from ridgecore._api.estimator_cv import PathSearch, RidgeSearch
 from ridgecore._bindings.bases import user_factors
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.estimators import Samples, check_samples, explained
 from ridgecore._inputs.options import non_negative

@@ -171,6 +171,7 @@ def _from_sums(problem, call, alpha, options, rng):
         own = None if weight is None else weight[part]
         total.update(x[part], y[part], sample_weight=own, nan_policy="omit")
     total = _stored(total, rng) if rng.random() < 0.2 else total
+    options = options | {"loss": call.loss, "cov_type": call.cov_type}
     return total.solve(alpha, degree=call.conditions.degree if degree else None, **options)
 
 
@@ -495,11 +496,10 @@ def _check_allowed(problem, call, rng):
 
 
 def check_combination(problem, rng):
-    """Most calls that would be refused are drawn again. An accumulator has no such keywords."""
+    """Most calls that would be refused are drawn again."""
     call = _draw_call(problem, rng)
     while call.refusals(problem):
-        lacks_keyword = problem.interface == "an accumulator" and (call.loss or call.cov_type)
-        if rng.random() < 0.03 and not lacks_keyword:
+        if rng.random() < 0.03:
             refusals = "|".join(map(re.escape, call.refusals(problem)))
             with pytest.raises(ValueError, match=refusals):
                 _fit(problem, call, rng)

@@ -1,6 +1,7 @@
 """Fits of data that arrive in chunks."""
 
 import copy
+import os
 import threading
 from os import PathLike
 from typing import Any, ClassVar, Literal, Self
@@ -35,7 +36,8 @@ class Accumulator:
             raise TypeError("An accumulator takes the highest degree. Pass the list to its solve.")
         self._degree = check_degree(degree)
         self._total: Total | None = None
-        self._lock = threading.Lock()
+        # By process: a child may be forked while a thread of its parent holds one.
+        self._locks: dict[int, threading.Lock] = {}
 
     def __getstate__(self) -> tuple[int, Total | None]:
         return self._degree, self._total
@@ -75,7 +77,7 @@ class Accumulator:
         more = summarise_chunk(
             self._kind, self._degree, Chunk(x, y, sample_weight, nan_policy), pool
         )
-        with self._lock:
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
             self._total = add(self._total, more, pool)
         return self
 

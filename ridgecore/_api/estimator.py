@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ridgecore._api.fit import fit_linear, fit_surface
 from ridgecore._api.request import MAX_CONSTRAINED
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.constraints import Bounds
 from ridgecore._inputs.estimators import (

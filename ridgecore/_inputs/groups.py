@@ -1,10 +1,10 @@
 """From a label per row to the rows of each group."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.grouping import Census
 from ridgecore._bindings.keys import Keys
 from ridgecore._bindings.pool import Pool

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ridgecore._bindings.batch import (
     summarise_listed,
     summarise_unsorted,
 )
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.dealing import summarise_dealt
 from ridgecore._bindings.pool import Pool
 from ridgecore._bindings.protocols import Integers

@@ -6,13 +6,14 @@ Reports, plots and files are imported on first use, which keeps importing the pa
 import math
 import numbers
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.pool import ONE_THREAD
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._inputs.dask import is_lazy

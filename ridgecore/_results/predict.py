@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ridgecore._bindings.arrays import Data
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.predict import fitted_values, response_norms, takes_scattered_rows
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.threads import BadValue

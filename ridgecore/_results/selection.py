@@ -1,11 +1,11 @@
 """The record of a search, and what a user sees of it."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from ridgecore._bindings.bases import lower_degree
+from ridgecore._bindings.caching import cached_property
 from ridgecore._bindings.protocols import Floats, Integers
 from ridgecore._bindings.records import Summaries
 from ridgecore._bindings.solving import solve_paths

@@ -180,6 +180,35 @@ def test_a_forked_child_can_fit(run):
 
 
 @posix_only
+def test_a_child_that_is_forked_in_the_middle_of_a_call_can_make_it_too(run):
+    code = """
+        x, y = rng.random((2, 200_000))
+        labels, total, table = np.arange(len(x)) % 9000, rc.LinearAccumulator(), x.reshape(400, -1)
+        calls = [
+            lambda: rc.fit_polynomial(x, y, 2, 1.0, groups=labels, loss="clip").stderr,
+            lambda: total.update(table, y[:400]),
+        ]
+        def repeat(call):
+            while not done.is_set():
+                call()
+        for call in calls:
+            call()  # So that no import is under way.
+            done, thread = threading.Event(), threading.Thread(target=repeat, args=[call])
+            thread.start()
+            for _ in range(4):
+                done.wait(0.02)
+                if os.fork() == 0:
+                    signal.alarm(PATIENCE)
+                    call()
+                    os._exit(0)
+                print(os.wait()[1], end="")
+            done.set()
+            thread.join()
+    """
+    assert run(code.replace("PATIENCE", str(PATIENCE // 8))) == "0" * 8
+
+
+@posix_only
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_a_long_fit_and_leaves_the_library_usable(run, workers):
     code = f"""
@@ -359,6 +388,37 @@ def test_limits_hold_under_a_memory_cap(run):
     """
     printed = run(each_in_a_child(code.format(*case) for case in CAPPED.items()))
     assert printed.splitlines() == ["[1. 2.]"] * len(CAPPED)
+
+
+@linux_only
+def test_a_memory_cap_gives_an_error_or_the_same_bits(run):
+    """Large blocks are mapped one by one, so that the cap is not met from freed ones."""
+    code = """
+        import resource
+        x, y = rng.random((2, 96_000))
+        labels, short = rng.integers(900, size=len(x)), y.reshape(12, -1)
+        clustered, pinned = rc.Clustered(labels), rc.Through(0, 0)
+        calls = [
+            lambda **more: rc.rolling_polynomial(x, y, 2, 50, statistics=True, **more),
+            lambda **more: rc.fit_polynomial(x[:12], short, [1, 2, 3], constraints=pinned, **more),
+            lambda **more: rc.fit_polynomial(x, y, 2, loss="huber", **more),
+            lambda **more: rc.fit_polynomial(x, y, 2, loss="clip", cov_type=clustered, **more),
+            lambda **more: rc.fit_polynomial(x, y, 2, groups=labels, **more),
+        ]
+        for call in calls:
+            expected, outcomes = call(workers=1).coef.tobytes(), set()
+            for spare in 2 ** np.arange(17, 26):
+                with open("/proc/self/statm") as sizes:
+                    cap = int(sizes.read().split()[0]) * resource.getpagesize() + int(spare)
+                resource.setrlimit(resource.RLIMIT_AS, (cap, -1))
+                try:
+                    outcomes.add(call(workers=1).coef.tobytes() == expected)
+                except MemoryError:
+                    outcomes.add(None)
+                resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            assert outcomes == {None, True}, (calls.index(call), outcomes)
+    """
+    run(code, MALLOC_MMAP_THRESHOLD_="90000")
 
 
 def test_a_covariance_over_the_limit_is_refused():
