@@ -24,7 +24,7 @@ import operator
 import warnings
 
 import numpy as np
-from exact_condition import conditions_of, far_nodes, terms_on_nodes
+from exact_condition import FLOAT_LIMIT, conditions_of, far_nodes, terms_on_nodes
 from exact_rank import join_twins, rational, remove_rounding
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz_mat
 
@@ -305,10 +305,10 @@ class Solution:
         variables = np.vectorize(rational, otypes=[object])(self._x.reshape(len(self._x), -1))
         return tuple(_expand(variables - np.array(self._medians), self._terms))
 
-    def _centred_conditions(self, columns):
+    def _centred_conditions(self, columns, is_precise=True):
         weights = self._integer_weights
         centred = [each * weights.sum() - (each * weights).sum() for each in columns[1:]]
-        return conditions_of(centred, weights, self._centred_rank)
+        return conditions_of(centred, weights, self._centred_rank, is_precise)
 
     @functools.cached_property
     def _centred_rank(self):
@@ -318,6 +318,9 @@ class Solution:
     def power_conditions(self):
         """Those of the centred terms, from 0 or from the medians, whichever are the less."""
         options = [self._columns] + ([self._about_medians[0]] if self._is_surface else [])
+        rough = _least([self._centred_conditions(each, is_precise=False) for each in options])
+        if rough.max(initial=1) <= FLOAT_LIMIT:
+            return rough
         return _least(map(self._centred_conditions, options))
 
     @functools.cached_property
@@ -427,9 +430,16 @@ def _least(options):
     return min(options, key=lambda conditions: conditions.max(initial=1))
 
 
+def _ratio(value):
+    return int(rational(value).p), int(rational(value).q)
+
+
 def _integers(values):
     """Return integers and the one rational unit in which they give the values."""
-    ratios = [(int(value.p), int(value.q)) for value in map(rational, values.tolist())]
+    ratios = [
+        value.as_integer_ratio() if type(value) is float else _ratio(value)
+        for value in values.tolist()
+    ]
     denominator = math.lcm(*{d for _, d in ratios})
     integers = [n * (denominator // d) for n, d in ratios]
     divisor = math.gcd(*integers) or 1

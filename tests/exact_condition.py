@@ -25,10 +25,10 @@ def _precise_singular_values(columns, weights):
     return np.sqrt(sorted((abs(float(each.real.mid())) for each in squares), reverse=True))
 
 
-def conditions_of(columns, weights, rank):
+def conditions_of(columns, weights, rank, is_precise=True):
     """For each rank up to this one, the condition number of the scaled columns cut to it.
 
-    The columns and the weights are integers.
+    The columns and the weights are integers. Only precise ones are right beyond `FLOAT_LIMIT`.
     """
     columns = [each for each in columns if each.any()]
     if not columns:
@@ -36,7 +36,7 @@ def conditions_of(columns, weights, rank):
     root = np.sqrt((weights / max(weights)).astype(float))
     scaled = [root * (each / max(abs(each))).astype(float) for each in columns]
     singular = np.linalg.svd([each / math.hypot(*each) for each in scaled], compute_uv=False)
-    if singular[0] > FLOAT_LIMIT * singular[:rank].min(initial=1):
+    if is_precise and singular[0] > FLOAT_LIMIT * singular[:rank].min(initial=1):
         singular = _precise_singular_values(columns, weights)
     return singular[0] / np.maximum(singular[:rank], LEAST_SINGULAR_VALUE)
 

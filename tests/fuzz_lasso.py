@@ -99,7 +99,7 @@ def _stationary(A, y, weight, slope, ridge, support):
     order = order[: np.count_nonzero(np.abs(np.diag(upper)) > 1e-11)]
     basis, upper = support[order], upper[: len(order), : len(order)] * lengths[order]
     with ctx.workprec(PRECISION):
-        terms, c = arb_mat(A.tolist()), _vector(np.zeros(len(slope)))
+        terms, c = arb_mat(*A.shape, A.ravel().tolist()), _vector(np.zeros(len(slope)))
         transposed = terms.transpose()
         for _ in range(REFINEMENTS):
             residual = _vector(y) - terms * c
