@@ -22,7 +22,7 @@ from ridgecore._numerics.workspace cimport (
     Mark, should_stop, should_stop_if_large, take, take_doubles, take_matrix,
 )
 from ridgecore._solvers.problem cimport GRADED_LIMIT, Tier, precise_misfit
-from ridgecore._summary.basis cimport Change, apply_change, apply_roughly, apply_transposed
+from ridgecore._summary.basis cimport Change, apply_change, apply_transposed
 from ridgecore._summary.record cimport Summary, tail
 
 
@@ -224,10 +224,8 @@ cdef bint finish(const System* system, Py_ssize_t target, Answer* answer) noexce
     for k in range(size):
         z[k] = to_double(system.z[k])
     system.has_c[target] = precise or system.is_constrained
-    if precise:
+    if system.has_c[target]:
         apply_change(&system.problem.monomial, system.z, c)
-    elif system.is_constrained:
-        apply_roughly(&system.problem.monomial, system.z, c)
     if system.is_constrained:
         c[0] = dd(system.slack * multiplier)
     answer.misfit[target] = misfit
@@ -261,7 +259,7 @@ cdef void complete_coefficients(const System* system, Answer* answer) noexcept n
         if not system.has_c[j]:
             for k in range(size):
                 system.z[k] = dd(column(answer.z, j)[k])
-            apply_roughly(&system.problem.monomial, system.z, answer.c + j * size)
+            apply_change(&system.problem.monomial, system.z, answer.c + j * size)
 
 
 cdef bint penalises_a_term(const Problem* problem) noexcept nogil:

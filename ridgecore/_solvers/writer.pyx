@@ -13,7 +13,7 @@ from ridgecore._numerics.workspace cimport should_stop_if_large, take, take_doub
 from ridgecore._solvers.penalty cimport weigh_terms
 from ridgecore._solvers.problem cimport Intercept, is_moderate
 from ridgecore._solvers.solution cimport Sizes, hypot, reach_of, sizes_of, solution_width
-from ridgecore._summary.basis cimport Change, apply_roughly, raised, stem_of, triangle_start
+from ridgecore._summary.basis cimport Change, apply_change, raised, stem_of, triangle_start
 from ridgecore._summary.record cimport tail
 
 include "../_numerics/real_double.pxi"
@@ -96,7 +96,7 @@ cdef bint find_coefficients(Problem* problem, Answer* answer, Workspace* space) 
             return False
         for k in range(size):
             z[k] = dd(column(answer.z, j)[k])
-        apply_roughly(&problem.monomial, z, answer.c + j * size)
+        apply_change(&problem.monomial, z, answer.c + j * size)
     answer.has_only_z = False
     return True
 
