@@ -114,30 +114,45 @@ def _draw_window(n, rng):
     )
 
 
-def _has_plain_coefficients(solution):
-    """Where terms cancel, only fitted values are promised, and not what `coef` gives."""
-    if not solution.determined or solution.delta:
-        return False
-    return solution.x.ndim == 1 or (solution.kappa < 1e6 and not solution.is_dependent)
+def _has_plain_terms(solution):
+    return solution.x.ndim == 1 or (solution.kappa < 1e6 and solution.determined)
 
 
 def _assert_coefficients(coef, solution, terms):
-    """By what they do to the fitted values, with the rounding of their own terms."""
+    """By what they do to the fitted values, with the rounding of their own terms.
+
+    The bounds are not on `coef`. Where it is ill-conditioned or has the least norm, it must still
+    be right to the same share of its terms.
+    """
     root, first = np.sqrt(solution.weights), terms.shape[1] - len(coef)
     terms = root[:, None] * terms[:, first:]
     error = np.abs(terms @ (coef - solution.coef))
-    rounding = 4 * len(coef) * exact.EPS * np.abs(terms) @ np.abs(solution.coef)
+    share = 4 * len(coef) * exact.EPS if _has_plain_terms(solution) else exact.tolerance(solution)
+    rounding = share * np.abs(terms) @ np.maximum(np.abs(coef), np.abs(solution.coef))
     bound = exact.tolerance(solution) * solution.y_size + rounding
     assert not (error > bound).any(), f"coef is off by {np.nanmax(error / bound):.3g} bounds"
+
+
+def _rests_on_rounding(solution):
+    """Where docs/method.md says that `stderr` follows coefficients that may not be of least norm.
+
+    Without an intercept, a polynomial's own row decides nothing, but its rounding in R can.
+    """
+    if solution.x.ndim > 1 or not solution._first or solution.rank == len(solution.coef) - 1:
+        return False
+    return np.ptp(solution.log_lengths[1:]) > math.log(1e15)
 
 
 def _assert_statistics(rolled, row, solution):
     exact.assert_rss(rolled.rss[row], solution)
     if not (solution.determined and solution.dof > 0.01 and 0 < rolled.rss[row] < np.inf):
         return
+    if _rests_on_rounding(solution):
+        return
     tolerance = exact.tolerance(solution) * len(solution.coef)
     unit = rolled.stderr[row] / math.sqrt(rolled.rss[row]) * math.sqrt(solution.dof)
-    errors = np.where(solution.stderr < 1e-300, 0, np.abs(unit - solution.unit_stderr))
+    is_subnormal = np.minimum(solution.stderr, solution.unit_stderr) < 1e-300
+    errors = np.where(is_subnormal, 0, np.abs(unit - solution.unit_stderr))
     errors = np.log(errors - tolerance / solution.dof * unit) + solution.log_lengths
     largest = np.fmax.reduce(np.log(solution.unit_stderr) + solution.log_lengths, initial=0)
     assert not (errors > largest + np.log(tolerance)).any(), "stderr"
@@ -175,8 +190,7 @@ def assert_window(rolled, row, rows, x, y, degree, alpha=0.0, **options):
         bound = exact.tolerance(solution) * solution.y_size
         assert error <= bound, f"fitted is off by {error:.3g}; the bound is {bound:.3g}"
     with np.errstate(all="ignore"):
-        if _has_plain_coefficients(solution):
-            _assert_coefficients(rolled.coef[row], solution, terms)
+        _assert_coefficients(rolled.coef[row], solution, terms)
         if hasattr(rolled, "rss"):
             _assert_statistics(rolled, row, solution)
 

@@ -7,7 +7,8 @@ B is never formed: (RRᵀ + αI) u = d gives z = Rᵀu, and a misfit of αu.
 
 from ridgecore._kernels.types cimport Kind, Matrix
 from ridgecore._numerics.dense cimport (
-    add_scaled, clear, column, copy, long_dot, norm, part, solve_positive, solve_upper, trusted,
+    add_scaled, clear, column, copy, long_dot, norm, part, set_identity, solve_positive,
+    solve_upper, trusted,
 )
 from ridgecore._numerics.double_double cimport (
     DoubleDouble, dd, negated, over, plus, times, to_double,
@@ -166,13 +167,41 @@ cdef void remove_weights(
         c[0] = negated(work[0])
 
 
+cdef DoubleDouble* respond_to_first_row(
+    const Dual* dual, DoubleDouble* work, Workspace* space
+) noexcept nogil:
+    """The c that adds 1 to the first equation, and nothing to the others. NULL on failure."""
+    cdef Matrix r = dual.r, u = take_matrix(space, r.rows, 1)
+    cdef DoubleDouble* c = <DoubleDouble*>take(space, r.columns, sizeof(DoubleDouble))
+    cdef double* z = take_doubles(space, r.columns)
+    cdef Py_ssize_t k
+    if space.failed:
+        return NULL
+    set_identity(u)
+    solve_upper(dual.system, True, u)
+    solve_upper(dual.system, False, u)
+    for k in range(r.columns):
+        z[k] = long_dot(column(r, k), u.data, r.rows)
+    remove_weights(dual, 1, z, c, work)
+    return c
+
+
 cdef void recover(const Dual* dual, Answer* answer, Workspace* space) noexcept nogil:
-    """Finish an answer whose z holds Rᵀu."""
+    """Finish an answer whose z holds Rᵀu.
+
+    Without a free intercept, large offsets magnify the rounding of c in the first equation. A step
+    of refinement makes c meet that as z does.
+    """
     cdef const Summary* summary = dual.problem.summary
     cdef Py_ssize_t size = answer.z.rows, j, k
     cdef DoubleDouble* work = <DoubleDouble*>take(space, size, sizeof(DoubleDouble))
     cdef double* first_row = take_doubles(space, size)
     cdef double* z
+    cdef DoubleDouble* c
+    cdef DoubleDouble* response = NULL
+    cdef DoubleDouble defect
+    if not dual.skipped:
+        response = respond_to_first_row(dual, work, space)
     if space.failed:
         return
     for k in range(size):
@@ -180,17 +209,21 @@ cdef void recover(const Dual* dual, Answer* answer, Workspace* space) noexcept n
     for j in range(answer.z.columns):
         if should_stop_if_large(space, size):
             return
-        z = column(answer.z, j)
+        z, c = column(answer.z, j), answer.c + j * size
         if not dual.is_uniform:
-            remove_weights(dual, dual.unit[j], z, answer.c + j * size, work)
+            remove_weights(dual, dual.unit[j], z, c, work)
         # The first row gives z[0] without the cancellation of large offsets.
         z[0] = column(summary.rotated, j)[0]
         if not dual.skipped:
             z[0] -= dual.ridge * column(dual.u, j)[0] * dual.unit[j]
         z[0] -= long_dot(first_row + 1, z + 1, size - 1)
         z[0] = z[0] / first_row[0] + tail(summary, j).shift
-        if dual.skipped and not dual.is_uniform:
-            answer.c[j * size] = plus(answer.c[j * size], dd(z[0]))
+        if response:
+            defect = times(plus(dd(z[0]), negated(work[0])), dd(first_row[0]))
+            for k in range(size):
+                c[k] = plus(c[k], times(defect, response[k]))
+        elif not dual.is_uniform:
+            c[0] = plus(c[0], dd(z[0]))
         answer.misfit[j] = dual.ridge * norm(column(dual.u, j), dual.u.rows) * dual.unit[j]
     answer.has_only_z = dual.is_uniform
 
