@@ -14,6 +14,7 @@ import exact
 import exact_constrained
 import numpy as np
 import pytest
+import refit
 import samples
 from fuzz_constraints import Conditions, draw_conditions
 from fuzz_fits import has_clear_rank
@@ -26,6 +27,7 @@ import ridgecore as rc
 QUARTILE = stats.norm.ppf(0.75)
 SETTLED = 1e-9  # Of Huber's scale.
 MOST_ROUNDS = 1000
+FULL_LEVERAGE = 1e-6  # Nearer to 1, a row's residual says nothing of its error.
 FARTHEST_PULL = 1e5  # Of y.
 MOST_MONOTONE_DEGREE = 4  # Rational arithmetic is slow beyond it.
 SUMS = {"an accumulator", "Dask"}
@@ -78,7 +80,7 @@ class Call(NamedTuple):
     conditions: Conditions
     loss: rc.Huber | rc.Clip | None
     cov_type: str | rc.Clustered | rc.NeweyWest | None
-    grid: rc.Grid | None
+    grid: rc.Grid | str | None
     cv: int | str | None
     rows: np.ndarray
 
@@ -119,12 +121,12 @@ def _draw_call(problem, rng):
     clustered = rc.Clustered(rng.integers(pick(rng, [3, 8, n]), size=len(rows)))
     lagged = rc.NeweyWest(int(rng.integers(min(n // 2, 300))))
     cov_type = pick(rng, [None] * 6 + ["HC0", "HC1", "HC2", "HC3"] + [clustered, lagged] * 2)
-    grid = rc.Grid((problem.alpha or 1.0) * np.geomspace(1e-2, 1e2, 3))
+    grid = rc.Grid(problem.alpha * np.geomspace(1e-2, 1e2, 3)) if problem.alpha else "auto"
     methods = [None, "gcv"] * (not is_lasso)
     methods += [] if problem.interface in SUMS else [2, 3] + ["loo"] * (not is_lasso)
     grid, cv = (grid, pick(rng, methods)) if methods and rng.random() < 0.35 else (None, None)
     conditions = draw_conditions(problem, kinds, rng)
-    if is_lasso and rng.random() < 0.02:
+    if is_lasso and rng.random() < 0.1:
         conditions.options["constraints"].append(rc.Bounds(ub=1.0))
     return Call(conditions, loss, cov_type, grid, cv, rows)
 
@@ -378,7 +380,7 @@ def _assert_statistics(member, problem, call, solution, slack=0.0, inside=1.0):
     leverage = np.diag(hat)
     dof, tolerance = n - leverage @ plain.repeats, exact.tolerance(plain) * solution.size
     assert abs(member.result("dof") - dof) <= tolerance + 1e-15 * n, "dof"
-    if dof < 0.5 or (call.cov_type in ("HC2", "HC3") and (1 - leverage < 1e-6).any()):
+    if dof < 0.5 or (call.cov_type in ("HC2", "HC3") and (1 - leverage < FULL_LEVERAGE).any()):
         return
     residuals = root * (plain.y - solution.predict(plain._x))
     unit = math.sqrt(solution.rss)
@@ -418,17 +420,12 @@ def _shown(problem, call, size):
     return chosen if problem.fit_intercept or np.ndim(call.conditions.degree) else chosen[1:]
 
 
-def _assert_search(fit, problem, call, solution):
-    """The choice has the least score. A score that is not by folds is that of GCV or more."""
-    scores = fit.selection.scores
-    score = scores[list(call.grid.values).index(fit.alpha)]
-    assert score <= scores.min() * (1 + 1e-14), "the choice is not the best"
-    if not isinstance(call.cv, int):
-        return
+def _assert_fold_score(score, problem, call):
     weight, rows = _weights(problem), call.rows[_rows_used(problem, call)[1]]
+    folds = refit.dealt_labels(problem.x[rows], problem.y[rows], call.cv)
     errors, bounds = [], []
-    for fold in range(call.cv):
-        held = np.bincount(rows[fold :: call.cv], minlength=len(weight))
+    for fold in np.unique(folds):
+        held = np.bincount(rows[folds == fold], minlength=len(weight))
         rest = problem._replace(repeats=(problem.repeats - held) * (weight > 0))
         if "l1_ratio" in problem.penalty:
             share = weight @ rest.repeats / (weight @ problem.repeats)
@@ -442,6 +439,33 @@ def _assert_search(fit, problem, call, solution):
         bounds.append(_fitted_bound(trained) * math.sqrt(len(rows) * leverage))
     error = abs(math.sqrt(score) - math.sqrt(np.mean(errors)))
     assert error <= max(bounds), f"the score is {score:.9g}, not {np.mean(errors):.9g}"
+
+
+def _assert_leverage_score(score, call, solution):
+    """GCV gives each row the mean leverage, and the guarded score is at least GCV."""
+    plain = solution.plain
+    leverage = np.diag(_floats(solution.design() * solution.response())) * plain.weights
+    rest = 1 - (leverage if call.cv == "loo" else np.average(leverage, weights=plain.repeats))
+    if np.min(rest) < FULL_LEVERAGE:
+        return
+    shares = plain.repeats / (plain.weights @ plain.repeats)
+    errors = np.sqrt(plain.weights) * (plain.y - solution.predict(plain._x)) / rest
+    blur = (_fitted_bound(solution) + abs(errors) * exact.tolerance(plain) * solution.size) / rest
+    error = math.sqrt(score) - math.sqrt(shares @ errors**2)
+    error = -error if call.cv is None else abs(error)
+    assert error <= math.sqrt(shares @ blur**2), f"the root of the score is off by {error:.3g}"
+
+
+def _assert_search(fit, problem, call, solution):
+    """The choice has the least score, and that is right. Default folds add a term for surfaces."""
+    scores = fit.selection.scores
+    score = scores[fit.selection.alphas.tolist().index(fit.alpha)]
+    assert score <= scores.min() * (1 + 1e-14), "the choice is not the best"
+    if isinstance(call.cv, int) or INEQUALITIES & call.features(problem):
+        if call.cv or problem.kind != "surface":
+            _assert_fold_score(score, problem, call)
+    elif solution.is_definite:
+        _assert_leverage_score(score, call, solution)
 
 
 def _is_pulled_far(problem, call):
@@ -496,14 +520,11 @@ def _check_allowed(problem, call, rng):
 
 
 def check_combination(problem, rng):
-    """Most calls that would be refused are drawn again."""
+    """Calls are drawn until one is allowed. Those before it must be refused by name."""
     call = _draw_call(problem, rng)
-    while call.refusals(problem):
-        if rng.random() < 0.03:
-            refusals = "|".join(map(re.escape, call.refusals(problem)))
-            with pytest.raises(ValueError, match=refusals):
-                _fit(problem, call, rng)
-            return
+    while refusals := call.refusals(problem):
+        with pytest.raises(ValueError, match="|".join(map(re.escape, refusals))):
+            _fit(problem, call, np.random.default_rng(rng.integers(2**63)))
         call = _draw_call(problem, rng)
     try:
         _check_allowed(problem, call, rng)

@@ -181,12 +181,11 @@ def test_a_forked_child_can_fit(run):
 
 @posix_only
 def test_a_child_that_is_forked_in_the_middle_of_a_call_can_make_it_too(run):
-    code = """
-        x, y = rng.random((2, 200_000))
-        labels, total, table = np.arange(len(x)) % 9000, rc.LinearAccumulator(), x.reshape(400, -1)
+    code = f"""
+        table, y, total = rng.random((400, 300)), rng.random(400), rc.LinearAccumulator()
         calls = [
-            lambda: rc.fit_polynomial(x, y, 2, 1.0, groups=labels, loss="clip").stderr,
-            lambda: total.update(table, y[:400]),
+            lambda: rc.fit_polynomial(2000 + y, y, 20, 1.0).stderr,
+            lambda: total.update(table, y),
         ]
         def repeat(call):
             while not done.is_set():
@@ -198,14 +197,14 @@ def test_a_child_that_is_forked_in_the_middle_of_a_call_can_make_it_too(run):
             for _ in range(4):
                 done.wait(0.02)
                 if os.fork() == 0:
-                    signal.alarm(PATIENCE)
+                    signal.alarm({PATIENCE // 10})
                     call()
                     os._exit(0)
                 print(os.wait()[1], end="")
             done.set()
             thread.join()
     """
-    assert run(code.replace("PATIENCE", str(PATIENCE // 8))) == "0" * 8
+    assert run(code) == "0" * 8
 
 
 @posix_only
