@@ -61,4 +61,7 @@ def assert_close(actual, expected, tolerance=1e-10):
     expected = np.asarray(expected, dtype=float)
     assert np.shape(actual) == expected.shape, f"shape {np.shape(actual)}, not {expected.shape}"
     scale = np.max(np.abs(expected[~np.isnan(expected)]), initial=0.0)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+    with np.errstate(all="ignore"):
+        is_close = (np.abs(np.asarray(actual) - expected) < tolerance * scale).all()
+    if not is_close:  # NumPy's check knows NaN and words the failure, but is slow.
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
