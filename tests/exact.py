@@ -26,10 +26,11 @@ import warnings
 import numpy as np
 from exact_condition import FLOAT_LIMIT, conditions_of, far_nodes, terms_on_nodes
 from exact_rank import join_twins, rational, remove_rounding
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz_mat
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz_mat, nmod_mat
 
 EPS = np.finfo(np.float64).eps
-PRECISIONS = [2**k for k in range(11, 19)]
+PRECISIONS = [2**k for k in range(8, 19)]
+PRIME = 2**61 - 1
 # A ball inside this radius rounds to zero in float64, and so does its square root.
 NEGLIGIBLE = arb(2) ** -2200
 
@@ -100,7 +101,7 @@ class Solution:
         norm = self._penalty(factors, intercept, standardize)
         self._system = self._gram + norm * rational(alpha)
         self._free = [j for j in range(norm.nrows()) if not (alpha and norm[j, j])]
-        self.rank = self._gram.numer_denom()[0].rank()
+        self.rank = _rank(self._gram)
         self._null = _null_rows(self._system) if self.rank < self._gram.nrows() else []
         self.determined = not self._null
         self._loose = [j for j in range(self._gram.nrows()) if any(row[j] for row in self._null)]
@@ -122,7 +123,9 @@ class Solution:
         self._integer_weights = weights * self.repeats.astype(object)
         columns, units = [*self._columns, y], [*self._units, y_unit]
         plain = fmpz_mat([list(column) for column in columns])
-        weighted = fmpz_mat([list(column * self._integer_weights) for column in columns])
+        weighted = plain
+        if (self._integer_weights != 1).any():
+            weighted = fmpz_mat([list(column * self._integer_weights) for column in columns])
         sums = (weighted * plain.transpose()).tolist()
         self._sums = [
             [weight_unit * a * b * value for b, value in zip(units, row, strict=True)]
@@ -204,7 +207,7 @@ class Solution:
         """The values that these coefficients give at the rows that count."""
         rows, scale = self._design(*_expand(self.x, self._terms))
         coef = fmpq_mat([[rational(value)] for value in coef[-scale.nrows() :]])
-        with ctx.workprec(PRECISIONS[0]):
+        with ctx.workprec(2048):
             return np.array([float(v.mid()) for v in (rows * arb_mat(scale * coef)).entries()])
 
     def leverage(self, x):
@@ -312,7 +315,7 @@ class Solution:
 
     @functools.cached_property
     def _centred_rank(self):
-        return fmpq_mat([row[:-1] for row in self._sums[:-1]]).numer_denom()[0].rank() - 1
+        return _rank(fmpq_mat([row[:-1] for row in self._sums[:-1]])) - 1
 
     @functools.cached_property
     def power_conditions(self):
@@ -378,7 +381,9 @@ def assert_fitted(fitted, solution):
     assert np.shape(fitted) == solution.y.shape, f"fitted values have shape {np.shape(fitted)}"
     root = np.sqrt(solution.weights)
     error = np.max(root * np.abs(fitted - solution.fitted))
-    bound = tolerance(solution) * solution.y_size
+    bound = 1e-10 * solution.y_size
+    if error > bound:  # The condition number is slow to find.
+        bound = tolerance(solution) * solution.y_size
     assert error <= bound, f"fitted values are off by {error:.3g}; the bound is {bound:.3g}"
 
 
@@ -409,7 +414,9 @@ def assert_rss(rss, solution):
     norm = math.hypot(*(np.sqrt(solution.weights * solution.repeats) * solution.y))
     root = math.sqrt(solution.rss)
     error = abs(math.sqrt(rss) - root)
-    bound = 1e-10 * root + (1e-14 + _conditioning(solution)) * norm
+    bound = 1e-10 * root + 1e-14 * norm
+    if error > bound:
+        bound += _conditioning(solution) * norm
     assert error <= bound, f"the root of rss is off by {error:.3g}; the bound is {bound:.3g}"
 
 
@@ -461,6 +468,13 @@ def _diagonal(values):
     for j, value in enumerate(values):
         matrix[j, j] = value
     return matrix
+
+
+def _rank(square):
+    """A matrix that has full rank modulo a prime has full rank."""
+    integers = square.numer_denom()[0]
+    size = integers.nrows()
+    return size if nmod_mat(integers, PRIME).rank() == size else integers.rank()
 
 
 def _null_rows(matrix):

@@ -1,5 +1,6 @@
 """The guarded score, from the rows: their Gauss rule is exact, and rounded once to float64."""
 
+import functools
 import itertools
 
 import exact_box
@@ -13,6 +14,7 @@ def _rational(value):
     return fmpq(*float(value).as_integer_ratio())
 
 
+@functools.lru_cache(maxsize=8)  # The candidates of a search share theirs.
 def gauss_rule(x, weights, count):
     """The ends of x with the nodes between them, and Christoffel's function at each."""
     x, weights = ([_rational(value) for value in each] for each in (x, weights))
@@ -55,7 +57,7 @@ def variance_and_swing(solution, top_degree):
     count = min(top_degree, len(np.unique(x)) - 1)
     if count == 0:
         return 0.0, 0.0
-    cuts, masses = gauss_rule(x, weights, count)
+    cuts, masses = gauss_rule(tuple(x), tuple(weights), count)
     first, last = core(cuts, masses[1:-1], solution.n_samples)
     mean = weights.sum() / solution.n_samples
     lightest = min(mean, masses[0], masses[-1], *(masses[1:-2] + masses[2:-1]))

@@ -100,12 +100,13 @@ def _stationary(A, y, weight, slope, ridge, support):
     basis, upper = support[order], upper[: len(order), : len(order)] * lengths[order]
     with ctx.workprec(PRECISION):
         terms, c = arb_mat(*A.shape, A.ravel().tolist()), _vector(np.zeros(len(slope)))
-        transposed = terms.transpose()
+        transposed, target, wanted = terms.transpose(), _vector(y), _vector(slope)
+        weight, ridge = _vector(weight).entries(), _vector(ridge).entries()
         for _ in range(REFINEMENTS):
-            residual = _vector(y) - terms * c
+            residual = target - terms * c
             weighted = arb_mat([[r * w] for r, w in zip(residual.entries(), weight, strict=True)])
             pull = arb_mat([[value * r] for value, r in zip(c.entries(), ridge, strict=True)])
-            defect = _floats(transposed * weighted - pull - _vector(slope))
+            defect = _floats(transposed * weighted - pull - wanted)
             step = np.zeros(len(slope))
             step[basis] = scipy.linalg.cho_solve((upper, False), defect[basis])
             if (np.abs(step) <= SETTLED * np.abs(_floats(c))).all():
