@@ -190,7 +190,8 @@ def assert_window(rolled, row, rows, x, y, degree, alpha=0.0, **options):
         bound = exact.tolerance(solution) * solution.y_size
         assert error <= bound, f"fitted is off by {error:.3g}; the bound is {bound:.3g}"
     with np.errstate(all="ignore"):
-        _assert_coefficients(rolled.coef[row], solution, terms)
+        if degree is None or not solution.delta:  # A curve is not fitted at an x that was replaced.
+            _assert_coefficients(rolled.coef[row], solution, terms)
         if hasattr(rolled, "rss"):
             _assert_statistics(rolled, row, solution)
 
