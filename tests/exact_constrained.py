@@ -1,7 +1,8 @@
 """Constrained fits in rational arithmetic, which end by checking the optimality conditions.
 
 Each step solves those conditions afresh. `Monotone` adds the worst point until the slope is within
-2⁻¹⁰⁰ of its sign. A least norm is the solution under a penalty of 2⁻³⁰⁰⁰.
+2⁻¹⁰⁰ of its sign. A least norm is the solution under a penalty of 2⁻³⁰⁰⁰, or a fainter one where
+terms are extreme.
 """
 
 import functools
@@ -18,6 +19,12 @@ FLAT = fmpq(1, 2**100)
 
 class Contradiction(Exception):
     pass
+
+
+def _faint_beside(gram):
+    squares = [row[k] for k, row in enumerate(gram) if row[k]]
+    bits = [0, *(each.p.bit_length() - each.q.bit_length() for each in squares)]
+    return min(FAINT, fmpq(1, 2 ** (max(bits) - min(bits) + 1000)))
 
 
 def _dot(a, b):
@@ -138,9 +145,10 @@ class Solution:
         for k, factor in enumerate(self.factors):
             system[k][k] += self.ridge * factor
         self.is_definite = fmpq_mat(system).rank() == self.size
+        faint = _faint_beside(self.gram)
         for k, factor in enumerate([] if self.is_definite else self.factors):
             if not (self.ridge and factor):
-                system[k][k] += FAINT * factor if factor else FAINT**2 * (k > 0)
+                system[k][k] += faint * factor if factor else faint**2 * (k > 0)
         return system
 
     def _descend(self, slopes, guess):

@@ -133,21 +133,9 @@ def _assert_coefficients(coef, solution, terms):
     assert not (error > bound).any(), f"coef is off by {np.nanmax(error / bound):.3g} bounds"
 
 
-def _rests_on_rounding(solution):
-    """Where docs/method.md says that `stderr` follows coefficients that may not be of least norm.
-
-    Without an intercept, a polynomial's own row decides nothing, but its rounding in R can.
-    """
-    if solution.x.ndim > 1 or not solution._first or solution.rank == len(solution.coef) - 1:
-        return False
-    return np.ptp(solution.log_lengths[1:]) > math.log(1e15)
-
-
 def _assert_statistics(rolled, row, solution):
     exact.assert_rss(rolled.rss[row], solution)
     if not (solution.determined and solution.dof > 0.01 and 0 < rolled.rss[row] < np.inf):
-        return
-    if _rests_on_rounding(solution):
         return
     tolerance = exact.tolerance(solution) * len(solution.coef)
     unit = rolled.stderr[row] / math.sqrt(rolled.rss[row]) * math.sqrt(solution.dof)

@@ -81,17 +81,20 @@ def _warn_of_rank(which: str, state: State, fits: Integers | int = 0) -> None:
 
 
 def _blame_far_values(state: State) -> None:
-    """For a single fit that is unfinished. A surface keeps a far value as its second node."""
+    """For a single fit that is unfinished. A variable keeps a far value as its second node."""
     model, labels = state.summaries.model, state.setup.variables.labels()
-    if model.variables == 1 or model.degree < 2:
+    if model.variables == 1 or model.degree == 0:
         return
-    nodes = state.summaries.basis()[0, 0] + state.summaries.origins()[0, :, None]
-    if far := [f"{labels[v]} = {own[1]:g}" for v, own in enumerate(nodes) if own[1] != own[-1]]:
+    nodes = state.summaries.basis()[0, 0]
+    centres = nodes[:, 0 if model.degree == 1 else -1]
+    values = nodes[:, 1] + state.summaries.origins()[0]
+    far = [f"{labels[v]} = {values[v]:g}" for v in np.flatnonzero(nodes[:, 1] != centres)[:3]]
+    if far:
         raise np.linalg.LinAlgError(
-            f"This surface cannot be solved to full accuracy with outliers such as "
-            f"{' and '.join(far)}: the other rows are lost in their powers. If these are fill "
-            'values, set them to NaN and pass nan_policy="omit". Otherwise lower the degree, or '
-            "transform the variable, as by a logarithm."
+            f"This fit cannot be solved to full accuracy with outliers such as "
+            f"{' and '.join(far)}: the other rows are lost in their rounding. If these are fill "
+            'values, set them to NaN and pass nan_policy="omit". Otherwise use fewer terms, or '
+            "transform the variables, as by a logarithm."
         )
 
 

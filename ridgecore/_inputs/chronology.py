@@ -1,5 +1,7 @@
 """Whether rows that have dates are in their order, as lags need them to be."""
 
+from typing import Any
+
 import numpy as np
 
 from ridgecore._inputs.arrays import read
@@ -10,13 +12,23 @@ from ridgecore._inputs.values import Values
 from ridgecore._inputs.variables import x_name
 
 
+def _dates_among(labels: Any) -> Any:
+    """None if there are none, or if they are a level of a panel that is sorted by its levels."""
+    if labels is None or not len(labels):
+        return None
+    levels = [labels]
+    if getattr(labels, "nlevels", 1) > 1 and not labels.is_monotonic_increasing:
+        levels = [labels.get_level_values(level) for level in range(labels.nlevels)]
+    return next((level for level in levels if is_time(level[0])), None)
+
+
 def _dates_of(source: Source) -> dict[str, Values]:
     """By their names in a message. One date among several columns need not be the row's own."""
     inputs, found = source.inputs, {}
     for name, axis in inputs.samples.items():
-        if axis.labels is not None and len(axis.labels) and is_time(axis.labels[0]):
+        if (dates := _dates_among(axis.labels)) is not None:
             title = f"the {'coordinate' if axis.name else 'index'} of {name}"
-            found[title] = read(axis.labels, title)
+            found[title] = read(dates, title)
             break
     if inputs.variables.width == 1:
         found[x_name(inputs.variables.kind)] = inputs.x[0]

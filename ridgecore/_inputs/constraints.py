@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ridgecore._bindings.protocols import Floats
 from ridgecore._inputs.arrays import read
 from ridgecore._inputs.axes import UNLABELLED, check_same_samples
-from ridgecore._inputs.measures import NUMBERS, Measures
+from ridgecore._inputs.measures import NUMBERS, Measures, common_measure
 from ridgecore._inputs.objects import subscript
 from ridgecore._inputs.options import check_flag, plain_numbers
 from ridgecore._inputs.penalty import in_term_order, with_labels
@@ -19,9 +19,7 @@ from ridgecore._inputs.terms import Terms, check_derivative
 from ridgecore._inputs.values import Values, exact_pairs
 from ridgecore._inputs.variables import (
     Variables,
-    common_variables,
     open_table,
-    polynomial_variable,
     read_variables,
 )
 
@@ -45,7 +43,7 @@ def read_span(span: Any, name: str, variables: Variables | None = None) -> Float
     if ends.array.shape != (2,):
         raise ValueError(f"{name} must be (low, high), not {span!r}.")
     if variables:
-        common_variables(variables, polynomial_variable(ends))
+        common_measure(variables.each_measure()[0], ends.measure, name)
     pairs = _pairs(ends, name)
     if (pairs[1] - pairs[0]).sum() < 0:
         raise ValueError(f"{name} must be (low, high), but {span!r} descends.")
@@ -71,7 +69,7 @@ class Through:
         """With points on the first axis."""
         if variables.kind == "polynomial":
             x = read(self.x, "Through's x")
-            common_variables(variables, polynomial_variable(x))
+            common_measure(variables.each_measure()[0], x.measure, "Through's x")
             if x.array.ndim > 1:
                 raise ValueError(f"Through's x must be one-dimensional, not {x.array.shape}.")
             return [x.reshaped((-1,), x.axes)]

@@ -23,7 +23,10 @@ def is_missing(item: object) -> bool:
 
 
 def _refuse(name: str, index: tuple[int, ...], item: object, wanted: str) -> TypeError:
-    return TypeError(f"{subscript(name, index)} is {reprlib.repr(item)}, which is not {wanted}.")
+    problem = f"{subscript(name, index)} is {reprlib.repr(item)}, which is not {wanted}."
+    if hasattr(type(item), "jd1"):  # Astropy's times, whose scales NumPy's do not know.
+        problem += ' Pass numbers, as from to_value("mjd"), or to_value("s") of a duration.'
+    return TypeError(problem)
 
 
 def _from_numbers(present: dict[Any, Any], shape: tuple[int, ...], name: str) -> NDArray[Any]:

@@ -5,7 +5,7 @@ from ridgecore._passes.chebyshev cimport MOMENT_FLOOR
 from ridgecore._passes.cholesky cimport factor_by_cholesky
 from ridgecore._passes.householder cimport factor_triangle
 from ridgecore._passes.kept cimport keep_columns, keep_rows
-from ridgecore._passes.outliers cimport cut_to_distinct_rows
+from ridgecore._passes.outliers cimport cut_to_distinct_rows, note_swamping_values
 from ridgecore._passes.probe cimport probe_sample, rests_on_light_rows
 from ridgecore._passes.separation cimport dismiss_false_twins
 from ridgecore._passes.steps cimport finished
@@ -50,6 +50,8 @@ cdef Trust factor(Job* job, const Plan* plan, const Sums* sums, Summary* summary
     if rests_on_light_rows(plan):
         return Trust.ILL_CONDITIONED
     summary.head.lightest = job.lightest
+    if plan.route != Route.KEPT_COLUMNS:
+        note_swamping_values(job, summary)
     cut_to_distinct_rows(job, plan, summary)
     # Columns that are kept have been checked one by one.
     if job.settled[0] and (plan.route == Route.KEPT_COLUMNS or is_finite(summary)):

@@ -14,6 +14,7 @@ from ridgecore._numerics.runner cimport Outcome, run_tasks, slots_for
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles, take_matrix
 from ridgecore._passes.levels cimport unlevel_summary
 from ridgecore._passes.origins cimport needs_origin
+from ridgecore._passes.outliers cimport is_swamped
 from ridgecore._passes.steps cimport finished, stopped
 from ridgecore._passes.survey cimport centre_of, radius_of
 from ridgecore._passes.sweep cimport Sweep, lightest_of, open_sweep, run_sweep
@@ -234,6 +235,8 @@ cdef bint keep_columns(Job* job, const Plan* plan, Summary* summary) noexcept no
     cdef bint serves = not is_stiff or count < plan.size and are_independent(
         summary.factor, summary.row_size, &summary.basis, job.space
     )
+    # The last variable stands for all, as in a row of fill values.
+    serves &= not is_swamped(summary, job.rows.variables - 1, &panels.anchor, 0)
     job.space.top = mark
     assess(summary, job.space)
     clear_tails(summary)

@@ -1,16 +1,17 @@
-"""Find the rows in which a surface's variables are far from their other values."""
+"""Find the rows in which variables are far from their other values."""
 
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcmp, memcpy, memmove
 
-from ridgecore._kernels.types cimport Basis, Block
+from ridgecore._kernels.types cimport Basis, Extent, Kind
 from ridgecore._numerics.blocks cimport tile_rows
 from ridgecore._numerics.dense cimport clear, column, copy
 from ridgecore._numerics.workspace cimport Mark, take
-from ridgecore._passes.steps cimport stopped
+from ridgecore._passes.steps cimport open_plan, stopped
+from ridgecore._passes.survey cimport Survey, survey_all
 from ridgecore._passes.sweep cimport Sweep, open_sweep, run_sweep
 from ridgecore._summary.basis cimport last_node, raised
-from ridgecore._summary.far cimport Bulk, is_far, use_far_nodes
+from ridgecore._summary.far cimport Bulk, deviation_in, is_far, swamps, use_far_nodes
 from ridgecore._summary.rank cimport PivotedQR, is_blurred, pivoted_qr, truncated_factor
 from ridgecore._summary.record cimport Form
 from ridgecore._summary.rounding cimport drop_last_rows
@@ -163,6 +164,39 @@ cdef void place_far_nodes(Job* job, Plan* plan) noexcept nogil:
         if column(farthest, v)[variables] == 0:  # No row has left the centre.
             column(farthest, v)[v] = bulk[v].centre
     use_far_nodes(&plan.basis, bulk, farthest)
+    job.space.top = mark
+
+
+cdef bint is_swamped(
+    const Summary* summary, Py_ssize_t variable, const Block* sample, Py_ssize_t place
+) noexcept nogil:
+    """Of a linear fit. The sample has the variable in this place."""
+    cdef Values values = values_in(sample, place)
+    cdef Bulk bulk = bulk_of(&values, &summary.basis, variable)
+    return swamps(&summary.basis, variable, bulk, deviation_in(summary, variable))
+
+
+cdef void note_swamping_values(Job* job, Summary* summary) noexcept nogil:
+    """Keep them as second nodes, so that a term which they cost can be blamed on them."""
+    cdef Mark mark = job.space.top
+    cdef Survey survey = Survey(weight=0, extents=NULL, heaviest=NULL)
+    cdef Plan plan
+    cdef Extent ends
+    cdef double* node
+    cdef Py_ssize_t v
+    if summary.basis.terms.kind != Kind.LINEAR or summary.head.form == Form.CHOLESKY:
+        return
+    for v in range(job.rows.variables):
+        if not is_swamped(summary, v, &job.sample, v):
+            continue
+        if survey.extents == NULL:
+            plan = open_plan(job, summary.basis)
+            survey = survey if stopped(job) else survey_all(job, &plan)
+        if stopped(job):
+            break
+        ends = survey.extents[v]
+        node = summary.basis.node + 2 * v
+        node[1] = ends.high if fabs(ends.high) > fabs(ends.low) else ends.low
     job.space.top = mark
 
 

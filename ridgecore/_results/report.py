@@ -171,6 +171,8 @@ def _notes(state: State) -> list[str]:
     notes = list(dict.fromkeys(filter(None, notes)))[:_MOST_NOTES]
     if (state.solutions.field("evaluation_error") > TOLERATED_ERROR).any():
         notes.append("These coefficients do not give the fit back in float64. Use predict.")
+    if state.is_at_bound.any():
+        notes.append("A fit that Bounds or Monotone hold back has no dof or standard errors.")
     return notes
 
 

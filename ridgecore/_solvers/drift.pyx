@@ -13,6 +13,7 @@ from ridgecore._solvers.solution cimport sizes_of
 from ridgecore._solvers.verification cimport add_fit, find_misfit
 from ridgecore._solvers.writer cimport find_coefficients
 from ridgecore._summary.rank cimport PivotedQR, length_of, pivoted_qr
+from ridgecore._summary.twins cimport moves_twins
 
 
 cdef double HARMLESS_GROWTH = 2  # Of the terms' sizes, over y's or over those of a basic solution.
@@ -85,6 +86,8 @@ cdef void limit_each(Problem* problem, Answer* answer, Workspace* space) noexcep
             continue
         if terms > HARMLESS_GROWTH * max(whole, size_of_terms(column(basic, j), length, size)):
             copy(part(basic, 0, size, j, 1), part(answer.z, 0, size, j, 1))
+            answer.drift = max(answer.drift, drift)
+        elif moves_twins(summary):  # `predict` does, but c cannot.
             answer.drift = max(answer.drift, drift)
 
 

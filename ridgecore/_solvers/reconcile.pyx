@@ -40,10 +40,11 @@ cdef struct Gaps:
     Matrix values  # R times the move, as the targets of a summary. 0 where that is harmless.
 
 
-# Both as shares of the norm of y.
+# Size and move are shares of the norm of y.
 cdef struct Gap:
-    double size  # 0 if it is harmless.
+    double size
     double move
+    bint is_harmless  # Or no larger than the rounding of c itself.
 
 
 cdef Gap measure_gap(
@@ -63,11 +64,11 @@ cdef Gap measure_gap(
     if move > HARMLESS_GAP:
         add_fit(summary.factor, 1, gaps.move, values.data)
         size = norm(values.data, values.rows) / whole
-    cdef double rounding = DBL_EPSILON * to_double(over(growth, dd(whole)))  # That of c itself.
-    if not size > max(HARMLESS_GAP, rounding):
+    cdef double rounding = DBL_EPSILON * to_double(over(growth, dd(whole)))
+    cdef bint is_harmless = not size > max(HARMLESS_GAP, rounding)
+    if is_harmless:
         clear(values)
-        size = 0
-    return Gap(size, move)
+    return Gap(size, move, is_harmless)
 
 
 cdef bint solve_for_gaps(Gaps* gaps, Answer* step, Workspace* space) noexcept nogil:
@@ -100,8 +101,8 @@ cdef bint narrow_gaps(Gaps* gaps, Gap* found, Answer* answer, Workspace* space) 
         if gaps.problem.penalty.intercept == Intercept.NO_INTERCEPT:
             trial[0] = dd(0)
         gap = measure_gap(gaps, answer, j, trial)
-        if gap.size < found[j].size / 2:
-            goes_on |= gap.size > 0
+        if not found[j].is_harmless and gap.size < found[j].size / 2:
+            goes_on |= not gap.is_harmless
             found[j] = gap
             for k in range(size):
                 answer.c[j * size + k] = trial[k]
@@ -154,18 +155,21 @@ cdef bint reconcile(
     cdef Gaps gaps = open_gaps(problem, space)
     cdef Gap* found = <Gap*>take(space, answer.z.columns, sizeof(Gap))
     cdef Mark mark = space.top
-    cdef double widest = 0
+    cdef double widest = 0, drift
     cdef bint goes_on = False
     cdef Py_ssize_t j
     for j in range(answer.z.columns):
         if space.failed:
             return False
         found[j] = measure_gap(&gaps, answer, j, answer.c + j * answer.z.rows)
-        goes_on |= found[j].size > 0
+        goes_on |= not found[j].is_harmless
     for _ in range(MOST_STEPS):
         goes_on = goes_on and narrow_gaps(&gaps, found, answer, space)
         space.top = mark
     for j in range(answer.z.columns):
-        widest = max(widest, found[j].size)
-        answer.drift = max(answer.drift, widest, problem.summary.head.rounding * found[j].move)
+        if not found[j].is_harmless:
+            widest = max(widest, found[j].size)
+        drift = found[j].size + problem.summary.head.rounding * found[j].move
+        if drift < INFINITY:  # Otherwise float64 cannot hold c, which the writer reports.
+            answer.drift = max(answer.drift, drift)
     return widest < FALSE_INTERCEPT or problem.penalty.intercept != Intercept.NO_INTERCEPT

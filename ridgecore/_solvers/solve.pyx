@@ -84,6 +84,7 @@ cdef inline void write_ridge(Problem problem, double* records, Workspace* space)
     cdef Mark mark = space.top
     cdef Matrix z = z_in_records(problem.summary, records)
     cdef Answer answer
+    cdef Py_ssize_t j
     if suits_lasso(problem.summary, &problem.penalty):
         write_non_negative(problem, records, space)
         return
@@ -93,8 +94,12 @@ cdef inline void write_ridge(Problem problem, double* records, Workspace* space)
         space.top = mark
         return
     cdef Solver solver = answer_ridge(&problem, z, &answer, space)
-    if solver == Solver.NO_SOLVER or not reconcile(&problem, solver, &answer, space):
+    if solver == Solver.NO_SOLVER:
         write_failures(problem.summary, Status.UNFINISHED, records)
+    elif not reconcile(&problem, solver, &answer, space):
+        write_failures(problem.summary, Status.UNFINISHED, records)
+        for j in range(z.columns):  # A penalised fit learns its rank from the one without.
+            (<Solution*>(records + j * z.stride)).rank = answer.rank
     else:
         write_solutions(&problem, &answer, solver, records, space)
         refuse_lost_rows(&problem, &answer, records, space)

@@ -142,7 +142,7 @@ cdef void round_coefficients(
     measure_reach(summary, reach)
     for j in range(answer.z.columns):
         error = round_target(answer.c + j * size, reach, size, rms[j], column(answer.z, j) + size)
-        solution_at(answer, records, j).evaluation_error = max(error, answer.drift)
+        solution_at(answer, records, j).evaluation_error = error + answer.drift
 
 
 cdef void write_solutions(

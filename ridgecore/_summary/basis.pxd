@@ -37,9 +37,6 @@ cdef Change change_of_basis(
 cdef void apply_change(
     const Change* change, const DoubleDouble* values, DoubleDouble* out
 ) noexcept nogil
-cdef void apply_roughly(
-    const Change* change, const DoubleDouble* values, DoubleDouble* out
-) noexcept nogil
 cdef void apply_transposed(
     const Change* change, const DoubleDouble* values, DoubleDouble* out
 ) noexcept nogil

@@ -6,9 +6,7 @@ from ridgecore._kernels.dispatch cimport kernels
 from ridgecore._kernels.limits cimport MAX_DEGREE
 from ridgecore._kernels.types cimport PADDING, Block, Kind
 from ridgecore._numerics.dense cimport reciprocal_power
-from ridgecore._numerics.double_double cimport (
-    add_product, add_roughly, dd, minus, over, plus, times,
-)
+from ridgecore._numerics.double_double cimport add_product, dd, minus, over, plus, times
 from ridgecore._numerics.workspace cimport Mark, take, take_doubles
 
 include "../_numerics/real_dd.pxi"
@@ -215,8 +213,8 @@ cdef Change change_of_basis(
     return change
 
 
-cdef inline void multiply(
-    const Change* change, const DoubleDouble* values, bint precise, DoubleDouble* out
+cdef void apply_change(
+    const Change* change, const DoubleDouble* values, DoubleDouble* out
 ) noexcept nogil:
     cdef Py_ssize_t k, entry
     cdef DoubleDouble* total
@@ -224,23 +222,7 @@ cdef inline void multiply(
         out[k] = dd(0)
         for entry in range(change.start[k], change.start[k + 1]):
             total = out + change.row[entry]
-            if precise:
-                total[0] = add_product(total[0], change.value[entry], values[k])
-            else:
-                total[0] = add_roughly(total[0], change.value[entry], values[k])
-
-
-cdef void apply_change(
-    const Change* change, const DoubleDouble* values, DoubleDouble* out
-) noexcept nogil:
-    multiply(change, values, True, out)
-
-
-cdef void apply_roughly(
-    const Change* change, const DoubleDouble* values, DoubleDouble* out
-) noexcept nogil:
-    """For values that have only a double's precision themselves."""
-    multiply(change, values, False, out)
+            total[0] = add_product(total[0], change.value[entry], values[k])
 
 
 cdef void apply_transposed(

@@ -11,6 +11,11 @@ cdef struct Bulk:
 
 cdef bint is_far(const Basis* basis, Py_ssize_t variable, Bulk bulk, double distance) noexcept nogil
 cdef void use_far_nodes(Basis* basis, const Bulk* bulk, Matrix farthest) noexcept nogil
+cdef bint swamps(
+    const Basis* basis, Py_ssize_t variable, Bulk bulk, double deviation
+) noexcept nogil
+cdef double deviation_in(const Summary* summary, Py_ssize_t variable) noexcept nogil
+cdef bint shares_far_rows(const Summary* summary, Py_ssize_t variable) noexcept nogil
 cdef double node_in(
     const Summary* summary, const Basis* basis, Py_ssize_t variable, Py_ssize_t e
 ) noexcept nogil

@@ -3,12 +3,14 @@
 Every power of that variable, and every product with it, would hold little but that row. So its
 second node is the far value, and the first node of each other variable is from the same row.
 Then only the linear term is large there, and the others show the ordinary rows.
+
+A linear fit uses no second node. It keeps there a value so far that it swamps the other rows.
 """
 
-from libc.math cimport fabs, pow
+from libc.math cimport fabs, pow, sqrt
 
 from ridgecore._kernels.types cimport Kind, Terms
-from ridgecore._numerics.dense cimport column, norm, reciprocal_power
+from ridgecore._numerics.dense cimport column, dot, norm, reciprocal_power
 from ridgecore._numerics.workspace cimport Mark, take, take_matrix
 from ridgecore._summary.basis cimport degree_of, last_node, power_in, raised, stem_of, use_powers
 from ridgecore._summary.record cimport has_uneven_weights, offset_of
@@ -17,6 +19,8 @@ from ridgecore._summary.record cimport has_uneven_weights, offset_of
 cdef double FAR_SPREADS = 1000  # Beyond ordinary tails, and short of where a cubic loses digits.
 cdef double LEAST_SPREAD = 100  # In roundings of the centre. Less is one value.
 cdef double PRODUCT_ROUNDING = 1e-13  # Of its column of R.
+cdef double COARSE_SHARE = 1e-4  # Of a spread. Rounding of this size can hide a term.
+cdef double SHARED_COSINE = 0.5  # Columns that are far in different rows have about 0.
 
 
 cdef inline double unit_of(const Basis* basis, Py_ssize_t variable, Bulk bulk) noexcept nogil:
@@ -80,7 +84,8 @@ cdef void use_far_nodes(Basis* basis, const Bulk* bulk, Matrix farthest) noexcep
 
 cdef bint has_far_node(const Basis* basis, Py_ssize_t variable) noexcept nogil:
     cdef Py_ssize_t second = variable * (basis.terms.degree + 1) + 1
-    return basis.node[second] != basis.node[last_node(basis, variable)]
+    cdef Py_ssize_t centre = last_node(basis, variable) if basis.terms.degree > 1 else second - 1
+    return basis.node[second] != basis.node[centre]
 
 
 cdef bint has_far_nodes(const Basis* basis) noexcept nogil:
@@ -89,6 +94,34 @@ cdef bint has_far_nodes(const Basis* basis) noexcept nogil:
         return False
     for v in range(basis.terms.variables):
         if has_far_node(basis, v):
+            return True
+    return False
+
+
+cdef bint swamps(
+    const Basis* basis, Py_ssize_t variable, Bulk bulk, double deviation
+) noexcept nogil:
+    """Whether far values, which give a linear term this deviation, round its other values away."""
+    cdef double rounding = max(2 * basis.epsilon[variable], PRODUCT_ROUNDING) * deviation
+    return 0 < COARSE_SHARE * bulk.spread < rounding and is_far(basis, variable, bulk, deviation)
+
+
+cdef double deviation_in(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    cdef double length = norm(column(summary.factor, variable + 1) + 1, summary.factor.rows - 1)
+    cdef double scale = summary.basis.scale[variable * (summary.basis.terms.degree + 1)]
+    return length / fabs(summary.factor.data[0]) / scale
+
+
+cdef bint shares_far_rows(const Summary* summary, Py_ssize_t variable) noexcept nogil:
+    """With another variable. No nodes can then keep those rows out of all terms but one."""
+    cdef Py_ssize_t rows = summary.factor.rows - 1, other
+    cdef const double* ours = column(summary.factor, variable + 1) + 1
+    cdef const double* theirs
+    for other in range(summary.basis.terms.variables):
+        if other == variable or not has_far_node(&summary.basis, other):
+            continue
+        theirs = column(summary.factor, other + 1) + 1
+        if fabs(dot(ours, theirs, rows)) > SHARED_COSINE * norm(ours, rows) * norm(theirs, rows):
             return True
     return False
 
@@ -161,14 +194,39 @@ cdef void find_farthest(
     row[variable] = node_in(farthest, basis, variable, 1)
 
 
+cdef void keep_swamping_value(
+    const Summary* parts, Py_ssize_t count, Basis* basis, Py_ssize_t variable
+) noexcept nogil:
+    """It is one that a part has kept, or the centre of a part that has only far rows."""
+    cdef const Summary* widest = parts
+    cdef double weight = 0, value, deviation
+    cdef Py_ssize_t p
+    for p in range(count):
+        weight += parts[p].head.weight
+        if has_far_node(&parts[p].basis, variable):
+            basis.node[2 * variable + 1] = node_in(parts + p, basis, variable, 1)
+            return
+        if deviation_in(parts + p, variable) > deviation_in(widest, variable):
+            widest = parts + p
+    cdef Bulk bulk = Bulk(node_in(widest, basis, variable, 0), deviation_in(widest, variable))
+    for p in range(count):
+        value = node_in(parts + p, basis, variable, 0)
+        deviation = fabs(value - bulk.centre) * sqrt(parts[p].head.weight / weight)
+        if swamps(basis, variable, bulk, deviation):
+            basis.node[2 * variable + 1] = value
+
+
 cdef void keep_far_nodes(
     const Summary* parts, Py_ssize_t count, Basis* basis, Workspace* space
 ) noexcept nogil:
     """For the basis of a sum of parts. A far row must stay on its nodes, or its terms cancel."""
-    if basis.terms.degree < 2:
-        return
     cdef Mark mark = space.top
     cdef Py_ssize_t variables = basis.terms.variables, v
+    if basis.terms.kind == Kind.LINEAR:
+        for v in range(variables):
+            keep_swamping_value(parts, count, basis, v)
+    if basis.terms.degree < 2:
+        return
     cdef Bulk* bulk = <Bulk*>take(space, variables, sizeof(Bulk))
     cdef Matrix farthest = take_matrix(space, variables, variables)
     if space.failed:

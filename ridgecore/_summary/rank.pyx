@@ -6,7 +6,7 @@ several variables it is the number of pivots of `pivoted_qr` above `rank_thresho
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, pow, sqrt
 
 from ridgecore._kernels.types cimport Kind, Terms
 from ridgecore._numerics.dense cimport (
@@ -20,7 +20,7 @@ from ridgecore._numerics.workspace cimport (
 )
 from ridgecore._summary.basis cimport degree_of, power_in, reach_of_term
 from ridgecore._summary.far cimport (
-    has_far_node, has_far_nodes, is_zero_only_at_far_row, loss_to_far_values,
+    has_far_node, is_zero_only_at_far_row, loss_to_far_values, shares_far_rows,
 )
 from ridgecore._summary.record cimport UNKNOWN_RANK, Form, Head
 
@@ -253,6 +253,34 @@ cdef bint loses_terms(
     return is_any_lost and may_lack_rank(summary, qr.rank, variable, space)
 
 
+cdef bint loses_terms_jointly(
+    const Summary* summary, const PivotedQR* qr, int variable
+) noexcept nogil:
+    """Whether rows that are far in this variable and another may be why a term is dependent."""
+    cdef const Terms* terms = summary.basis.terms
+    cdef const double* scale = summary.basis.scale + variable * (terms.degree + 1)
+    cdef double limit = 1 / (LEAST_ORDINARY * rank_threshold(summary))
+    cdef Py_ssize_t k
+    if qr.rank >= min(summary.factor.rows, summary.head.count):
+        return False
+    if terms.degree > 1 and pow(scale[1] / scale[0], terms.degree) < limit:
+        return False
+    for k in range(qr.rank, summary.factor.columns):
+        if power_in(terms, qr.order[k], variable):
+            return shares_far_rows(summary, variable)
+    return False
+
+
+cdef bint may_lose_terms(const Summary* summary) noexcept nogil:
+    cdef Py_ssize_t v
+    if summary.head.rank != UNKNOWN_RANK or summary.basis.terms.degree == 0:
+        return False
+    for v in range(summary.basis.terms.variables):
+        if has_far_node(&summary.basis, v):
+            return True
+    return False
+
+
 cdef bint has_faint_pivot(const Summary* summary, const PivotedQR* qr) noexcept nogil:
     """Whether a change of centre has cancelled so much that a pivot may be only its rounding."""
     cdef double pivot = fabs(column(qr.upper, qr.rank - 1)[qr.rank - 1])
@@ -262,8 +290,8 @@ cdef bint has_faint_pivot(const Summary* summary, const PivotedQR* qr) noexcept 
 cdef bint is_blurred(const Summary* summary, bint standardises, Workspace* space) noexcept nogil:
     """Whether rounding, and not the data, may have decided which terms count."""
     cdef bint has_cancelled = MERGED_ROUNDING * summary.head.magnification > rank_threshold(summary)
-    cdef bint may_lose_terms = summary.head.rank == UNKNOWN_RANK and has_far_nodes(&summary.basis)
-    if not (has_cancelled or may_lose_terms):
+    cdef bint has_far_values = may_lose_terms(summary)
+    if not (has_cancelled or has_far_values):
         return False
     cdef Mark mark = space.top
     cdef PivotedQR qr = pivoted_terms(summary, space)
@@ -272,7 +300,10 @@ cdef bint is_blurred(const Summary* summary, bint standardises, Workspace* space
     cdef bint blurred = has_cancelled and has_faint_pivot(summary, &qr)
     cdef int v
     for v in range(summary.basis.terms.variables):
-        if may_lose_terms and has_far_node(&summary.basis, v):
+        if blurred or not (has_far_values and has_far_node(&summary.basis, v)):
+            continue
+        blurred = loses_terms_jointly(summary, &qr, v)
+        if summary.basis.terms.kind == Kind.SURFACE:
             blurred |= loses_terms(summary, &qr, v, standardises, space)
     space.top = mark
     return blurred

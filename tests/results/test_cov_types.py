@@ -256,6 +256,17 @@ def test_lags_need_dated_rows_in_their_order(dated):
         pvalue(np.roll(rows, 33))
 
 
+def test_lags_need_the_dates_of_a_panel_in_their_order():
+    pd = pytest.importorskip("pandas")
+    X, y, _ = problem(40)
+    index = pd.MultiIndex.from_product([["a", "b"], pd.date_range("2020", periods=20)])
+    series, options = pd.Series(y, index), {"cov_type": rc.NeweyWest(LAGS)}
+    expected = rc.fit_linear(X, y, **options).stderr
+    np.testing.assert_array_equal(rc.fit_linear(X, series, **options).stderr, expected)
+    with pytest.raises(ValueError, match="index of y are out of order"):
+        rc.fit_linear(X, series.sample(frac=1, random_state=0), **options)
+
+
 def test_the_order_of_dates_is_followed_across_missing_ones():
     days = np.arange(300_000).astype("M8[m]")
     days[1000:-1] = np.datetime64("NaT")

@@ -1,5 +1,7 @@
 """A surface with a far value in a variable is solved to the bounds, or refused by that value."""
 
+import re
+
 import checks
 import exact
 import fuzz
@@ -121,3 +123,45 @@ def test_a_search_over_degrees_sees_past_a_fill_value(cv):
 @pytest.mark.parametrize(("family", "seed", "problem"), FAULTS.values(), ids=FAULTS)
 def test_faults_that_random_surfaces_have_shown(family, seed, problem):
     fuzz.check(problem, family, seed)
+
+
+def rows_with_a_filled_one(rows, columns, fill, dtype=float):
+    X = np.random.default_rng(0).uniform(0, 10, (rows, columns)).astype(dtype)
+    y = X[:, 0] - X[:, 1] + 0.1 * X[:, 0] * X[:, 1]
+    X[-3] = fill
+    return X, y
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "degree", "fill", "dtype"),
+    [
+        (200, 2, 2, 99999999, float),
+        (200, 2, 3, -999999, float),
+        (200, 2, 1, 1e20, float),
+        (30_000, 5, 1, 1e20, float),
+        (200, 3, 1, 1e9, np.float32),
+        (30, 80, 1, 9.97e36, float),
+    ],
+)
+def test_a_row_of_fill_values_that_costs_a_term_is_named(rows, columns, degree, fill, dtype):
+    X, y = rows_with_a_filled_one(rows, columns, fill, dtype)
+    named = re.escape(f"x0 = {fill:g} and x1 = {fill:g}")
+    with pytest.raises(np.linalg.LinAlgError, match=named):
+        rc.fit_surface(X, y, degree, 1.0)
+    for cuts in ([rows // 2], [rows - 3, rows - 2]):
+        total = rc.SurfaceAccumulator(degree)
+        for part in np.split(np.arange(rows), cuts):
+            total.update(X[part], y[part])
+        with pytest.raises(np.linalg.LinAlgError, match=named):
+            total.solve(1.0)
+
+
+@pytest.mark.parametrize(("degree", "fill"), [(1, -9999), (1, 1e9), (2, -9999)])
+def test_a_row_of_fill_values_that_costs_no_term_is_fitted(degree, fill):
+    checks.surface(*rows_with_a_filled_one(200, 2, fill), degree, 1.0)
+
+
+def test_a_fill_value_in_one_column_spares_those_that_depend_on_each_other():
+    X, y = rows_with_a_filled_one(200, 3, 1.0)
+    X[-3, 0], X[:, 2] = 1e20, X[:, 1]
+    checks.linear(X, y, 1.0)

@@ -14,6 +14,8 @@ from ridgecore._summary.record cimport Form, Summary
 include "../../_summary/recurrence.pxi"
 include "tableau.pxi"
 
+cdef double POINT_ROUNDING = 10  # Over the root mean square of the rows' rounding.
+
 
 # sign · form ≥ sign · bound, or with a sign of 0, form = bound.
 cdef struct Condition:
@@ -197,6 +199,8 @@ cdef void allow_for_rounding(Solving* solving) noexcept nogil:
     if summary.basis.terms.kind == Kind.POLYNOMIAL or summary.head.rank == size:
         return
     solving.tableau.open_noise = rank_threshold(summary)
+    if solving.constraints.points.columns:  # They keep the rounding that the rows have lost.
+        solving.tableau.open_noise += POINT_ROUNDING * summary.head.rounding
     for i in range(summary.factor.rows):
         if summary.head.form == Form.STIFF:
             form_size[i] = real(summary.row_size[i])
