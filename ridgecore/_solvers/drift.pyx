@@ -17,6 +17,7 @@ from ridgecore._summary.twins cimport moves_twins
 
 
 cdef double HARMLESS_GROWTH = 2  # Of the terms' sizes, over y's or over those of a basic solution.
+cdef double LENGTH_MARGIN = 2  # That of a constant term is known only to a power of two.
 cdef double HARMLESS_DRIFT = 1e-12  # Of the size of y.
 
 
@@ -81,7 +82,7 @@ cdef void limit_each(Problem* problem, Answer* answer, Workspace* space) noexcep
     for j in range(answer.z.columns):
         terms = size_of_terms(column(answer.z, j), length, size)
         whole = sizes_of(summary, j).whole
-        drift = summary.head.rounding * terms / whole
+        drift = LENGTH_MARGIN * summary.head.rounding * terms / whole
         if not drift > HARMLESS_DRIFT:
             continue
         if terms > HARMLESS_GROWTH * max(whole, size_of_terms(column(basic, j), length, size)):

@@ -308,6 +308,18 @@ def test_contradictions_are_errors(degree, constraints, alpha):
             rc.fit_polynomial(x, target, degree, alpha, constraints=constraints)
 
 
+@pytest.mark.parametrize("degree", [3, 4, 7])
+@pytest.mark.parametrize("slope", ["at a point", "at 0", "on one side"])
+def test_a_slope_that_contradicts_monotone_at_a_single_point_is_an_error(degree, slope):
+    rises = {
+        "at a point": [rc.Through(0.3, 1, derivative=1)],
+        "at 0": [rc.Bounds(lb=[0.1] + [-np.inf] * (degree - 1))],
+        "on one side": [rc.Through(0.3, 0, derivative=1), rc.Through(0.3, 1, derivative=2)],
+    }[slope]
+    with pytest.raises(ValueError, match="contradict"):
+        rc.fit_polynomial(x, y, degree, constraints=[*rises, rc.Monotone(False, over=(-1, 2))])
+
+
 def test_a_giant_penalty_leaves_constraints_that_meet_in_one_point_solvable():
     constraints = [NON_NEGATIVE, rc.Through(0.14, 0, derivative=1)]
     fit = rc.fit_polynomial(x, y, [1, 2, 3], 1e91, constraints=constraints)

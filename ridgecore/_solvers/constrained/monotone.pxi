@@ -11,6 +11,10 @@ cdef enum:
 
 # Of a slope's parts. Where a slope touches 0, the fit is off by about the root of this.
 cdef double FLAT = 1e-24
+# Conditions that contradict a slope only in the limit make the fit grow for ever. Others hardly
+# move it once the slope is this close to its sign.
+cdef double NEARLY_FLAT = 1e-20
+cdef double RUNAWAY_GROWTH = 1.1
 
 
 cdef bint enforce_slope(Solving* solving, Real x, int sign) noexcept nogil:
@@ -26,7 +30,12 @@ cdef bint enforce_slope(Solving* solving, Real x, int sign) noexcept nogil:
     cdef Real noise = mul(mul(form_size, solving.scale), real(NOISE))
     if sign_of(slope) != -sign or not larger(slope, add(noise, mul(parts, real(FLAT)))):
         return False
-    return enforce(solving, write_form(solving), sign, real(0))
+    cdef Real limit = mul(extent_of(&solving.tableau, solving.tableau.size), real(RUNAWAY_GROWTH))
+    cdef bint has_moved = enforce(solving, write_form(solving), sign, real(0))
+    if has_moved and not larger(slope, mul(parts, real(NEARLY_FLAT))):
+        if larger(extent_of(&solving.tableau, solving.tableau.size), limit):
+            solving.status = Status.INVALID
+    return has_moved
 
 
 cdef bint enforce_monotone(Solving* solving, const double* span) noexcept nogil:
