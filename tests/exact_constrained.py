@@ -189,8 +189,9 @@ class Solution:
                     return self._unit(k, sign), sign * rational(bound)
         for sign, low, high in self.monotone:
             slope = sign * fmpq_poly(c).derivative()
-            if low <= 0 <= high and slope(0) < 0:  # Bounds may contradict it there alone.
-                return [sign * value for value in self.form(fmpq(0), 1)], fmpq(0)
+            for x in (low, high, fmpq(0)):  # Bounds may contradict it at 0 alone.
+                if low <= x <= high and slope(x) < 0:
+                    return [sign * value for value in self.form(x, 1)], fmpq(0)
             worst = min([low, high, *_extremes(slope, low, high)], key=slope)
             if slope(worst) * max(
                 high - low, rational(np.ptp(self.plain.x) or 1)
